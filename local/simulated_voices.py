@@ -1,0 +1,79 @@
+"""Simulated voices: a pulse train and noise through formant filters, then a changing channel.
+
+A speaker has a vocal tract length, a pitch, a spectral tilt and an accent. Each session shifts
+these a little and adds its own response, distortion and noise. The shifts lie in a few directions
+that all speakers share, which is the variability that NAP and VCSVM are meant to remove.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import fft
+
+from vcsvm.arrays import Array, seeded
+from vcsvm.io.audio import write_wav
+
+RATE = 8000
+_HOP = 128
+_PHONES = 24
+_SESSION_DIRECTIONS = 10
+_HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
+
+_language = seeded("language")
+_FORMANTS = np.log(_language.uniform((280, 900, 2100, 3100), (800, 2100, 2900, 3600), (_PHONES, 4)))
+_VOICING = np.where(np.arange(_PHONES) % 4, 0.95, 0.1)
+_SESSION_SHIFTS = _language.normal(0, 0.013, (_PHONES, 4, _SESSION_DIRECTIONS)) * 0.85 ** np.arange(_SESSION_DIRECTIONS)
+
+
+def is_female(speaker: int) -> bool:
+    return speaker % 2 == 1
+
+
+def _envelopes(formants: Array, tilt: float) -> Array:
+    """(phones, frequencies) magnitudes of four resonators in a row, each phone at unit power."""
+    ratio = _HERTZ / formants[:, :, None]
+    magnitude = np.prod(1 / np.hypot(1 - ratio**2, ratio * 110 / formants[:, :, None]), axis=1) ** 0.6
+    magnitude *= (1 + _HERTZ / 500) ** tilt
+    return magnitude / np.sqrt(np.mean(magnitude**2, axis=1, keepdims=True))
+
+
+def _speech(speaker: int, seconds: float, seed: int, session: np.random.Generator) -> Array:
+    voice, female = seeded("voice", seed, speaker), is_female(speaker)
+    formants = _FORMANTS + (0.04 if female else -0.04) + voice.normal(0, 0.012) + voice.normal(0, 0.016, _FORMANTS.shape)
+    formants += _SESSION_SHIFTS @ session.standard_normal(_SESSION_DIRECTIONS)
+    envelopes = _envelopes(np.exp(formants), voice.normal(-0.3, 0.1) + session.normal(0, 0.1))
+    frames = int(seconds * RATE / _HOP)
+    durations = session.integers(3, 8, frames)
+    phone = np.repeat(session.integers(_PHONES, size=frames), durations)[:frames]
+    loudness = np.repeat(session.lognormal(0, 0.25, frames) * (session.random(frames) > 0.1), durations)[:frames]
+    wander = np.interp(np.arange((frames + 1) * _HOP), np.arange(frames) * 16 * _HOP, session.normal(0, 0.08, frames))
+    pitch = (190 if female else 115) * np.exp(voice.normal(0, 0.04) + session.normal(0, 0.05) + wander)
+    pulses = np.diff(np.floor(np.cumsum(pitch / RATE)), prepend=0) * np.sqrt(RATE / pitch)
+    voicing = np.repeat(_VOICING[np.append(phone, 0)], _HOP)
+    source = voicing * pulses + (1.05 - voicing) * session.standard_normal(len(pulses))
+    window = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))
+    pieces = np.lib.stride_tricks.sliding_window_view(source, 2 * _HOP)[::_HOP] * window
+    pieces = fft.irfft(fft.rfft(pieces) * envelopes[phone] * loudness[:, None]) * window
+    return (pieces[1:, :_HOP] + pieces[:-1, _HOP:]).ravel()
+
+
+def _channel(speech: Array, session: np.random.Generator) -> tuple[Array, str]:
+    size = fft.next_fast_len(len(speech), real=True)
+    gains_db = np.interp(np.linspace(0, 6, size // 2 + 1), np.arange(7), session.normal(0, 3, 7))
+    line = fft.irfft(fft.rfft(speech, size) * 10 ** (gains_db / 20), size)[: len(speech)]
+    line /= line.std()
+    distorted = session.random() < 0.4
+    if distorted:
+        line = np.tanh(0.3 * line) / 0.3
+    line += session.standard_normal(len(line)) * 10 ** (-session.uniform(22, 35) / 20)
+    return line * session.uniform(0.02, 0.06), "distorted" if distorted else "linear"
+
+
+def render_sessions(folder: Path, _: str, seconds: float, seed: int, speakers: dict[str, int]) -> dict[str, str]:
+    """Write a WAV file for each utterance in `speakers`. Returns their channel labels."""
+    labels = {}
+    for utterance, speaker in speakers.items():
+        session = seeded("session", seed, utterance)
+        samples, labels[utterance] = _channel(_speech(speaker, seconds, seed, session), session)
+        write_wav(folder / "wav" / f"{utterance}.wav", samples, RATE)
+    return labels

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Source this file; `python` then has every dependency. On first use it builds .venv, unless
+# VCSVM_PYTHON names an interpreter of your own that has the packages of pyproject.toml.
+
+VCSVM_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd -P)
+
+_vcsvm_build_venv() {
+  local venv=$VCSVM_ROOT/.venv
+  cmp -s "$VCSVM_ROOT/pyproject.toml" "$venv/built-from.toml" && return 0
+  if [[ -n ${VCSVM_JOB_THREADS:-}${SLURM_JOB_ID:-}${SGE_TASK_ID:-}${PBS_JOBID:-} ]]; then
+    echo "error: $venv is not built, and a job must not build it; run '. ./path.sh' once outside the queue" >&2
+    return 1
+  fi
+  if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "error: vcsvm needs Python 3.11 or later, as python3 on PATH or in VCSVM_PYTHON" >&2
+    return 1
+  fi
+  echo "Installing the Python packages into $venv; this happens once." >&2
+  # The lock keeps two first runs from installing over each other.
+  python3 - "$VCSVM_ROOT" >&2 <<'PYTHON'
+import fcntl, pathlib, subprocess, sys, tomllib
+project = (pathlib.Path(sys.argv[1]) / "pyproject.toml").read_bytes()
+venv = pathlib.Path(sys.argv[1]) / ".venv"
+venv.mkdir(exist_ok=True)
+fcntl.flock(lock := open(venv / "lock", "w"), fcntl.LOCK_EX)
+packages = tomllib.loads(project.decode())["project"]["dependencies"]
+for command in ([sys.executable, "-m", "venv", venv], [venv / "bin/python", "-m", "pip", "install", "-q", *packages]):
+    if subprocess.call(command):
+        sys.exit("error: the install failed; mend the cause and run again, or set VCSVM_PYTHON")
+(venv / "built-from.toml").write_bytes(project)
+PYTHON
+}
+
+# An earlier `. path.sh` must not make `python` or `python3` mean the wrapper in utils/bin.
+PATH=${PATH//"$VCSVM_ROOT/utils/bin:$VCSVM_ROOT/utils:"/}
+if [[ -n ${VCSVM_PYTHON:-} ]]; then
+  VCSVM_INTERPRETER=$("$VCSVM_PYTHON" -c 'import sys; print(sys.executable)') || return 1
+elif [[ -f $VCSVM_ROOT/.interpreter ]]; then # Written by `vcsvm init`.
+  VCSVM_INTERPRETER=$(<"$VCSVM_ROOT/.interpreter")
+else
+  _vcsvm_build_venv || return 1
+  VCSVM_INTERPRETER=$VCSVM_ROOT/.venv/bin/python
+fi
+if [[ -d $VCSVM_ROOT/vcsvm && :${PYTHONPATH:-}: != *":$VCSVM_ROOT:"* ]]; then
+  export PYTHONPATH=$VCSVM_ROOT${PYTHONPATH:+:$PYTHONPATH}
+fi
+# Ids and paths are UTF-8, whatever the locale.
+export VCSVM_ROOT VCSVM_INTERPRETER PYTHONUTF8=1 PATH=$VCSVM_ROOT/utils/bin:$VCSVM_ROOT/utils:$PATH

@@ -1,0 +1,37 @@
+"""Array types and seeded randomness, shared by the numerical modules."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def seed_of(*names: object) -> int:
+    """A 64-bit number that depends on `names` alone, on every machine."""
+    text = "\0".join(str(name) for name in names)
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
+
+
+def seeded(*names: object) -> np.random.Generator:
+    """A generator seeded by, say, a purpose and an utterance id, so that job order cannot matter."""
+    return np.random.default_rng(seed_of(*names))
+
+
+def blocks(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover range(total)."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def row_blocks(matrix: Array) -> list[slice]:
+    """Slices of rows that are small enough to be copied in float64."""
+    return blocks(len(matrix), max(1, (1 << 21) // max(1, matrix.shape[1])))
+
+
+def encode(labels: Sequence[object]) -> Array:
+    """Labels as integers from 0, in the order of their first appearance."""
+    codes: dict[object, int] = {}
+    return np.array([codes.setdefault(label, len(codes)) for label in labels], np.intp)

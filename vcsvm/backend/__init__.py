@@ -1,0 +1,1 @@
+"""From vectors to scores: subspaces, kernels, SVMs and the baselines."""

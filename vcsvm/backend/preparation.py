@@ -1,0 +1,46 @@
+"""Centring and length normalisation, which make C mean the same for any input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vcsvm.arrays import Array, blocks, row_blocks
+
+
+@dataclass(frozen=True)
+class Preparation:
+    mean: Array  # (dimension,); zero for no centring
+    scale: float  # What all vectors are divided by; zero to give each unit length.
+
+    @classmethod
+    def fit(cls, vectors: Array, center: bool, length_norm: bool) -> "Preparation":
+        mean = vectors.mean(axis=0, dtype=np.float64) if center else np.zeros(vectors.shape[1])
+        if length_norm:
+            return cls(mean, 0.0)
+        squares = sum(float(np.sum((vectors[rows] - mean) ** 2)) for rows in row_blocks(vectors))
+        return cls(mean, float(np.sqrt(squares / len(vectors))) or 1.0)
+
+    def apply_in_place(self, vectors: Array) -> Array:
+        for rows in row_blocks(vectors):
+            centred = vectors[rows] - self.mean
+            vectors[rows] = centred / self.scale if self.scale else unit_length(centred)
+        return vectors
+
+
+def unit_length(vectors: Array) -> Array:
+    """Rows scaled to length one. A row of zeros stays."""
+    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-30)[:, None]
+
+
+def inner_products(left: Array, right: Array) -> Array:
+    """left @ right.T in float64, for long float32 rows, without a float64 copy of either."""
+    products = np.zeros((len(left), len(right)))
+    for columns in blocks(left.shape[1], 4096):
+        part = left[:, columns].astype(np.float64)
+        products += part @ (part if right is left else right[:, columns].astype(np.float64)).T
+    return products
+
+
+def is_long(count: int, dimension: int) -> bool:
+    """Whether `count` background vectors are better handled through their Gram matrix."""
+    return dimension > max(count, 1000)

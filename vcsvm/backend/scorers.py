@@ -1,0 +1,66 @@
+"""The three ways to turn numbered vectors into scores, behind one interface."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.backend.kernel import Expansion, Kernel
+from vcsvm.backend.plda import Plda
+from vcsvm.backend.svm import Svm, train_svms
+
+
+class Scorer(Protocol):
+    uses_impostors: bool
+
+    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Any:
+        """A sequence of models, from their enrolment rows.
+
+        Each model leaves out its `excluded` impostors, and may start from its like in `starts`.
+        """
+
+    def score(self, models: Any, rows: Array) -> Array:
+        """(models, rows) scores."""
+
+
+class SvmScorer:
+    uses_impostors = True
+
+    def __init__(self, kernel: Kernel, c: float) -> None:
+        self.kernel, self.c = kernel, c
+
+    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> list[Svm]:
+        return train_svms(self.kernel, enrolments, self.c, excluded, starts)
+
+    def score(self, models: Sequence[Svm], rows: Array) -> Array:
+        return self.kernel.scores([svm.model for svm in models], rows)
+
+
+class CosineScorer:
+    """The cosine between a test and the mean of the enrolment, in a kernel that gives vectors unit length."""
+
+    uses_impostors = False
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> list[Expansion]:
+        lengths = [np.sqrt(max(self.kernel.block(rows).sum(), 1e-12)) for rows in enrolments]
+        return [Expansion(rows, np.full(len(rows), 1 / n)) for rows, n in zip(enrolments, lengths, strict=True)]
+
+    def score(self, models: Sequence[Expansion], rows: Array) -> Array:
+        return self.kernel.scores(models, rows)
+
+
+class PldaScorer:
+    uses_impostors = False
+
+    def __init__(self, plda: Plda, vectors: Callable[[Array], Array]) -> None:
+        self.plda, self.vectors = plda, vectors
+
+    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Array:
+        return self.plda.enrol([self.vectors(rows) for rows in enrolments])
+
+    def score(self, models: Array, rows: Array) -> Array:
+        return self.plda.score(models, self.vectors(rows))

@@ -1,0 +1,113 @@
+"""The nuisance subspace U and the speaker subspace V, from labelled background vectors.
+
+Each scatter is SᵀHᵀHS, where S holds the vectors as rows and H takes deviations. With long vectors
+the eigenproblem is solved on H S SᵀHᵀ, so no supervector-sized square is ever formed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from vcsvm.arrays import Array, row_blocks
+
+# An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
+RANK_CUTOFF = 1e-9
+
+
+@dataclass(frozen=True)
+class Subspaces:
+    """U and V, or their images under any linear map: S U and S V are the factors x and y of the rows of S."""
+
+    u: Array  # (rows, rank of the scatter)
+    eigenvalues: Array  # Λ, falling
+    v: Array  # (rows, rank of the speaker means)
+    overlap: Array  # UᵀV
+
+    def mapped(self, matrix: Array) -> "Subspaces":
+        return Subspaces(matrix @ self.u, self.eigenvalues, matrix @ self.v, self.overlap)
+
+    def cut(self, corank: int | None, speaker_rank: int | None) -> "Subspaces":
+        """The leading directions; None keeps all."""
+        parts = self.u[:, :corank], self.eigenvalues[:corank], self.v[:, :speaker_rank]
+        return Subspaces(*parts, self.overlap[:corank, :speaker_rank])
+
+
+def group_means(matrix: Array, groups: Array) -> Array:
+    """(groups, columns) means in float64 of the rows with each label."""
+    sizes = np.bincount(groups)
+    averaging = sparse.csc_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
+    means = np.zeros((len(sizes), matrix.shape[1]))
+    for rows in row_blocks(matrix):
+        present = np.unique(groups[rows])
+        means[present] += averaging[:, rows].tocsr()[present] @ matrix[rows].astype(np.float64)
+    return means
+
+
+class Deviations:
+    """H times a matrix, for a symmetric H whose square is the criterion's weight matrix.
+
+    within-speaker: Karam's within-class scatter. The other two are diag(W1) - W of Campbell's eq. 12,
+    with W = 1 for pairs of one speaker, or for pairs of different channels.
+    """
+
+    def __init__(self, matrix: Array, groups: Array, criterion: str) -> None:
+        self.matrix, self.groups = matrix, groups
+        sizes = np.bincount(groups)
+        self.means = group_means(matrix, groups)
+        weights = {"within-speaker": np.ones(len(sizes)), "speaker-pairs": sizes, "channel-pairs": len(groups) - sizes}
+        self.within = np.sqrt(weights[criterion])[:, None]
+        self.between = None
+        if criterion == "channel-pairs":
+            self.between = np.sqrt(len(groups)) * (self.means - sizes @ self.means / len(groups))
+
+    def __getitem__(self, rows: slice) -> Array:
+        groups = self.groups[rows]
+        deviations = self.within[groups] * (self.matrix[rows] - self.means[groups])
+        return deviations if self.between is None else deviations + self.between[groups]
+
+    def scatter(self) -> Array:
+        total = np.zeros((self.matrix.shape[1],) * 2)
+        for rows in row_blocks(self.matrix):
+            block = self[rows]
+            total += block.T @ block
+        return total
+
+
+def leading(symmetric: Array, scale: float) -> tuple[Array, Array]:
+    """Eigenvalues above the cutoff, falling, and their eigenvectors."""
+    values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
+    keep = np.flatnonzero(values > RANK_CUTOFF * max(values[-1], scale))[::-1]
+    return values[keep], vectors[:, keep]
+
+
+def _centred_means(matrix: Array, speakers: Array) -> Array:
+    means = group_means(matrix, speakers)
+    return means - means.mean(axis=0)
+
+
+def from_vectors(vectors: Array, speakers: Array, groups: Array, criterion: str) -> Subspaces:
+    """U and V as (dimension, rank) matrices. `groups` are the speakers, or the channels for channel-pairs."""
+    scale = float(np.mean(np.vecdot(vectors, vectors)))
+    eigenvalues, u = leading(Deviations(vectors, groups, criterion).scatter(), scale)
+    means = _centred_means(vectors, speakers)
+    v = leading(means.T @ means, scale)[1]
+    return Subspaces(u, eigenvalues / len(vectors), v, u.T @ v)
+
+
+def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str) -> Subspaces:
+    """U and V as coefficients on the vectors S whose Gram matrix is given: `.mapped(S.T)` makes them explicit."""
+    scale = float(np.mean(np.diag(gram)))
+
+    def deviate(matrix: Array) -> Array:
+        deviations, result = Deviations(matrix, groups, criterion), np.empty(matrix.shape)
+        for rows in row_blocks(matrix):
+            result[rows] = deviations[rows]
+        return result
+
+    eigenvalues, u = leading(deviate(deviate(gram).T).T, scale)
+    u = deviate(u)
+    u /= np.sqrt(eigenvalues)
+    spread, v = leading(_centred_means(_centred_means(gram, speakers).T, speakers), scale)
+    v = ((v - v.mean(axis=0)) / np.bincount(speakers)[:, None])[speakers] / np.sqrt(spread)
+    return Subspaces(u, eigenvalues / len(gram), v, u.T @ (gram @ v))

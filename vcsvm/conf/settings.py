@@ -1,0 +1,119 @@
+"""Read layers of conf folders, each overriding the one before key by key."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from vcsvm.conf.options import flag, parse_value, rules
+from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, SYSTEMS, OneSet, Sets
+from vcsvm.errors import Problems, UserError, nearest
+from vcsvm.io.text import read_lines
+
+T = TypeVar("T")
+
+# Kaldi's launchers have a syntax of their own; their files are passed on unread.
+LAUNCHER_FILES = ("queue.conf", "slurm.conf")
+
+
+def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str]]:
+    """(place, key, value) for each --key=value line."""
+    with problems.noting():
+        for number, line in read_lines(path):
+            line = line.partition("#")[0].strip()
+            key, _, value = line.partition("=")
+            if key.startswith("--") and len(key.split()) == 1:
+                yield f"{path}:{number}", key[2:].strip(), value.strip()
+            elif line:
+                problems.add(f"{path}:{number}: expected --name=value, found '{line}'")
+
+
+def assign(section: type, values: dict[str, Any], place: str, key: str, text: str, problems: Problems) -> None:
+    """Put one option into `values`, or say in `problems` why not."""
+    name = key.replace("-", "_")
+    if name not in rules(section):
+        problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, rules(section)))}")
+        return
+    try:
+        values[name] = parse_value(section, name, text)
+    except (ValueError, RuntimeError) as error:
+        problems.add(f"{place}: --{key}: {error}")
+
+
+def read_section(section: type[T], files: Iterable[Path], problems: Problems, given: dict[str, str] | None = None) -> T:
+    """One section from those of `files` that exist, then from the command line's `given` values."""
+    values: dict[str, Any] = {}
+    existing = [path for path in files if path.is_file()]
+    for path in existing:
+        for place, key, text in _assignments(path, problems):
+            assign(section, values, place, key, text, problems)
+    for key, text in (given or {}).items():
+        assign(section, values, "command line", key, text, problems)
+    try:
+        return section(**values)
+    except ValueError as error:
+        problems.add(f"{existing[-1] if existing else 'command line'}: {error}")
+        return section()
+
+
+class Settings:
+    """All the settings of an experiment. Whatever is wrong with them is in `problems`."""
+
+    def __init__(self, layers: Sequence[Path], data_sets: Path | None = None, other_files: Sequence[str] = ()) -> None:
+        """`data_sets` is a sets.conf that comes with the data. It is read just after the first layer's."""
+        self.layers = list(layers)
+        self.problems = Problems()
+        self._sections: dict[tuple[type, str], Any] = {}
+        known = [f"{name}.conf" for name in SECTIONS] + list(other_files) + list(LAUNCHER_FILES)
+        known += [f"{name}_{system}.conf" for name in PER_SYSTEM for system in SYSTEMS]
+        for layer in self.layers:
+            self._check_names(layer, known)
+        for name, section in SECTIONS.items():
+            for system in ("", *SYSTEMS) if name in PER_SYSTEM else ("",) if section is not Sets else ():
+                stems = [name, f"{name}_{system}"] if system else [name]
+                files = [layer / f"{stem}.conf" for layer in self.layers for stem in stems]
+                self._sections[section, system] = read_section(section, files, self.problems)
+        files = [layer / "sets.conf" for layer in self.layers]
+        self._read_sets(files[:1] + ([data_sets] if data_sets else []) + files[1:])
+
+    def get(self, section: type[T], system: str = "") -> T:
+        return self._sections[section, system]
+
+    def one_set(self, name: str) -> OneSet:
+        return OneSet(**self._per_set.get(name, {}))
+
+    def _check_names(self, layer: Path, known: list[str]) -> None:
+        stems = {name.removesuffix(".conf") for name in known}
+        for path in sorted(layer.iterdir()) if layer.is_dir() else ():
+            if path.name in known or path.name.startswith(".") or not path.is_file():
+                continue
+            # An editor's or a user's backup of a known file is no misspelling, but sweep.cnf and sweep.conf.txt are.
+            is_backup = path.name.endswith(("~", "#", ".bak", ".orig", ".old"))
+            if not is_backup and (path.suffix.lower() == ".conf" or path.name.split(".")[0].lower() in stems):
+                self.problems.add(f"{path}: no conf file has this name{nearest(path.name, known)}")
+
+    def _read_sets(self, files: list[Path]) -> None:
+        roles: dict[str, Any] = {}
+        self._per_set: dict[str, dict[str, Any]] = defaultdict(dict)
+        named, places = {"train", "dev", "eval"}, {}
+        for path in filter(Path.is_file, files):
+            for place, key, text in _assignments(path, self.problems):
+                name, _, part = key.rpartition(".")
+                assign(OneSet if name else Sets, self._per_set[name] if name else roles, place, part, text, self.problems)
+                if name:
+                    places[name] = place
+                if not name or part == "enroll":
+                    named |= {item.strip() for item in text.split(",")}
+        named |= {f"{name}_enroll" for name in named}
+        for name in sorted(places.keys() - named):
+            self.problems.add(f"{places[name]}: no role uses a set called {name}{nearest(name, sorted(named))}")
+        self._sections[Sets, ""] = Sets(**roles)
+
+
+def check_systems(text: str) -> list[str]:
+    """The systems in the value of --systems."""
+    systems = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+    for name in systems:
+        if name not in SYSTEMS:
+            raise UserError(f"--systems: unknown system {name}{nearest(name, SYSTEMS)}")
+    return systems

@@ -1,0 +1,1 @@
+"""Kaldi data directories, and the roles that they play in an experiment."""

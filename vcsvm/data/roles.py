@@ -1,0 +1,86 @@
+"""Which data directory plays which role, as sets.conf says."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from vcsvm.conf.schema import OneSet, Sets
+from vcsvm.conf.settings import Settings
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.errors import UserError, first_few
+
+_PLAIN_NAME = re.compile(r"\w[\w.+-]*")
+
+
+class Roles:
+    def __init__(self, data: Path, workdir: str, settings: Settings) -> None:
+        self._data, self._workdir, self._settings = data, workdir, settings
+        self._opened: dict[object, DataDir] = {}
+        self._names = settings.get(Sets)
+        self.ubm = self._directory(self._names.ubm)
+        self.subspace = self._directory(self._names.subspace)
+        self.impostors = self._directory(self._names.impostors)
+        self.cohort = self._directory(self._names.cohort)
+        self.dev = self._trial_set(self._names.dev)
+        optional = self._names.eval == Sets().eval and settings.one_set("eval") == OneSet()
+        names = () if optional and not (data / "eval").exists() else self._names.eval
+        self.evals = [self._trial_set(name) for name in names if name != self._names.dev]
+
+    def _directory(self, name: str, default_dir: str = "", default_root: str = "") -> DataDir:
+        """Sets that read the same files share one DataDir, and so their features."""
+        if not _PLAIN_NAME.fullmatch(name):
+            raise UserError(f"sets.conf: '{name}' cannot name a set; use a plain name, and give the path in --NAME.dir")
+        options = self._settings.one_set(name)
+        path = Path(os.path.normpath(self._data / (options.dir or default_dir or name)))
+        root = options.root or default_root
+        identity = path, str(self._data / root) if root else self._workdir, tuple(self._data / s for s in options.scp)
+        return self._opened.setdefault(identity, DataDir(path, identity[1], name, identity[2]))
+
+    def _trial_set(self, name: str) -> TrialSet:
+        options, data = self._settings.one_set(name), self._directory(name)
+        default = f"{name}_enroll"
+        enroll, beside = None, TrialSet.in_directory(data)
+        if _PLAIN_NAME.fullmatch(options.enroll):
+            enroll = self._directory(options.enroll, default_root=options.root)
+        elif options.enroll or (self._data / default).is_dir() or self._settings.one_set(default) != OneSet():
+            enroll = self._directory(default, options.enroll, options.root)
+        elif beside.enroll_dir:
+            enroll = self._directory(default, str(beside.enroll_dir.path), options.root)
+        trials = self._data / options.trials if options.trials else beside.trials_file
+        if not options.trials and not trials.exists() and trials.with_suffix(".gz").exists():
+            trials = trials.with_suffix(".gz")
+        models = self._data / options.model2utt if options.model2utt else beside.model2utt_file
+        return TrialSet(name, data, trials, enroll, models, options.conditions, options.note)
+
+    def resolve(self, path: Path) -> Path:
+        """A path from a conf file: relative ones start where run.sh was given --data, as those in an scp do."""
+        return Path(self._workdir) / path
+
+    @property
+    def trial_sets(self) -> list[TrialSet]:
+        return [self.dev, *self.evals]
+
+    @property
+    def background(self) -> list[DataDir]:
+        """The directories behind the back end, impostors first."""
+        return list(dict.fromkeys([self.impostors, self.subspace, self.cohort]))
+
+    @cached_property
+    def scored(self) -> list[DataDir]:
+        """All directories whose utterances become vectors."""
+        return list(dict.fromkeys(self.background + [d for s in self.trial_sets for d in (s.enrol_data, s.data)]))
+
+    def needed_by(self, system: str) -> list[DataDir]:
+        return self.scored if system == "vectors" else list(dict.fromkeys([self.ubm, *self.scored]))
+
+    def check_disjoint(self, trial_set: TrialSet, system: str) -> None:
+        """No speaker or utterance of a background set may be in the trials."""
+        for data in self.background if system == "vectors" else dict.fromkeys([*self.background, self.ubm]):
+            if shared := trial_set.shared_with(data, list(data.input_for(system).entries)):
+                who = dict.fromkeys(data.person(utt) or utt for utt in shared)
+                raise UserError(
+                    f"{data.path}: {len(shared)} of its utterances, or their speakers, are also in the trials of "
+                    f"{trial_set.name}: {first_few(who)}; utils/remove_trial_speakers.py removes them"
+                )

@@ -1,0 +1,70 @@
+"""Errors that the user can mend, and how programs end on them."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+SHOWN = 5
+
+
+class UserError(Exception):
+    """One or more problems with the input. Programs print them without a traceback."""
+
+    def __init__(self, *messages: str) -> None:
+        super().__init__("\n".join(messages))
+        self.messages = messages
+
+
+class Problems:
+    """Collects messages, so that one run reports all that is wrong."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, *messages: str) -> None:
+        self.messages += [message for message in messages if message not in self.messages]
+
+    def add_some(self, messages: list[str], where: object) -> None:
+        """Add the first few of many messages of one kind, and count the rest."""
+        self.add(*messages[:SHOWN])
+        if len(messages) > SHOWN:
+            self.add(f"{where}: {len(messages) - SHOWN} more problems, {len(messages)} in all")
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Record a UserError of the block, and go on after it."""
+        try:
+            yield
+        except UserError as error:
+            self.add(*error.messages)
+
+    def stop_if_any(self) -> None:
+        if self.messages:
+            raise UserError(*self.messages)
+
+
+def first_few(items: Iterable[object]) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:SHOWN]) + (", ..." if len(names) > SHOWN else "")
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word."""
+    match = difflib.get_close_matches(word, list(known), n=1, cutoff=0)
+    return f"; the nearest is {match[0]}" if match else ""
+
+
+def run_program(main: Callable[[], None]) -> None:
+    """Run `main`, and turn bad input, a failing disk or Ctrl-C into a message and an exit status."""
+    try:
+        main()
+    except UserError as error:
+        sys.exit("\n".join(f"error: {message}" for message in error.messages))
+    except OSError as error:
+        sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory; docs/limits.md says which settings decide the need")
+    except KeyboardInterrupt:
+        print("interrupted; the same command goes on from here", file=sys.stderr)
+        sys.exit(130)

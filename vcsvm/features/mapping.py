@@ -1,0 +1,30 @@
+"""Feature mapping (Reynolds 2003): move each frame from its channel's GMM to a channel-independent root."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.gmm.model import DiagGmm
+
+# The channel is detected on about this many frames, spread over the utterance.
+_DETECTION_FRAMES = 500
+
+
+@dataclass(frozen=True)
+class FeatureMapping:
+    """The channel GMMs are adapted from the root, so their Gaussians correspond one to one."""
+
+    root: DiagGmm
+    channels: list[DiagGmm]
+
+    def detect(self, speech: Array) -> int:
+        sample = speech[:: max(1, len(speech) // _DETECTION_FRAMES)]
+        return int(np.argmax([gmm.statistics(sample).log_likelihood for gmm in self.channels]))
+
+    def __call__(self, frames: Array, voiced: Array) -> Array:
+        """y = (x - μ_channel) σ_root / σ_channel + μ_root, for the top Gaussian of each frame."""
+        channel = self.channels[self.detect(frames[voiced])]
+        top = channel.top_gaussians(frames, 1)[0][:, 0]
+        scale = np.sqrt(self.root.variances / channel.variances)
+        return ((frames - channel.means[top]) * scale[top] + self.root.means[top]).astype(frames.dtype)

@@ -1,0 +1,63 @@
+"""Filters along time, on (frames, dimensions) matrices."""
+
+import numpy as np
+
+from vcsvm.arrays import Array
+
+_VARIANCE_FLOOR = 1e-10
+
+
+def add_deltas(features: Array, order: int, window: int) -> Array:
+    """Append regression coefficients, as Kaldi's add-deltas: the edge frames are repeated once, for all orders."""
+    slope = np.arange(-window, window + 1.0)
+    slope /= slope @ slope
+    reach = order * window
+    padded = np.pad(features, ((reach, reach), (0, 0)), mode="edge")
+    parts = [features]
+    for _ in range(order):
+        count = len(padded) - 2 * window
+        padded = sum(
+            (padded[window + lag : window + lag + count] - padded[window - lag : window - lag + count])
+            * features.dtype.type(slope[window + lag])
+            for lag in range(1, window + 1)
+        )  # type: ignore[assignment]
+        reach -= window
+        parts.append(padded[reach : reach + len(features)])
+    return np.hstack(parts)
+
+
+def rasta(features: Array) -> Array:
+    """The RASTA band-pass 0.1 (2 + z⁻¹ - z⁻³ - 2z⁻⁴) / (1 - 0.98 z⁻¹), without its delay of two frames.
+
+    The filter starts as if the utterance's mean had always been its input, so there is no transient.
+    """
+    from scipy.signal import lfilter  # Slow to load, and most front ends do without.
+
+    padded = np.pad(features - features.mean(axis=0), ((0, 2), (0, 0)), mode="edge")
+    return lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], padded, axis=0)[2:].astype(features.dtype)
+
+
+def normalise(features: Array, variance: bool) -> Array:
+    """Remove the mean, and optionally the variance, of the whole matrix."""
+    centred = features - features.mean(axis=0, dtype=np.float64)
+    if variance:
+        centred /= np.sqrt(np.maximum(np.mean(centred**2, axis=0), _VARIANCE_FLOOR))
+    return centred.astype(features.dtype)
+
+
+def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:
+    """The frames with the indices `wanted`, normalised as by Kaldi's apply-cmvn-sliding --center=true."""
+    window = min(window, len(features))
+    start = np.clip(wanted - window // 2, 0, len(features) - window)
+
+    def window_mean(values: Array) -> Array:
+        running = np.zeros((len(values) + 1, values.shape[1]))
+        np.cumsum(values, axis=0, dtype=np.float64, out=running[1:])
+        return (running[start + window] - running[start]) / window
+
+    mean = window_mean(features)
+    centred = features[wanted] - mean
+    if variance:
+        spread = window_mean(np.square(features, dtype=np.float64)) - mean**2
+        centred /= np.sqrt(np.maximum(spread, _VARIANCE_FLOOR))
+    return centred.astype(features.dtype)

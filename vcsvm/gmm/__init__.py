@@ -1,0 +1,1 @@
+"""Gaussian mixtures, and what is built on their statistics."""

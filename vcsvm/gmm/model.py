@@ -1,0 +1,103 @@
+"""A diagonal Gaussian mixture, and its E-step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vcsvm.arrays import Array, blocks
+
+# Log-likelihoods in one block: 512 kB of float32, which stays in a core's cache.
+_BLOCK_VALUES = 1 << 17
+# A posterior below exp(-40) is raised to that, since products of denormal numbers are a hundred times slower.
+_LOG_FLOOR = np.float32(-40)
+
+
+@dataclass
+class Statistics:
+    """Baum-Welch statistics in float64. They can be added up."""
+
+    counts: Array  # (gaussians,)
+    first: Array  # (gaussians, dimension)
+    second: Array  # (gaussians, dimension), or (gaussians, 0) if it was not asked for
+    log_likelihood: float
+    frames: int
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            self.counts + other.counts,
+            self.first + other.first,
+            self.second + other.second,
+            self.log_likelihood + other.log_likelihood,
+            self.frames + other.frames,
+        )
+
+
+@dataclass(frozen=True)
+class DiagGmm:
+    weights: Array  # (gaussians,)
+    means: Array  # (gaussians, dimension)
+    variances: Array  # (gaussians, dimension)
+
+    def log_constants(self, origin: Array | float = 0.0) -> Array:
+        """Each weighted Gaussian's log density at `origin`: Kaldi's gconsts."""
+        distance = (self.means - origin) ** 2 / self.variances
+        return np.log(self.weights) - 0.5 * (np.log(2 * np.pi * self.variances) + distance).sum(axis=1)
+
+    @cached_property
+    def _origin(self) -> Array:
+        """Frames are taken relative to the overall mean, which keeps float32 squares exact enough."""
+        return (self.weights @ self.means / self.weights.sum()).astype(np.float32)
+
+    @cached_property
+    def _natural(self) -> Array:
+        """(1 + 2 dimension, gaussians): [1, x, x²] times this is the joint log density."""
+        parts = self.log_constants(self._origin), ((self.means - self._origin) / self.variances).T, -0.5 / self.variances.T
+        return np.vstack(parts).astype(np.float32)
+
+    def _log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
+        """For each block of frames, [1, x, x²] and the (frames, gaussians) log densities, in reused buffers."""
+        size, dimension = max(128, _BLOCK_VALUES // len(self.weights)), frames.shape[1]
+        expanded = np.ones((min(size, len(frames)), 1 + 2 * dimension), np.float32)
+        densities = np.empty((len(expanded), len(self.weights)), np.float32)
+        for part in blocks(len(frames), size):
+            centred = frames[part] - self._origin
+            block = expanded[: len(centred)]
+            block[:, 1 : 1 + dimension] = centred
+            block[:, 1 + dimension :] = np.square(centred, out=centred)
+            yield block, np.matmul(block, self._natural, out=densities[: len(block)])
+
+    def statistics(self, frames: Array, second_order: bool = False) -> Statistics:
+        """The E-step on (frames, dimension). Call it for each utterance, so that sums do not depend on sharding."""
+        dimension = frames.shape[1]
+        width = 1 + dimension * (1 + second_order)
+        sums, log_likelihood = np.zeros((width, len(self.weights))), 0.0
+        ones = np.ones(len(self.weights), np.float32)
+        for block, posteriors in self._log_densities(frames):
+            peak = posteriors.max(axis=1, keepdims=True)
+            posteriors -= peak
+            np.exp(np.maximum(posteriors, _LOG_FLOOR, out=posteriors), out=posteriors)
+            total = posteriors @ ones
+            # Dividing the frames by the total is cheaper than dividing the posteriors.
+            sums += (block[:, :width] / total[:, None]).T @ posteriors
+            log_likelihood += float(peak.sum(dtype=np.float64) + np.log(total).sum(dtype=np.float64))
+        origin = self._origin.astype(np.float64)
+        counts, first, second = sums[0], sums[1 : 1 + dimension].T, sums[1 + dimension :].T
+        if second_order:
+            second = second + 2 * origin * first + np.outer(counts, origin**2)
+        return Statistics(counts, first + np.outer(counts, origin), second, log_likelihood, len(frames))
+
+    def top_gaussians(self, frames: Array, count: int) -> tuple[Array, Array]:
+        """Indices and joint log densities, both (frames, count), of each frame's best Gaussians."""
+        count = min(count, len(self.weights))
+        indices, values = np.empty((len(frames), count), np.intp), np.empty((len(frames), count), np.float32)
+        done = 0
+        for _, densities in self._log_densities(frames):
+            rows = np.arange(len(densities))
+            for rank in range(count):
+                best = densities.argmax(axis=1)
+                indices[done + rows, rank], values[done + rows, rank] = best, densities[rows, best]
+                densities[rows, best] = -np.inf
+            done += len(rows)
+        return indices, values

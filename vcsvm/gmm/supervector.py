@@ -1,0 +1,24 @@
+"""GMM supervectors, scaled so that their inner product is the kernel of Campbell's eq. 8."""
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.gmm.model import DiagGmm, Statistics
+
+
+def supervector(ubm: DiagGmm, stats: Statistics, relevance: float) -> Array:
+    """Stack √λ_k (m_k - μ_k) / σ_k, where m are the MAP means. Returns (gaussians * dimension,).
+
+    Half the squared distance of two supervectors is Campbell's eq. 6.
+    """
+    offsets = (stats.first - stats.counts[:, None] * ubm.means) / (stats.counts + relevance)[:, None]
+    return (offsets * np.sqrt(ubm.weights[:, None] / ubm.variances)).ravel()
+
+
+def whitened_statistics(ubm: DiagGmm, supervectors: Array, counts: Array, relevance: float) -> Array:
+    """Σ_t γ_tk (x_t - μ_k) / σ_k, as (utterances, gaussians, dimension).
+
+    A supervector and its (gaussians,) counts hold all of the first-order statistics, so those are not stored.
+    """
+    scale = ((counts + relevance) / np.sqrt(ubm.weights)).astype(supervectors.dtype)
+    return supervectors.reshape(len(counts), *ubm.means.shape) * scale[:, :, None]

@@ -1,0 +1,1 @@
+"""File formats: text tables, trial lists, ark and scp, audio, Kaldi's GMMs."""

@@ -1,0 +1,220 @@
+"""Kaldi matrices and vectors in ark and scp files. The only module that imports kaldiio.
+
+kaldiio decodes and writes the binary forms, but it only ever sees an object whose type and length
+were checked here: left alone, it unpickles PKL entries, shortens truncated ones, reads a failed
+pipe as empty, and takes a text vector for integers if its first number has no point.
+"""
+
+import io
+import math
+import os
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import kaldiio
+import numpy as np
+from kaldiio.matio import read_matrix_or_vector
+
+from vcsvm.arrays import Array
+from vcsvm.errors import UserError
+from vcsvm.io.files import writing
+from vcsvm.io.pipes import is_pipe, run_pipe
+
+_ENTRY = re.compile(r"(.*?)(?::([0-9]{1,18}))?(?:\[([0-9:, ]*)\])?", re.DOTALL)
+_TYPE = re.compile(rb"([FD][MV]|CM[23]?) ")
+_ITEM_BYTES = {b"FM": 4, b"FV": 4, b"DM": 8, b"DV": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}
+_TEXT_NUMBER = re.compile(rb"(?:[-+0-9.eE\s]|inf|nan)*", re.IGNORECASE)
+BINARY = b"\0B"
+
+
+class Entry(NamedTuple):
+    """The right side of an scp line: FILE[:OFFSET][[ROWS[,COLUMNS]]]."""
+
+    path: str
+    offset: int | None
+    ranges: str | None
+
+
+def parse_entry(entry: str, root: str) -> Entry:
+    match = _ENTRY.fullmatch(entry)
+    assert match is not None  # Every part of the pattern is optional.
+    return Entry(os.path.join(root, match[1]), int(match[2]) if match[2] else None, match[3])
+
+
+def _binary_header(stream: BinaryIO) -> tuple[tuple[int, ...], int]:
+    """The shape and the length in bytes of the object at the stream's position, just after the binary mark."""
+    start = stream.tell()
+    head = stream.read(24)
+    left = stream.seek(0, os.SEEK_END) - start
+    stream.seek(start)
+    match = _TYPE.match(head)
+    if not match:
+        raise ValueError(f"holds {head[:4]!r}, which is not a Kaldi float matrix or vector")
+    kind, position = match[1], match.end()
+    layout = "<8xii" if kind.startswith(b"C") else "<bibi" if kind.endswith(b"M") else "<bi"
+    if len(head) < position + struct.calcsize(layout):
+        raise ValueError("is truncated inside a header; write the ark again")
+    shape = struct.unpack_from(layout, head, position)
+    if not kind.startswith(b"C"):
+        if set(shape[::2]) != {4}:
+            raise ValueError("has a damaged header")
+        shape = shape[1::2]
+    if min(shape) < 0 or (min(shape) == 0 and max(shape) > 2**20):
+        raise ValueError(f"has a damaged header, which gives the shape {shape}")
+    size = position + struct.calcsize(layout) + math.prod(shape) * _ITEM_BYTES[kind]
+    size += 8 * shape[1] if kind == b"CM" else 0
+    if size > left:
+        raise ValueError(f"is truncated: the header claims {size} bytes, but {left} are left; write the ark again")
+    return shape, size
+
+
+def read_binary(stream: BinaryIO) -> Array:
+    """The binary matrix or vector at the stream's position, just after the binary mark."""
+    shape, size = _binary_header(stream)
+    data = stream.read(size)
+    if 0 in shape:
+        return np.zeros(shape, np.float32)
+    with np.errstate(all="ignore"):
+        return read_matrix_or_vector(io.BytesIO(BINARY + data))
+
+
+def read_text(stream: BinaryIO) -> Array:
+    """The `[ ... ]` at the stream's position. A matrix has a line break inside."""
+    lines = []
+    for line in stream:
+        body, closed, rest = line.partition(b"]")
+        lines.append(body)
+        if closed:
+            stream.seek(-len(rest), os.SEEK_CUR)
+            break
+    else:
+        raise ValueError("is truncated: a '[' has no ']'; write the ark again")
+    before, _, text = b"".join(lines).partition(b"[")
+    if before.strip() or not _TEXT_NUMBER.fullmatch(text):
+        raise ValueError("holds something other than numbers between '[' and ']'")
+    rows = [line.split() for line in text.splitlines() if line.strip()]
+    if len({len(row) for row in rows}) > 1:
+        raise ValueError("has rows of different lengths")
+    values = np.array([[float(word) for word in row] for row in rows], ndmin=2)
+    return values if b"\n" in text and rows else values[0]
+
+
+def _is_binary(stream: BinaryIO, whole_file: bool) -> bool:
+    """Step over the binary mark if there is one; refuse whatever is neither binary nor bracketed text."""
+    head = stream.read(256)
+    binary = head.startswith(BINARY)
+    stream.seek(len(BINARY) * binary - len(head), os.SEEK_CUR)
+    if binary or head.lstrip().startswith(b"["):
+        return binary
+    if not head:
+        raise ValueError("is truncated: it ends before this entry; write the ark again")
+    if whole_file and re.match(rb"\S+ \s*(\0B|\[)", head):
+        raise ValueError("is a whole ark; an scp entry needs FILE:OFFSET, as `copy-feats ark:IN ark,scp:A,S` writes")
+    raise ValueError(f"holds {head[:4]!r}, which is not a Kaldi float matrix or vector")
+
+
+def _slices(ranges: str | None, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Kaldi's inclusive ranges. As in Kaldi, the last row may lie up to three past the end."""
+    parts = [] if ranges is None else ranges.replace(" ", "").split(",")
+    cuts = [slice(0, size) for size in shape]
+    for axis, part in enumerate(parts):
+        if part in ("", ":") and axis < len(shape):
+            continue
+        match = re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18})", part)
+        first, last = (int(match[1]), int(match[2])) if match else (1, 0)
+        if axis >= len(shape) or first > last or first >= shape[axis] or last >= shape[axis] + 3 * (axis == 0):
+            raise ValueError(f"has the shape {shape}, which the range [{ranges}] does not fit")
+        cuts[axis] = slice(first, min(last + 1, shape[axis]))
+    return tuple(cuts)
+
+
+class ArkReader:
+    """Reads scp entries, with one file open at a time. Relative paths start at `root`."""
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = str(root)
+        self._path = ""
+        self._stream: BinaryIO = io.BytesIO()
+
+    def __enter__(self) -> "ArkReader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stream.close()
+
+    @contextmanager
+    def _at(self, key: str, entry: str) -> Iterator[tuple[BinaryIO, bool, str | None]]:
+        try:
+            if is_pipe(entry):
+                stream = io.BytesIO(run_pipe(entry, self.root))
+                yield stream, _is_binary(stream, whole_file=True), None
+                return
+            path, offset, ranges = parse_entry(entry, self.root)
+            if path != self._path:
+                if not os.path.isfile(path):
+                    raise UserError(missing_file(path, entry, self.root))
+                self._stream.close()
+                self._stream, self._path = open(path, "rb"), path  # noqa: SIM115 - closed above or on exit
+            self._stream.seek(offset or 0)
+            yield self._stream, _is_binary(self._stream, whole_file=not offset), ranges
+        except UserError as error:
+            raise UserError(f"{key}: {error}") from error
+        except (ValueError, OSError) as error:
+            raise UserError(f"{key}: {entry} {error}") from error
+
+    def shape(self, key: str, entry: str) -> tuple[int, ...]:
+        """The shape of an entry. A binary one is checked for type and length without being read."""
+        with self._at(key, entry) as (stream, binary, ranges):
+            shape = _binary_header(stream)[0] if binary else read_text(stream).shape
+            return tuple(cut.stop - cut.start for cut in _slices(ranges, shape))
+
+    def read(self, key: str, entry: str) -> Array:
+        """An entry, as finite float32."""
+        with self._at(key, entry) as (stream, binary, ranges):
+            values = read_binary(stream) if binary else read_text(stream)
+            if ranges is not None:
+                values = values[_slices(ranges, values.shape)]
+            if values.dtype != np.float32:
+                with np.errstate(all="ignore"):
+                    values = values.astype(np.float32)
+            if not np.isfinite(values).all():
+                raise ValueError("holds NaN or infinity; extract it again, or remove the utterance")
+            return values
+
+
+def missing_file(path: str, entry: str, root: str) -> str:
+    if os.path.isabs(entry):
+        return f"no such file: {path}"
+    return f"no such file: {path} (relative paths start at {root}; --SET.root in sets.conf changes that)"
+
+
+class ArkWriter:
+    """Appends float32 matrices or vectors to a binary ark, and keeps the offset of each."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream, self._name = stream, name
+        self.entries: dict[str, str] = {}
+
+    def write(self, key: str, values: Array) -> None:
+        self.entries[key] = f"{self._name}:{self._stream.tell() + len(key.encode()) + 1}"
+        if values.ndim == 2 and not values.size:
+            values = np.zeros((0, 0))  # Kaldi's only empty matrix.
+        kaldiio.save_ark(self._stream, {key: np.ascontiguousarray(values, np.float32)})
+
+
+@contextmanager
+def writing_ark(path: Path) -> Iterator[ArkWriter]:
+    """An ark that appears when the block ends. The writer's `entries` are relative to its folder."""
+    with writing(path) as stream:
+        yield ArkWriter(stream, path.name)
+
+
+def binary_form(values: Array) -> bytes:
+    """A float32 matrix or vector as Kaldi embeds it in a binary model file."""
+    stream = io.BytesIO()
+    kaldiio.save_mat(stream, np.ascontiguousarray(values, np.float32))
+    return stream.getvalue().removeprefix(BINARY)

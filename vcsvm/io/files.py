@@ -1,0 +1,63 @@
+"""Files that appear whole or not at all, and cheap evidence that a file has changed."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from vcsvm.errors import UserError
+
+TEMPORARY = ".vcsvm-tmp"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Write under a temporary name, which becomes `path` only if the block succeeds."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY}")
+    try:
+        with temporary.open("wb") as stream:
+            yield stream
+        temporary.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            raise UserError(f"cannot write {path}: {error.strerror or 'is the disk full?'}") from error
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with writing(path) as stream:
+        stream.write(text.encode())
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with writing(path) as stream:
+        stream.writelines(f"{line}\n".encode() for line in lines)
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, indent=indent, default=str, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}); remove it and run again") from error
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def signature(path: str | Path) -> tuple[int, int] | None:
+    """Size and time of last change, or None for what is no file."""
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns

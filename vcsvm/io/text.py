@@ -1,0 +1,63 @@
+"""Kaldi's text tables: a key, blanks, and the rest of the line."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from vcsvm.errors import Problems, UserError
+from vcsvm.io.files import write_lines
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """(line number, stripped line) for each line that is not blank. A name that ends in .gz is unzipped."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as stream:
+            for number, line in enumerate(stream, 1):
+                if stripped := line.strip():
+                    if "\0" in stripped:
+                        raise UserError(f"{path}:{number}: holds binary data; save it as UTF-8 text")
+                    yield number, stripped
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: is not UTF-8 text; save it as UTF-8, or name it *.gz if it is gzipped") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_table(path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False) -> dict[str, str]:
+    """A table, sorted by key. `parse` puts a value in its one spelling, or raises ValueError with the reason."""
+    table: dict[str, str] = {}
+    faults = []
+    for number, line in read_lines(path):
+        key, *rest = line.split(None, 1)
+        try:
+            if not rest:
+                hint = "; separate the fields by blanks, not commas" if "," in key or ";" in key else ""
+                raise ValueError(f"has only a key, with nothing after it{hint}")
+            value = parse(rest[0])
+            if table.setdefault(key, value) != value:
+                raise ValueError(f"is listed twice, as '{table[key]}' and as '{value}'; keep one line")
+        except ValueError as error:
+            faults.append(f"{path}:{number}: {key} {error}")
+    problems = Problems()
+    problems.add_some(faults, path)
+    problems.stop_if_any()
+    if not table and not allow_empty:
+        raise UserError(f"{path}: is empty")
+    return dict(sorted(table.items()))
+
+
+def one_word(value: str) -> str:
+    if len(value.split()) != 1:
+        raise ValueError(f"should be followed by one word, not by '{value}'")
+    return value
+
+
+def word_set(value: str) -> str:
+    return " ".join(sorted(set(value.split())))
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """Write a table in the byte order that Kaldi requires."""
+    write_lines(path, (f"{key} {table[key]}" for key in sorted(table)))

@@ -1,0 +1,1 @@
+"""Parallel work, through a launcher with Kaldi's call shape."""

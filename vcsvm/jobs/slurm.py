@@ -1,0 +1,109 @@
+"""Run jobs as one Slurm job array, and wait for them."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from vcsvm.conf.schema import Cluster
+from vcsvm.errors import UserError
+from vcsvm.jobs.call import Call, stop_if_abandoned
+
+_FILE_POLL = 0.1
+# The controller is asked at growing intervals, up to this many seconds.
+_LONGEST_QUEUE_POLL = 30.0
+# How long a network file system may take to show the status of a task that has left the queue.
+_GRACE = 10.0
+
+
+def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
+    # An allocation that run.sh itself is in must not pass its size on to the array.
+    inherited = ("SLURM_MEM_", "SLURM_CPU", "SLURM_TRES_", "SLURM_NTASKS")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
+    try:
+        return subprocess.run(command, capture_output=True, text=True, env=environment, start_new_session=True)
+    except FileNotFoundError as error:
+        raise UserError(f"{command[0]} is not on PATH; without Slurm, use --cmd utils/run.py") from error
+
+
+def _submit(call: Call, site: Cluster, folder: Path) -> str:
+    threads, at_once = call.num_threads or site.num_threads, call.max_jobs_run or site.max_jobs_run
+    lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1", "case $SLURM_ARRAY_TASK_ID in"]
+    lines += [f"{job}) ({call.script(job, threads)}) ;;" for job in call.jobs]
+    status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
+    lines += ["esac", "status=$?", f'echo "$status $SECONDS" >{status}.new', f"mv {status}.new {status}", "exit $status"]
+    (folder / "array.sh").write_text("\n".join(lines) + "\n")
+    options = [
+        "--parsable",
+        "--export=ALL",
+        f"--job-name={Path(call.log_pattern).name.split('.')[0]}",
+        f"--array={call.jobs[0]}-{call.jobs[-1]}" + (f"%{at_once}" if at_once else ""),
+        f"--cpus-per-task={threads}",
+        f"--output={str(folder).replace('%', '%%')}/%a.out",
+        *([f"--mem={call.mem or site.mem}"] if call.mem or site.mem else []),
+        *shlex.split(site.sbatch_options),
+    ]
+    done = _slurm("sbatch", *options, str(folder / "array.sh"))
+    if done.returncode:
+        raise UserError(f"sbatch refused the jobs: {done.stderr.strip()}; see cluster.conf")
+    return done.stdout.split()[-1].split(";")[0]
+
+
+def _queued(array: str) -> set[int] | None:
+    """The tasks that wait or run, or None if the controller did not answer."""
+    done = _slurm("squeue", "--noheader", "--array", "--format=%K", f"--jobs={array}")
+    if done.returncode and "Invalid job id" not in done.stderr:
+        return None
+    return {int(word) for word in done.stdout.split() if word.isdigit()}
+
+
+def _fail(call: Call, folder: Path, job: int, outcome: str, seconds: float) -> UserError:
+    """Slurm says why it killed a task in a file of its own; that goes into the log."""
+    with call.log(job).open("ab") as log:
+        log.write((folder / f"{job}.out").read_bytes() if (folder / f"{job}.out").exists() else b"")
+    call.close_log(job, outcome, seconds)
+    return call.failure(job, outcome)
+
+
+def _wait(call: Call, array: str, folder: Path) -> None:
+    started = asked = time.monotonic()
+    pending = set(call.jobs)
+    gone: dict[int, float] = {}
+    while pending:
+        time.sleep(_FILE_POLL)
+        stop_if_abandoned()
+        now, names = time.monotonic(), set(os.listdir(folder))
+        for job in sorted(pending):
+            if str(job) in names:
+                pending.remove(job)
+                status, seconds = map(int, (folder / str(job)).read_text().split())
+                if status:
+                    raise _fail(call, folder, job, f"with status {status}", seconds)
+                call.close_log(job, "with status 0", seconds)
+            elif now - gone.get(job, now) > _GRACE:
+                raise _fail(call, folder, job, "without a status: Slurm cancelled or lost it", now - started)
+        if pending and now - asked > min(_LONGEST_QUEUE_POLL, 2 + (now - started) / 10):
+            asked, queued = now, _queued(array)
+            if queued is not None:
+                gone = {job: gone.get(job, now) for job in pending - queued}
+
+
+def run_on_slurm(call: Call, site: Cluster) -> None:
+    """A failure or Ctrl-C cancels what is left of the array."""
+    beside_logs = call.log(call.jobs[0]).parent.resolve()
+    with tempfile.TemporaryDirectory(prefix=".slurm", dir=beside_logs, ignore_cleanup_errors=True) as folder:
+        # Ctrl-C must wait until the array has a number by which to cancel it.
+        stops, array = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}, None
+        signal.pthread_sigmask(signal.SIG_BLOCK, stops)
+        try:
+            array = _submit(call, site, Path(folder))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
+            _wait(call, array, Path(folder))
+        except BaseException:
+            signal.pthread_sigmask(signal.SIG_BLOCK, stops)
+            if array:
+                _slurm("scancel", array)
+            raise
