@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 import typing
 from pathlib import Path
@@ -67,7 +68,7 @@ def _convert(kind: Any, text: str) -> Any:
         if not _NUMBER.fullmatch(text):
             raise ValueError(f"'{text}' is not a number")
         return float(text)
-    if kind == Path | None:
+    if kind in (Path, Path | None):
         return Path(text).expanduser() if text else None
     return text
 
@@ -83,6 +84,15 @@ def parse_value(section: type, name: str, text: str) -> Any:
     for value in values:
         rule.check(value)
     return tuple(dict.fromkeys(values)) if is_list else values[0]
+
+
+def absolute_paths(section: type, name: str, text: str) -> str:
+    """An option's text with any paths made absolute, so that it can be remembered."""
+    kind = typing.get_type_hints(section)[name]
+    if Path not in typing.get_args(kind):
+        return text
+    items = text.split(",") if typing.get_origin(kind) is tuple else [text]
+    return ",".join(os.path.abspath(os.path.expanduser(item)) for item in items if item)
 
 
 def show(value: object) -> str:

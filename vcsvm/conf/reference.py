@@ -15,7 +15,7 @@ A conf file holds `--name=value` lines and `#` comments. Lists are separated by 
 is an error. Each of these overrides the ones before it, key by key:
 
 1. `conf/`
-2. `sets.conf` in the `--data` directory, if there is one; stage 0 and `utils/split_data_dir.py` may write it
+2. `sets.conf` in the `--data` directory, if there is one; the corpus recipes write one
 3. the recipe's `egs/NAME/conf/`, then its subfolder for the condition, such as `conf/telephone/`
 4. the folder given by `--conf`
 

@@ -104,6 +104,11 @@ class DataDir:
     def model2spk(self) -> dict[str, str]:
         return self.table("model2spk")
 
+    def check_label_tables(self, problems: Problems) -> None:
+        for name in ("utt2spk", "spk2gender", "utt2chan", "model2spk"):
+            with problems.noting():
+                getattr(self, name)
+
     def person(self, utterance: str) -> str | None:
         """Who speaks, if that is known. In NIST directories utt2spk gives a model id, and model2spk the person."""
         speaker = self.utt2spk.get(utterance)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vcsvm.arrays import Array
+from vcsvm.arrays import Array, encode
 from vcsvm.data.datadir import DataDir
 from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.io.text import read_lines, read_table, word_set
@@ -92,6 +92,27 @@ class TrialSet:
     @cached_property
     def test_people(self) -> list[str | None]:
         return [self.data.person(test) for test in self.trials.tests]
+
+    def linked_people(self) -> tuple[Array, Array]:
+        """A person's number for each model and each test. One label, or a target trial, makes two the same person."""
+        from vcsvm.evaluation.bootstrap import linked_speakers  # Loads scipy, which jobs must not wait for.
+
+        trials = self.trials
+        # Without a label, a model and a test that are the same utterance are still the same person.
+        names = [utts[0] if utts else model for model, utts in zip(trials.models, self.enrolments, strict=True)]
+        known = zip([*self.model_people, *self.test_people], [*names, *trials.tests], strict=True)
+        labels = [person or (utterance,) for person, utterance in known]
+        label_links = np.stack([np.arange(len(labels)), len(labels) + encode(labels)])
+        target_links = np.stack([trials.model, len(trials.models) + trials.test])[:, trials.target]
+        people = linked_speakers(2 * len(labels), np.hstack([label_links, target_links]))
+        return people[: len(trials.models)], people[len(trials.models) : len(labels)]
+
+    @property
+    def knows_people(self) -> bool:
+        """Whether the labels name people: all are there, and the two sides of each target trial agree."""
+        codes = encode([*self.model_people, *self.test_people])
+        same = codes[self.trials.model] == codes[len(self.trials.models) + self.trials.test]
+        return None not in (*self.model_people, *self.test_people) and bool(same[self.trials.target].all())
 
     def shared_with(self, background: DataDir, utterances: Sequence[str]) -> list[str]:
         """Those of `utterances` of `background` that are in these trials, or whose speakers are."""

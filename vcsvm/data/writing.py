@@ -4,8 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
+from vcsvm.arrays import Array
 from vcsvm.io.files import write_lines
 from vcsvm.io.text import write_table
+from vcsvm.io.trials import Trials
 
 
 def write_data_dir(path: Path, tables: Mapping[str, Mapping[str, str]]) -> None:
@@ -23,3 +27,16 @@ def write_trials(path: Path, trials: Iterable[tuple[str, str, bool, *tuple[str, 
     """Each trial is a model, a test, whether it is a target trial, and any condition columns."""
     lines = (" ".join([model, test, "target" if target else "nontarget", *more]) for model, test, target, *more in trials)
     write_lines(path, lines)
+
+
+def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
+    """The trials in the mask `keep`. Each condition becomes a Y/N column, which a header names."""
+    header = ["\t".join(["model", "test", "label", *trials.conditions])] if trials.conditions else []
+    masks = list(trials.conditions.values())
+
+    def line(n: int) -> str:
+        label = "target" if trials.target[n] else "nontarget"
+        fields = [trials.models[trials.model[n]], trials.tests[trials.test[n]], label, *("NY"[int(m[n])] for m in masks)]
+        return ("\t" if header else " ").join(fields)
+
+    write_lines(path, [*header, *map(line, np.flatnonzero(keep))])

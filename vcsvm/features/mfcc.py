@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vcsvm.arrays import Array, blocks
+from vcsvm.arrays import Array, blocks, seeded
 
 _EPSILON = np.finfo(np.float32).eps
 _BLOCK = 512
@@ -93,6 +93,12 @@ class MfccExtractor:
             dct *= 1 + self.cepstral_lifter / 2 * np.sin(np.pi * order / self.cepstral_lifter)
         return dft.astype(np.float32), np.tile(self.filters[bins], (2, 1)).astype(np.float32), dct.astype(np.float32)
 
+    @cached_property
+    def _noise(self) -> Array:
+        """Dither is looked up here by 16 random bits, which is several times faster than drawing each value."""
+        half = self.dither * seeded("dither").standard_normal(1 << 15)
+        return np.concatenate([half, -half]).astype(np.float32)
+
     def _frames(self, samples: Array) -> Array:
         if not self.snip_edges:
             count = (len(samples) + self.shift // 2) // self.shift
@@ -112,8 +118,7 @@ class MfccExtractor:
         """
         samples = np.asarray(samples, np.float32)
         if self.dither:
-            noise = rng.standard_normal(len(samples), np.float32)
-            noise *= self.dither
+            noise = self._noise.take(rng.bit_generator.random_raw(len(samples) // 4 + 1).view("<u2")[: len(samples)])
             samples = np.add(noise, samples, out=noise)
         frames = self._frames(samples)
         dft, filters, dct = self._matrices

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,24 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_directory(path: Path) -> Iterator[Path]:
+    """A folder whose contents become `path` if the block succeeds. Nothing is ever overwritten."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} exists and is not empty; remove it, or choose another directory")
+    temporary = path.resolve().with_name(f".{uuid.uuid4().hex}{TEMPORARY}")
+    temporary.mkdir(parents=True)
+    try:
+        yield temporary
+        if path.exists():  # It may be somebody's working directory, so it stays and is filled.
+            for child in temporary.iterdir():
+                child.rename(path / child.name)
+        else:
+            temporary.rename(path)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -61,3 +80,17 @@ def signature(path: str | Path) -> tuple[int, int] | None:
         return None
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns
+
+
+def files_below(tree: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    """Files with one of these endings, in any letter case. Links are followed, and hidden names passed over."""
+    if not tree.is_dir():
+        raise UserError(f"{tree}: no such directory")
+    seen = set()
+    for folder, folders, names in os.walk(tree, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(suffixes) and not n.startswith("."))

@@ -25,17 +25,22 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_table(path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False) -> dict[str, str]:
-    """A table, sorted by key. `parse` puts a value in its one spelling, or raises ValueError with the reason."""
+def read_table(path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False, bare_keys: str = "refuse") -> dict[str, str]:
+    """A table, sorted by key. `parse` puts a value in its one spelling, or raises ValueError with the reason.
+
+    A line with only a key is an error, unless `bare_keys` is "skip" or "keep".
+    """
     table: dict[str, str] = {}
     faults = []
     for number, line in read_lines(path):
         key, *rest = line.split(None, 1)
+        if not rest and bare_keys == "skip" and "," not in key:
+            continue
         try:
-            if not rest:
+            if not rest and bare_keys != "keep":
                 hint = "; separate the fields by blanks, not commas" if "," in key or ";" in key else ""
                 raise ValueError(f"has only a key, with nothing after it{hint}")
-            value = parse(rest[0])
+            value = parse("".join(rest))
             if table.setdefault(key, value) != value:
                 raise ValueError(f"is listed twice, as '{table[key]}' and as '{value}'; keep one line")
         except ValueError as error:

@@ -252,9 +252,22 @@ def read_scores(path: Path, trials: Trials) -> Array:
     return table.scores[found]
 
 
-def write_scores(path: Path, trials: Trials, scores: Array) -> None:
+def read_scored_trials(scores: Path, trial_list: Path | None) -> tuple[Trials, Array]:
+    """Trials of both classes with their scores, from one labelled file or from two files."""
+    if trial_list is None:
+        trials, values = read_labelled_scores(scores)
+    else:
+        trials = read_trials(trial_list)
+        values = read_scores(scores, trials)
+    require_both_classes(trials, trial_list or scores)
+    return trials, values
+
+
+def write_scores(path: Path, trials: Trials, scores: Array, labelled: bool = False) -> None:
+    """Lines of `model test score`, with the label after it if `labelled`."""
+    ends = (" nontarget\n", " target\n") if labelled else ("\n", "\n")
     with writing(path) as stream:
         for block in blocks(len(trials), 100_000):
-            rows = zip(trials.model[block].tolist(), trials.test[block].tolist(), scores[block].tolist(), strict=True)
-            lines = [f"{trials.models[m]} {trials.tests[t]} {score:.{SCORE_DECIMALS}f}\n" for m, t, score in rows]
+            rows = zip(*(a[block].tolist() for a in (trials.model, trials.test, scores, trials.target)), strict=True)
+            lines = [f"{trials.models[m]} {trials.tests[t]} {s:.{SCORE_DECIMALS}f}{ends[y]}" for m, t, s, y in rows]
             stream.write("".join(lines).encode())

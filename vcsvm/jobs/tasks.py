@@ -29,6 +29,8 @@ from vcsvm.jobs.progress import Progress
 T = TypeVar("T")
 
 _LOG_LINES = 15
+# By default glibc hands large arrays back to the system, and a job then faults the same pages in for each utterance.
+_KEEP_MEMORY = "MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728"
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONUTF8", "LD_LIBRARY_PATH", "VCSVM_ROOT", "VCSVM_INTERPRETER")
 
 
@@ -90,7 +92,7 @@ class Launcher:
         write_text(folder / "path.sh", "\n".join([*exports, ""]))
         threads = " ".join(f"{name}=${{VCSVM_JOB_THREADS:-1}}" for name in THREAD_VARIABLES)
         worker = f'exec {shlex.quote(sys.executable)} -m vcsvm.jobs.worker "$1.$2.json"'
-        write_text(folder / "work.sh", f". ./path.sh\nexport {threads}\n{worker}\n")
+        write_text(folder / "work.sh", f". ./path.sh\nexport {threads} {_KEEP_MEMORY}\n{worker}\n")
         return folder
 
     def run(

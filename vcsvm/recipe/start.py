@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from vcsvm.conf.options import flag, rules, show
+from vcsvm.conf.options import absolute_paths, flag, rules, show
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.recipe.experiment import Experiment, Memory, lock
 from vcsvm.recipe.recipes import Recipe, root
@@ -51,8 +51,7 @@ def _remembered(exp: Path | None, recipe: Recipe, options: argparse.Namespace) -
     for key, value in vars(options).items():
         if key.startswith("recipe.") and value is not None:
             key = key.removeprefix("recipe.")
-            is_path = value and getattr(recipe.module.Options, key) is None
-            memory.recipe_options[key] = os.path.abspath(os.path.expanduser(value)) if is_path else value
+            memory.recipe_options[key] = absolute_paths(recipe.module.Options, key, value)
     memory.condition = getattr(memory.read_recipe_options(), "condition", "")
     if not memory.data:
         memory.data = str(recipe.folder / "data" / (memory.condition or recipe.name))

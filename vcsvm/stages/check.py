@@ -20,9 +20,7 @@ def _scan_inputs(experiment: Experiment, system: str, problems: Problems) -> tup
     """The common dimension of the inputs, and the number of frames in the UBM's set."""
     dimensions, ubm_frames = {}, None
     for data in experiment.roles.needed_by(system):
-        for table_name in ("utt2spk", "spk2gender", "utt2chan", "model2spk"):
-            with problems.noting():
-                getattr(data, table_name)
+        data.check_label_tables(problems)
         with problems.noting():
             table = data.input_for(system)
             speakers = {data.person(utterance) for utterance in table.entries} - {None}

@@ -1,0 +1,49 @@
+#!/usr/bin/env python3
+"""Print EER, detection costs and Cllr of a score file: a row for all trials, then one for each condition.
+
+EERs are in percent. min_dcf and act_dcf are normalised; min_cost and act_cost are the same before
+that. act_dcf and cllr take the scores for log-likelihood ratios.
+"""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+
+from vcsvm.conf.options import parse_value
+from vcsvm.conf.schema import Report
+from vcsvm.errors import UserError, run_program
+from vcsvm.evaluation.metrics import Costs, summarise
+from vcsvm.io.trials import read_scored_trials
+from vcsvm.recipe.step import with_dashes
+from vcsvm.report.formats import spreadsheet_text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in Costs._fields:
+        parser.add_argument("--" + name.replace("_", "-"), default=str(getattr(Report, name)), help="default: %(default)s")
+    parser.add_argument("scores", type=Path, metavar="SCORES", help="`model test score`, in any order")
+    parser.add_argument("trials", type=Path, metavar="TRIALS", nargs="?", help="not needed if the scores carry labels")
+    options = parser.parse_args(with_dashes(sys.argv[1:]))
+    try:
+        costs = Costs(*(parse_value(Report, name, getattr(options, name)) for name in Costs._fields))
+    except ValueError as error:
+        raise UserError(f"--p-target, --c-miss or --c-fa: {error}") from error
+    trials, scores = read_scored_trials(options.scores, options.trials)
+    if trials.repeats:
+        print(f"note: {trials.repeats} repeated lines count once", file=sys.stderr)
+    scale = min(costs.p_target * costs.c_miss, (1 - costs.p_target) * costs.c_fa)
+    for number, (name, mask) in enumerate([("all", np.ones(len(trials), bool)), *trials.conditions.items()]):
+        figures = summarise(scores[mask], scores[mask], trials.target[mask], costs)
+        figures |= {"min_cost": scale * figures["min_dcf"], "act_cost": scale * figures["act_dcf"]}
+        if not number:
+            print("condition", *figures, sep="\t")
+        print(spreadsheet_text(name), *("n/a" if math.isnan(v) else f"{v:.12g}" for v in figures.values()), sep="\t")
+
+
+if __name__ == "__main__":
+    run_program(main)

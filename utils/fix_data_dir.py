@@ -1,0 +1,42 @@
+#!/usr/bin/env python3
+"""Sort and clean the tables of a data directory in place, keeping the utterances that all of them have.
+
+The old tables go to DATA/.backup/N. The trial list is never changed.
+"""
+
+import argparse
+import shutil
+from itertools import count
+from pathlib import Path
+
+import _environment  # noqa: F401
+
+from vcsvm.data.tables import read_tables, restricted, utterances
+from vcsvm.data.writing import write_data_dir
+from vcsvm.errors import UserError, first_few, run_program
+from vcsvm.io.files import new_directory
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    data = parser.parse_args().data
+    tables = read_tables(data, forgiving=True)
+    whole, partial = utterances(tables)
+    if not whole:
+        sizes = ", ".join(f"{name} has {len(table)}" for name, table in tables.items())
+        raise UserError(f"{data}: no utterance is in all of its tables ({sizes}), so nothing was changed")
+    backup = next(path for n in count(1) if not (path := data / ".backup" / str(n)).exists())
+    with new_directory(backup) as folder:
+        for name in filter(lambda name: (data / name).exists(), {*tables, "spk2utt"}):
+            shutil.copy2(data / name, folder)
+    fixed = restricted(tables, whole)
+    write_data_dir(data, fixed)
+    for name in tables.keys() - fixed.keys():
+        (data / name).unlink()
+    removed = f", removed {len(partial)} ({first_few(partial)})" if partial else ""
+    print(f"{data}: kept {len(whole)} utterances{removed}; the old tables are in {backup}")
+
+
+if __name__ == "__main__":
+    run_program(main)

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Plot DET curves of any score files, or of rows of any experiments, under your own labels.
+
+example: plot_det.py --curve PLDA plda.scores trials --row VCSVM exp/a gsv eval vcsvm-weighted det.pdf
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import _environment  # noqa: F401
+
+from vcsvm.errors import UserError, run_program
+from vcsvm.evaluation.metrics import Roc
+from vcsvm.io.trials import read_scored_trials
+from vcsvm.recipe.experiment import Experiment
+from vcsvm.report.det import det_figure
+from vcsvm.report.style import save_figure
+
+
+def from_files(scores: Path, trial_list: Path | None = None) -> Roc:
+    trials, values = read_scored_trials(scores, trial_list)
+    return Roc.of(values, trials.target)
+
+
+def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
+    header, *lines = (exp / "report" / "results.tsv").read_text(encoding="utf-8").splitlines()
+    rows = [dict(zip(header.split("\t"), line.split("\t"), strict=True)) for line in lines]
+    rows = [row for row in rows if (row["system"], row["set"]) == (system, set_name)]
+    files = {Path(row["scores"]).parent.name: row["scores"] for row in rows}
+    tuned = {row["method"]: row["scores"] for row in rows if row["selected"] == "true"}
+    if method not in files | tuned:
+        raise UserError(f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}")
+    trial_lists = {s.name: s.trials_file for s in Experiment(exp).roles.trial_sets}
+    return from_files(exp / (files | tuned)[method], trial_lists.get(set_name))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    curves: dict[str, Any] = {"dest": "curves", "action": "append"}
+    parser.add_argument("--curve", nargs=3, metavar=("LABEL", "SCORES", "TRIALS"), **curves)
+    parser.add_argument("--labelled", nargs=2, metavar=("LABEL", "SCORES"), help="scores that carry their labels", **curves)
+    row = "LABEL", "EXP", "SYSTEM", "SET", "METHOD"
+    parser.add_argument("--row", nargs=5, metavar=row, help="a tuned method, or a point: nap_corank64", **curves)
+    parser.add_argument("--title", default="")
+    parser.add_argument("output", type=Path, metavar="OUTPUT", help="a .png, .pdf or .svg file")
+    options = parser.parse_args()
+    if not options.curves or options.output.suffix not in (".png", ".pdf", ".svg"):
+        parser.error("at least one curve is needed, and an output that ends in .png, .pdf or .svg")
+    rocs = [
+        (label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(*map(Path, words)))
+        for label, *words in options.curves
+    ]
+    save_figure(det_figure(rocs, options.title), options.output)
+
+
+if __name__ == "__main__":
+    run_program(main)

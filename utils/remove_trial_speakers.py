@@ -1,0 +1,43 @@
+#!/usr/bin/env python3
+"""Copy a training directory without the speakers and utterances that occur in the trials of other directories."""
+
+import argparse
+import os
+from pathlib import Path
+
+import _environment  # noqa: F401
+
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.tables import read_tables, restricted, utterances
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.writing import write_data_dir
+from vcsvm.errors import UserError, first_few, run_program
+from vcsvm.io.files import new_directory
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=Path, action="append", metavar="FILE", help="each SET's list, if not SET/trials")
+    parser.add_argument("train", type=Path, metavar="TRAIN")
+    parser.add_argument("sets", type=Path, nargs="+", metavar="SET", help="a directory with trials, such as dev")
+    parser.add_argument("output", type=Path, metavar="OUTPUT")
+    options = parser.parse_args()
+    if options.trials and len(options.trials) != len(options.sets):
+        parser.error("give --trials once for each SET, or not at all")
+    tables, train = read_tables(options.train), DataDir(options.train, os.getcwd())
+    everything, shared = utterances(tables)[0], set()
+    for number, path in enumerate(options.sets):
+        trial_set = TrialSet.in_directory(DataDir(Path(os.path.abspath(path)), os.getcwd()))
+        trial_set.trials_file = options.trials[number] if options.trials else trial_set.trials_file
+        shared.update(trial_set.shared_with(train, everything))
+    people = {train.person(utterance) or utterance for utterance in shared}
+    keep = [utterance for utterance in everything if (train.person(utterance) or utterance) not in people]
+    if not keep:
+        raise UserError(f"every speaker of {options.train} is in the trials; utils/split_data_dir.py makes disjoint sets")
+    with new_directory(options.output) as folder:
+        write_data_dir(folder, restricted(tables, keep))
+    print(f"{options.output}: {len(keep)} of {len(everything)} utterances; {len(people)} speakers removed", first_few(sorted(people)))
+
+
+if __name__ == "__main__":
+    run_program(main)

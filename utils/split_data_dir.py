@@ -1,0 +1,114 @@
+#!/usr/bin/env python3
+"""Split a data directory into speaker-disjoint train, dev and eval, ready for run.sh --data OUTPUT.
+
+Without --trials, cross-session trials are made. With it, the people of that list are dealt to dev
+and eval, trials between the two halves are dropped, and everyone else becomes train.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.split import cross_session_trials, sessions_of, shuffled, with_two_sessions
+from vcsvm.data.tables import Tables, read_tables, restricted, utterances
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.writing import write_data_dir, write_some_trials, write_trials
+from vcsvm.errors import UserError, run_program
+from vcsvm.io.files import new_directory
+from vcsvm.recipe.step import positive
+
+
+def write_set(path: Path, tables: Tables, keep: list[str]) -> None:
+    write_data_dir(path, restricted(tables, keep))
+    print(f"{path.name}: {len(keep)} utterances")
+
+
+def check_classes(name: str, targets: int, total: int) -> None:
+    if not 0 < targets < total:
+        raise UserError(f"{name} would have {targets} target and {total - targets} non-target trials; try another --seed")
+    print(f"{name}: {targets} target and {total - targets} non-target trials")
+
+
+def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, folder: Path) -> None:
+    if "utt2spk" not in tables:
+        raise UserError(f"{data.path}: has no utt2spk, so it can be split only along --trials")
+    people = {utterance: data.person(utterance) or "" for utterance in utterances(tables)[0]}
+    tables = {name: table for name, table in tables.items() if name != "model2utt"}
+    sessions = sessions_of(tables, list(people))
+    if len(set(sessions.values())) == len(sessions):
+        print("each utterance is taken for a session of its own; if some share one, say so in utt2session")
+    candidates, total = shuffled(with_two_sessions(people, sessions), options.seed), len(set(people.values()))
+    genders = {people[u]: sex for u in people if (sex := data.spk2gender.get(data.utt2spk[u]))}
+    candidates.sort(key=lambda person: genders.get(person, ""))
+    size = max(2, round(options.test_share * total))
+    if 2 * size > len(candidates) or total - 2 * size < 2:
+        raise UserError(
+            f"{data.path}: dev and eval need {2 * size} speakers with two sessions and train two more, but there are "
+            f"{len(candidates)} among {total}; lower --test-share, or add data"
+        )
+    # Evenly through the list, so that both sets get their share of each sex.
+    held_out = [candidates[n * len(candidates) // (2 * size)] for n in range(2 * size)]
+    for name, own in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
+        part = {utterance: person for utterance, person in people.items() if person in own}
+        write_set(folder / name, tables, list(part))
+        trials = cross_session_trials(part, sessions, genders, options.models_per_speaker, options.trials_per_model, options.seed)
+        check_classes(name, sum(target for _, _, target in trials), len(trials))
+        write_trials(folder / name / "trials", trials)
+    rest = set(people.values()).difference(held_out)
+    write_set(folder / "train", tables, [utterance for utterance, person in people.items() if person in rest])
+
+
+def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, folder: Path) -> None:
+    trial_set = TrialSet.in_directory(data)
+    trial_set.trials_file = options.trials
+    trials, (model_person, test_person) = trial_set.trials, trial_set.linked_people()
+    people = shuffled(np.unique(model_person).tolist(), options.seed)
+    people += shuffled(np.setdiff1d(test_person, model_person).tolist(), options.seed)
+    sessions = sessions_of(tables, [*trials.tests, *(utt for utts in trial_set.enrolments for utt in utts)])
+    enrolled = [{sessions[utterance] for utterance in utts} for utts in trial_set.enrolments]
+    pairs = zip(trials.model.tolist(), trials.test.tolist(), strict=True)
+    same_session = trials.target & np.array([sessions[trials.tests[t]] in enrolled[m] for m, t in pairs])
+    dropped = len(trials)
+    for name, own in (("dev", people[::2]), ("eval", people[1::2])):
+        keep = np.isin(model_person, own)[trials.model] & np.isin(test_person, own)[trials.test] & ~same_session
+        check_classes(name, trials.target[keep].sum(), keep.sum())
+        enrolment = {utt for model in np.unique(trials.model[keep]) for utt in trial_set.enrolments[model]}
+        used = {trials.tests[test] for test in np.unique(trials.test[keep])}
+        if trial_set.enrol_data is not data:
+            write_set(folder / f"{name}_enroll", read_tables(trial_set.enrol_data.path), sorted(enrolment))
+        write_set(folder / name, tables, sorted(used | enrolment if trial_set.enrol_data is data else used))
+        write_some_trials(folder / name / "trials", trials, keep)
+        dropped -= keep.sum()
+    print(f"{dropped} trials are dropped: {same_session.sum()} within one session, the rest between dev and eval")
+    everything = utterances(tables)[0]
+    if "utt2spk" in tables and (rest := set(everything).difference(trial_set.shared_with(data, everything))):
+        write_set(folder / "train", tables, sorted(rest))
+    else:
+        print("no labelled speaker is left for train; name another directory in sets.conf, or put one beside these")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=Path, metavar="FILE", help="split this list, and make no trials")
+    parser.add_argument("--test-share", type=float, default=0.2, metavar="X", help="of speakers, for each of dev and eval (%(default)s)")
+    parser.add_argument("--models-per-speaker", type=positive, default=4, metavar="N", help="at most (%(default)s)")
+    parser.add_argument("--trials-per-model", type=positive, default=300, metavar="N", help="of each class, at most (%(default)s)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("output", type=Path, metavar="OUTPUT")
+    options = parser.parse_args()
+    if not 0 < options.test_share < 0.5:
+        parser.error("--test-share must lie between 0 and 0.5")
+    data, tables = DataDir(Path(os.path.abspath(options.data)), os.getcwd()), read_tables(options.data)
+    if partial := utterances(tables)[1]:
+        raise UserError(f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py")
+    with new_directory(options.output) as folder:
+        (split_trials if options.trials else split_speakers)(data, tables, options, folder)
+
+
+if __name__ == "__main__":
+    run_program(main)

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Copy part of a data directory. Options narrow it in the order shown; its trials are cut to match."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+
+from vcsvm.data.split import shuffled
+from vcsvm.data.tables import Tables, read_tables, restricted, utterances
+from vcsvm.data.writing import write_data_dir, write_some_trials
+from vcsvm.errors import UserError, run_program
+from vcsvm.io.files import new_directory
+from vcsvm.io.text import read_lines
+from vcsvm.io.trials import read_trials
+from vcsvm.recipe.step import positive
+
+
+def first_words(path: Path) -> set[str]:
+    return {line.split()[0] for _, line in read_lines(path)}
+
+
+def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
+    keep, speaker = shuffled(utterances(tables)[0], options.seed), tables.get("utt2spk", {})
+    if not speaker and (options.spk_list or options.gender or options.speakers or options.per_spk):
+        raise UserError(f"{options.data}: has no utt2spk to choose speakers by")
+    if options.utt_list:
+        keep = list(filter(first_words(options.utt_list).__contains__, keep))
+    speakers = sorted({speaker[utterance] for utterance in keep}) if speaker else []
+    if options.spk_list:
+        speakers = sorted(first_words(options.spk_list).intersection(speakers))
+    if options.gender:
+        speakers = [name for name in speakers if tables.get("spk2gender", {}).get(name) == options.gender]
+    wanted, taken = set(shuffled(speakers, options.seed)[: options.speakers]), Counter[str]()
+    chosen = []
+    for utterance in keep:
+        if not speaker or speaker[utterance] in wanted:
+            taken[name := speaker.get(utterance, "")] += 1
+            if taken[name] <= (options.per_spk or len(keep)):
+                chosen.append(utterance)
+    return chosen[: options.utts]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--utt-list", type=Path, metavar="FILE", help="keep the utterances in its first column")
+    parser.add_argument("--spk-list", type=Path, metavar="FILE", help="keep the speakers in its first column")
+    parser.add_argument("--gender", choices=("f", "m"), help="keep one sex, by spk2gender")
+    parser.add_argument("--speakers", type=positive, metavar="N", help="keep N speakers")
+    parser.add_argument("--per-spk", type=positive, metavar="N", help="keep N utterances of each speaker")
+    parser.add_argument("--utts", type=positive, metavar="N", help="keep N utterances")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("output", type=Path, metavar="OUTPUT")
+    options = parser.parse_args()
+    tables = read_tables(options.data)
+    keep = choose(tables, options)
+    if not keep:
+        raise UserError(f"no utterance of {options.data} is left")
+    part, everything = restricted(tables, keep), set().union(*utterances(tables))
+    with new_directory(options.output) as folder:
+        write_data_dir(folder, part)
+        if (options.data / "trials").exists():
+            trials = read_trials(options.data / "trials")
+            gone = everything.difference(keep)
+            gone_models = tables["model2utt"].keys() - part.get("model2utt", {}) if "model2utt" in tables else gone
+            kept = np.array([model not in gone_models for model in trials.models])[trials.model]
+            kept &= np.array([test not in gone for test in trials.tests])[trials.test]
+            write_some_trials(folder / "trials", trials, kept)
+            print(f"{options.output}: {kept.sum()} of {len(trials)} trials")
+    print(f"{options.output}: {len(keep)} of {len(everything)} utterances")
+
+
+if __name__ == "__main__":
+    run_program(main)

@@ -1,0 +1,60 @@
+"""Speaker-disjoint sets and cross-session trials, from labelled utterances."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from vcsvm.arrays import seed_of, seeded
+from vcsvm.data.tables import Tables, recording_of
+
+T = TypeVar("T")
+
+
+def shuffled(items: Sequence[T], seed: int) -> list[T]:
+    """An order in which each item's place depends on nothing but itself and the seed."""
+    return sorted(items, key=lambda item: seed_of("split", seed, item))
+
+
+def sessions_of(tables: Tables, utterances: Sequence[str]) -> dict[str, str]:
+    """From utt2session; else the recording in segments; else all but the end of an id like speaker/session/file."""
+    named = tables.get("utt2session", {})
+    paths = {u: u.rpartition("/")[0] for u in utterances if u.count("/") >= 2 and "segments" not in tables}
+    return {utt: named.get(utt) or paths.get(utt) or recording_of(tables, utt) for utt in utterances}
+
+
+def with_two_sessions(utt2spk: Mapping[str, str], sessions: Mapping[str, str]) -> list[str]:
+    """The speakers who can give a cross-session target trial."""
+    seen = defaultdict(set)
+    for utterance, speaker in utt2spk.items():
+        seen[speaker].add(sessions[utterance])
+    return sorted(speaker for speaker, own in seen.items() if len(own) > 1)
+
+
+def cross_session_trials(
+    utt2spk: Mapping[str, str],
+    sessions: Mapping[str, str],
+    genders: Mapping[str, str],
+    models_per_speaker: int,
+    trials_per_model: int,
+    seed: int,
+) -> list[tuple[str, str, bool]]:
+    """Single-utterance models, each against at most `trials_per_model` tests of each class.
+
+    No trial joins two utterances of one session, or two speakers who are known to differ in sex.
+    """
+    by_speaker, by_sex = defaultdict(list), defaultdict(list)
+    for utterance in shuffled(list(utt2spk), seed):
+        by_speaker[utt2spk[utterance]].append(utterance)
+        by_sex[genders.get(utt2spk[utterance])].append(utterance)
+    trials = []
+    for speaker, own in by_speaker.items():
+        models = list({sessions[utterance]: utterance for utterance in own}.values())[:models_per_speaker]
+        pool = by_sex[genders.get(speaker)]
+        for model in models:
+            drawn = seeded("trials", seed, model).choice(len(pool), min(len(pool), trials_per_model + len(own)), False)
+            others = [pool[n] for n in drawn if utt2spk[pool[n]] != speaker]
+            for tests, target in ((own, True), (others, False)):
+                # A pair of two models is tried one way only.
+                tests = [t for t in tests if sessions[t] != sessions[model] and not (t in models and t < model)]
+                trials += [(model, test, target) for test in tests[:trials_per_model]]
+    return sorted(trials)

@@ -1,0 +1,127 @@
+"""Which tables a report has, and what it must say beside them."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+import vcsvm
+from vcsvm.conf.options import as_text
+from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, Report
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.evaluation.metrics import REJECT, Roc
+from vcsvm.report.figures import MAX_CONDITIONS
+from vcsvm.report.formats import Table, number, with_interval
+from vcsvm.report.results import FUSION, Results, Shown
+
+_NAMES = ["system", "method", "point"]
+_PACKAGES = ("numpy", "scipy", "kaldiio", "librosa", "soundfile", "cvxopt", "pandas", "matplotlib")
+_SECTIONS_OF = {"factors": ["factors"], "ivector": ["ivector"], "gmm": ["gmm"]}
+
+
+def _names(row: Shown) -> list[str]:
+    return [row.key.system, row.key.point.method, row.key.setting + ("" if row.selected else " (pinned)")]
+
+
+def eer_cell(row: Shown) -> str:
+    return with_interval(*(row.figures[name] for name in ("eer", "eer_low", "eer_high")))
+
+
+def _by_set(results: Results, sets: list[TrialSet]) -> list[list[str]]:
+    return [_names(rows[0]) + [eer_cell(row) for row in rows] for rows in zip(*map(results.on, sets), strict=True)]
+
+
+def summary(results: Results) -> Table:
+    caption = "EER in percent, with its 95% interval from resampling speakers. Points were chosen on dev."
+    sets = results.sets[:2]
+    return Table("eer", "Equal error rates", caption, _NAMES + [s.name for s in sets], _by_set(results, sets))
+
+
+def _condition_table(results: Results, trial_set: TrialSet) -> Table:
+    target, conditions = trial_set.trials.target, dict(list(trial_set.conditions.items())[:MAX_CONDITIONS])
+
+    def cell(row: Shown, name: str) -> str:
+        mask = conditions[name]
+        return number(Roc.of(row.scores[mask], target[mask]).eer()) if len(set(target[mask].tolist())) == 2 else "n/a"
+
+    rows = [_names(row) + [cell(row, name) for name in conditions] for row in results.on(trial_set)]
+    title = f"By condition on {trial_set.name}"
+    return Table(f"conditions_{trial_set.name}", title, "EER in percent.", _NAMES + list(conditions), rows)
+
+
+def _set_tables(results: Results, trial_set: TrialSet) -> Iterator[Table]:
+    name, costs, rows = trial_set.name, results.costs, []
+    for row in results.on(trial_set):
+        figures = [number(row.figures[figure], 3) for figure in ("min_dcf", "act_dcf", "min_cllr", "cllr")]
+        differences = (results.difference(row, method) for method in ("none", "nap"))
+        rows.append(_names(row) + figures + [with_interval(*found, sign="+") if found else "" for found in differences])
+    caption = (
+        f"Normalised costs at Ptarget {costs.p_target:g}, Cmiss {costs.c_miss:g}, Cfa {costs.c_fa:g}, with calibration "
+        "trained on dev. The last two columns are paired differences in EER from the same system's none and nap, "
+        "with 95% intervals; below zero is better."
+    )
+    header = [*_NAMES, "min DCF", "actual DCF", "min Cllr", "Cllr", "EER − none", "EER − nap"]
+    yield Table(f"costs_{name}", f"Costs and differences on {name}", caption, header, rows)
+    if len(trial_set.conditions) > 1:
+        yield _condition_table(results, trial_set)
+
+
+def tables(results: Results) -> Iterator[Table]:
+    yield summary(results)
+    if more := results.sets[2:]:
+        rows = _by_set(results, more)
+        rows += [["note", "", "", *(s.note for s in more)]] if any(s.note for s in more) else []
+        yield Table("eer_more_sets", "More sets", "EER in percent, at the same points.", _NAMES + [s.name for s in more], rows)
+    for trial_set in results.sets[:2]:
+        yield from _set_tables(results, trial_set)
+    rows = []
+    for s in results.sets:
+        silent = max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0)
+        counts = results.bootstrap(s).speakers, len(s.trials.models), s.trials.target.sum(), (~s.trials.target).sum()
+        rows.append([s.name, *(f"{count:,}" for count in (*counts, silent))])
+    caption = "A trial without speech on one side stays in the list, with a score that rejects it."
+    yield Table("trials", "Trials", caption, ["set", "speakers", "models", "target", "non-target", "without speech"], rows, 1)
+
+
+def notes(results: Results) -> Iterator[str]:
+    """What a reader must know before trusting the tables."""
+    dev, *evals = results.sets
+    if not evals:
+        yield "There is no eval set: the best points and the calibration were tuned on the very trials shown."
+    for s in results.sets:
+        if s.note and s not in results.sets[2:]:
+            yield f"{s.name}: {s.note}"
+        if not s.knows_people:
+            yield (
+                f"{s.name}: the labels do not name the people (model2spk or utt2spk would). The overlap check could "
+                "miss a speaker who is also in the background, and the intervals join only what target trials link, "
+                "so they may be too narrow."
+            )
+        if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0):
+            yield f"{s.name}: {silent} trials have no speech on one side. They score {REJECT:.0f}, and 0 once calibrated."
+    for s in evals:
+        if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
+            yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."
+    for tuning in results.tunings.values():
+        yield from tuning.left_out
+    if fusion := results.find(dev, FUSION, "logistic"):
+        weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
+        yield "Fusion, trained on dev: " + ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted) + "."
+    elif fuse := results.plan.get(Report).fuse:
+        yield f"There is no fusion, since this run lacks a part of --fuse={','.join(fuse)}."
+
+
+def settings(results: Results) -> list[tuple[str, str]]:
+    """(heading, options) for each conf file that the results rest on, then the versions."""
+    experiment, get = results.experiment, results.plan.get
+    names = ["mfcc", "vad", "features", "ubm", "map"] if experiment.speech_systems else []
+    if experiment.speech_systems and experiment.roles.ubm.speech.kind != "audio":
+        names.remove("mfcc")
+    names += [name for system in experiment.systems for name in _SECTIONS_OF.get(system, [])]
+    sections: list[tuple[str, object]] = [(f"{name}.conf", get(SECTIONS[name])) for name in (*names, "report")]
+    for name in PER_SYSTEM:
+        values: dict[str, object] = {system: get(SECTIONS[name], system) for system in experiment.vector_systems}
+        for value in dict.fromkeys(values.values()):
+            sections.append((f"{name}.conf for {', '.join(s for s in values if values[s] == value)}", value))
+    listed = [(heading, " ".join(f"{k}={v}" for k, v in as_text(value).items())) for heading, value in sections]
+    packages = [f"vcsvm {vcsvm.__version__}", f"Python {platform.python_version()}", *(f"{p} {version(p)}" for p in _PACKAGES)]
+    return [*listed, ("versions", ", ".join(packages))]
