@@ -20,7 +20,7 @@ class Options:
     train_speakers: int = option(100, "speakers in train", low=2)
     test_speakers: int = option(40, "speakers in each of dev and eval", low=4)
     sessions: int = option(7, "utterances of each speaker, each with its own channel", low=3)
-    utterance_length: float = option(16.0, "seconds", low=1)
+    utterance_length: float = option(12.0, "seconds", low=1)
     seed: int = option(0, "gives other voices and sessions")
 
 

@@ -22,7 +22,7 @@ _HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
 _language = seeded("language")
 _FORMANTS = np.log(_language.uniform((280, 900, 2100, 3100), (800, 2100, 2900, 3600), (_PHONES, 4)))
 _VOICING = np.where(np.arange(_PHONES) % 4, 0.95, 0.1)
-_SESSION_SHIFTS = _language.normal(0, 0.013, (_PHONES, 4, _SESSION_DIRECTIONS)) * 0.85 ** np.arange(_SESSION_DIRECTIONS)
+_SESSION_SHIFTS = _language.normal(0, 0.018, (_PHONES, 4, _SESSION_DIRECTIONS)) * 0.85 ** np.arange(_SESSION_DIRECTIONS)
 
 
 def is_female(speaker: int) -> bool:
@@ -39,7 +39,7 @@ def _envelopes(formants: Array, tilt: float) -> Array:
 
 def _speech(speaker: int, seconds: float, seed: int, session: np.random.Generator) -> Array:
     voice, female = seeded("voice", seed, speaker), is_female(speaker)
-    formants = _FORMANTS + (0.04 if female else -0.04) + voice.normal(0, 0.012) + voice.normal(0, 0.016, _FORMANTS.shape)
+    formants = _FORMANTS + (0.04 if female else -0.04) + voice.normal(0, 0.02) + voice.normal(0, 0.03, _FORMANTS.shape)
     formants += _SESSION_SHIFTS @ session.standard_normal(_SESSION_DIRECTIONS)
     envelopes = _envelopes(np.exp(formants), voice.normal(-0.3, 0.1) + session.normal(0, 0.1))
     frames = int(seconds * RATE / _HOP)

@@ -3,8 +3,10 @@
 import importlib.util
 import os
 import sys
+from pathlib import Path
 
-_ROOT = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+# Other folders link to this file, or hold a copy after `vcsvm init`.
+_ROOT = str(next(folder for folder in Path(__file__).resolve().parents if (folder / "path.sh").exists()))
 
 if os.environ.get("VCSVM_ROOT") != _ROOT or not all(map(importlib.util.find_spec, ("vcsvm", "kaldiio"))):
     if os.environ.get("VCSVM_RESTARTED") == sys.argv[0]:

@@ -25,7 +25,9 @@ from vcsvm.report.formats import spreadsheet_text
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in Costs._fields:
-        parser.add_argument("--" + name.replace("_", "-"), default=str(getattr(Report, name)), help="default: %(default)s")
+        parser.add_argument(
+            "--" + name.replace("_", "-"), default=str(getattr(Report, name)), help="default: %(default)s"
+        )
     parser.add_argument("scores", type=Path, metavar="SCORES", help="`model test score`, in any order")
     parser.add_argument("trials", type=Path, metavar="TRIALS", nargs="?", help="not needed if the scores carry labels")
     options = parser.parse_args(with_dashes(sys.argv[1:]))

@@ -30,7 +30,9 @@ def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
     files = {Path(row["scores"]).parent.name: row["scores"] for row in rows}
     tuned = {row["method"]: row["scores"] for row in rows if row["selected"] == "true"}
     if method not in files | tuned:
-        raise UserError(f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}")
+        raise UserError(
+            f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}"
+        )
     trial_lists = {s.name: s.trials_file for s in Experiment(exp).roles.trial_sets}
     return from_files(exp / (files | tuned)[method], trial_lists.get(set_name))
 
@@ -39,7 +41,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     curves: dict[str, Any] = {"dest": "curves", "action": "append"}
     parser.add_argument("--curve", nargs=3, metavar=("LABEL", "SCORES", "TRIALS"), **curves)
-    parser.add_argument("--labelled", nargs=2, metavar=("LABEL", "SCORES"), help="scores that carry their labels", **curves)
+    parser.add_argument(
+        "--labelled", nargs=2, metavar=("LABEL", "SCORES"), help="scores that carry their labels", **curves
+    )
     row = "LABEL", "EXP", "SYSTEM", "SET", "METHOD"
     parser.add_argument("--row", nargs=5, metavar=row, help="a tuned method, or a point: nap_corank64", **curves)
     parser.add_argument("--title", default="")

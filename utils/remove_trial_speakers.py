@@ -17,7 +17,9 @@ from vcsvm.io.files import new_directory
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=Path, action="append", metavar="FILE", help="each SET's list, if not SET/trials")
+    parser.add_argument(
+        "--trials", type=Path, action="append", metavar="FILE", help="each SET's list, if not SET/trials"
+    )
     parser.add_argument("train", type=Path, metavar="TRAIN")
     parser.add_argument("sets", type=Path, nargs="+", metavar="SET", help="a directory with trials, such as dev")
     parser.add_argument("output", type=Path, metavar="OUTPUT")
@@ -33,10 +35,15 @@ def main() -> None:
     people = {train.person(utterance) or utterance for utterance in shared}
     keep = [utterance for utterance in everything if (train.person(utterance) or utterance) not in people]
     if not keep:
-        raise UserError(f"every speaker of {options.train} is in the trials; utils/split_data_dir.py makes disjoint sets")
+        raise UserError(
+            f"every speaker of {options.train} is in the trials; utils/split_data_dir.py makes disjoint sets"
+        )
     with new_directory(options.output) as folder:
         write_data_dir(folder, restricted(tables, keep))
-    print(f"{options.output}: {len(keep)} of {len(everything)} utterances; {len(people)} speakers removed", first_few(sorted(people)))
+    print(
+        f"{options.output}: {len(keep)} of {len(everything)} utterances; {len(people)} speakers removed",
+        first_few(sorted(people)),
+    )
 
 
 if __name__ == "__main__":

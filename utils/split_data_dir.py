@@ -29,7 +29,9 @@ def write_set(path: Path, tables: Tables, keep: list[str]) -> None:
 
 def check_classes(name: str, targets: int, total: int) -> None:
     if not 0 < targets < total:
-        raise UserError(f"{name} would have {targets} target and {total - targets} non-target trials; try another --seed")
+        raise UserError(
+            f"{name} would have {targets} target and {total - targets} non-target trials; try another --seed"
+        )
     print(f"{name}: {targets} target and {total - targets} non-target trials")
 
 
@@ -55,7 +57,9 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
     for name, own in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
         part = {utterance: person for utterance, person in people.items() if person in own}
         write_set(folder / name, tables, list(part))
-        trials = cross_session_trials(part, sessions, genders, options.models_per_speaker, options.trials_per_model, options.seed)
+        trials = cross_session_trials(
+            part, sessions, genders, options.models_per_speaker, options.trials_per_model, options.seed
+        )
         check_classes(name, sum(target for _, _, target in trials), len(trials))
         write_trials(folder / name / "trials", trials)
     rest = set(people.values()).difference(held_out)
@@ -94,9 +98,13 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=Path, metavar="FILE", help="split this list, and make no trials")
-    parser.add_argument("--test-share", type=float, default=0.2, metavar="X", help="of speakers, for each of dev and eval (%(default)s)")
+    parser.add_argument(
+        "--test-share", type=float, default=0.2, metavar="X", help="of speakers, for each of dev and eval (%(default)s)"
+    )
     parser.add_argument("--models-per-speaker", type=positive, default=4, metavar="N", help="at most (%(default)s)")
-    parser.add_argument("--trials-per-model", type=positive, default=300, metavar="N", help="of each class, at most (%(default)s)")
+    parser.add_argument(
+        "--trials-per-model", type=positive, default=300, metavar="N", help="of each class, at most (%(default)s)"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("output", type=Path, metavar="OUTPUT")
@@ -105,7 +113,9 @@ def main() -> None:
         parser.error("--test-share must lie between 0 and 0.5")
     data, tables = DataDir(Path(os.path.abspath(options.data)), os.getcwd()), read_tables(options.data)
     if partial := utterances(tables)[1]:
-        raise UserError(f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py")
+        raise UserError(
+            f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py"
+        )
     with new_directory(options.output) as folder:
         (split_trials if options.trials else split_speakers)(data, tables, options, folder)
 

@@ -50,11 +50,17 @@ def ranks_used(point: Point, speaker_rank: int) -> tuple[int | None, int | None]
     return None if point.method == "wccn" else point.corank or 0, 0 if point.gamma is None else speaker_rank or None
 
 
-def compensation(point: Point, subspaces: Subspaces, speaker_rank: int = 0, equal_combined: bool = False) -> Compensation:
+def compensation(
+    point: Point, subspaces: Subspaces, speaker_rank: int = 0, equal_combined: bool = False
+) -> Compensation:
     """The kernel of one sweep point."""
     kept = subspaces.cut(*ranks_used(point, speaker_rank))
     equal = point.method in ("nap", "vcsvm-equal") or (point.method == "vcsvm-combined" and equal_combined)
-    d = np.ones(len(kept.eigenvalues)) if equal or not len(kept.eigenvalues) else kept.eigenvalues / kept.eigenvalues.mean()
+    d = (
+        np.ones(len(kept.eigenvalues))
+        if equal or not len(kept.eigenvalues)
+        else kept.eigenvalues / kept.eigenvalues.mean()
+    )
     alpha = point.alpha or 0.0
     xi = np.inf if point.method == "nap" else alpha / (1 - alpha) if point.method == "wccn" else point.xi or 0.0
     w = 1 - 1 / (1 + xi * d)

@@ -18,12 +18,10 @@ from vcsvm.arrays import Array
 
 # The most by which any example may break its optimality condition, in units of the score.
 TOLERANCE = 1e-7
-# The same where the optimum is degenerate, so that only the interior-point solution is there.
-LOOSE_TOLERANCE = 1e-5
 _PIVOTS = 25
 _RIDGE = 1e-11
 _QUIET = {"show_progress": False}
-_TIGHT = _QUIET | {"abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-11, "maxiters": 60}
+_TIGHT = _QUIET | {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9, "maxiters": 60}
 
 
 class NotOptimalError(ArithmeticError):
@@ -49,11 +47,11 @@ def _judged(beta: Array, margins: Array, labels: Array, c: float) -> Solution:
     if not np.isfinite(lowest - highest) or abs(beta.sum()) > 1e-8 * alpha.max():
         return Solution(beta, 0.0, 0.0, np.inf)
     bias = float(lowest + highest) / 2
-    return Solution(np.where(at_zero, 0.0, beta), bias, max(float(highest), bias), float(lowest - highest) / 2)
+    return Solution(beta, bias, max(float(highest), bias), float(lowest - highest) / 2)
 
 
 def _on_face(kernel: Array, labels: Array, free: Array, beta: Array) -> tuple[Array, float]:
-    """The best β for the indices `free` and the bias, with the rest of `beta` held and the box ignored."""
+    """The best step from `beta` that moves only the indices `free` and ignores the box, and the bias there."""
     rows = kernel[free]
     quadratic = rows[:, free]
     # Under Σβ = constant, adding a constant to K changes nothing, but it makes K of centred vectors definite.
@@ -95,28 +93,40 @@ def _pivot(kernel: Array, labels: Array, c: float, free: Array, bound: Array) ->
     return None
 
 
-def _interior_point(kernel: Array, labels: Array, c: float) -> Solution:
-    size = len(labels)
+def _interior_point(kernel: Array, labels: Array, c: float) -> Array:
+    """The boxed QP's β, with the α that are at a bound put exactly on it."""
+    size, unit = len(labels), min(c, 1.0)  # In this unit, the α of a tight box are near 1 too.
     box = spmatrix([*-labels, *labels], range(2 * size), [*range(size)] * 2)
-    limits = matrix(np.concatenate([np.zeros(size), np.full(size, c)]))
-    quadratic = matrix(kernel + _RIDGE * np.eye(size))
-    try:
-        result = solvers.qp(quadratic, matrix(-labels), box, limits, matrix(1.0, (1, size)), matrix(0.0), options=_TIGHT)
-    except (ValueError, ArithmeticError) as error:
-        raise NotOptimalError(f"cvxopt failed: {error}") from error
-    active = np.asarray(result["z"])[:, 0] * min(c, 1.0) > np.asarray(result["s"])[:, 0]
-    at_zero, at_c = active[:size], active[size:]
-    vertex = np.where(at_c, c * labels, 0.0)
-    if (at_zero | at_c).all() and (solution := _judged(vertex, kernel @ vertex, labels, c)).violation <= TOLERANCE:
-        return solution
-    if polished := _pivot(kernel, labels, c, ~(at_zero | at_c), at_c):
-        return polished
-    beta = np.asarray(result["x"])[:, 0]
-    candidates = beta, np.where(at_zero | at_c, vertex, beta)
-    solution = min((_judged(b, kernel @ b, labels, c) for b in candidates), key=lambda s: s.violation)
-    if not solution.violation <= LOOSE_TOLERANCE:
-        raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
-    return solution
+    limits, quadratic = matrix(np.repeat([0, c / unit], size)), matrix(unit * kernel + _RIDGE * np.eye(size))
+    result = solvers.qp(quadratic, matrix(-labels), box, limits, matrix(1.0, (1, size)), matrix(0.0), options=_TIGHT)
+    at_zero, at_c = (np.asarray(result["z"]) > 100 * np.asarray(result["s"])).reshape(2, size)
+    alpha = np.clip(unit * labels * np.asarray(result["x"])[:, 0], 0, c)
+    return labels * np.where(at_zero, 0, np.where(at_c, c, alpha))
+
+
+def _descend(kernel: Array, labels: Array, c: float, beta: Array) -> Solution:
+    """Finish from a point near the optimum, changing one bound at a time and never leaving the box.
+
+    Where the optimum is degenerate, an interior point is only as exact as the square root of its gap.
+    """
+    free = (labels * beta > 0) & (labels * beta < c)
+    for _ in range(10 * len(labels)):
+        margins = kernel @ beta
+        if (solution := _judged(beta, margins, labels, c)).violation <= TOLERANCE:
+            return solution
+        indices = np.flatnonzero(free)
+        step, bias = _on_face(kernel, labels, indices, beta) if free.any() else (np.zeros(0), solution.bias)
+        alpha, change = labels[indices] * beta[indices], labels[indices] * step
+        room = np.where(change > 0, c - alpha, alpha) / np.maximum(np.abs(change), 1e-300)
+        beta[indices] += room.min(initial=1.0) * step
+        if room.min(initial=1.0) < 1:
+            blocked = room.argmin()
+            free[indices[blocked]], beta[indices[blocked]] = False, c * labels[indices[blocked]] * (change[blocked] > 0)
+            continue
+        shortfall = 1 - labels * (kernel @ beta + bias)
+        violation = np.where(free, 0, np.where(beta == 0, shortfall, -shortfall))
+        free[violation.argmax()] |= violation.max() > TOLERANCE / 2
+    raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
 
 
 def solve_dual(kernel: Array, labels: Array, c: float, guess: Array) -> Solution:
@@ -124,5 +134,9 @@ def solve_dual(kernel: Array, labels: Array, c: float, guess: Array) -> Solution
     scale = float(kernel.trace()) / len(kernel) or 1.0
     kernel = kernel / scale
     bound = guess >= c * (1 - 1e-9)
-    solution = _pivot(kernel, labels, c * scale, (guess > 0) & ~bound, bound) or _interior_point(kernel, labels, c * scale)
+    solution = _pivot(kernel, labels, c * scale, (guess > 0) & ~bound, bound)
+    try:
+        solution = solution or _descend(kernel, labels, c * scale, _interior_point(kernel, labels, c * scale))
+    except ValueError as error:
+        raise NotOptimalError(f"cvxopt failed: {error}") from error
     return solution._replace(beta=solution.beta / scale)

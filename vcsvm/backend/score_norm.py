@@ -86,7 +86,13 @@ def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array
 
 
 def score_trials(
-    scorer: Scorer, enrolments: Sequence[Array], models: Any, model: Array, test: Array, norm: str, cohort: Cohort | None
+    scorer: Scorer,
+    enrolments: Sequence[Array],
+    models: Any,
+    model: Array,
+    test: Array,
+    norm: str,
+    cohort: Cohort | None,
 ) -> Array:
     """The score of each trial: `model` indexes `models`, which were made from `enrolments`, and `test` is a row."""
     scores = _raw_scores(scorer, models, model, test)

@@ -30,7 +30,9 @@ class SvmScorer:
     def __init__(self, kernel: Kernel, c: float) -> None:
         self.kernel, self.c = kernel, c
 
-    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> list[Svm]:
+    def enrol(
+        self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
+    ) -> list[Svm]:
         return train_svms(self.kernel, enrolments, self.c, excluded, starts)
 
     def score(self, models: Sequence[Svm], rows: Array) -> Array:
@@ -45,7 +47,9 @@ class CosineScorer:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
 
-    def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> list[Expansion]:
+    def enrol(
+        self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
+    ) -> list[Expansion]:
         lengths = [np.sqrt(max(self.kernel.block(rows).sum(), 1e-12)) for rows in enrolments]
         return [Expansion(rows, np.full(len(rows), 1 / n)) for rows, n in zip(enrolments, lengths, strict=True)]
 

@@ -42,7 +42,6 @@ class _Search:
         self.model = start.model if start else Expansion(positives, np.ones(len(positives)))
         self.working = np.setdiff1d(start.working, excluded, assume_unique=True) if start else np.zeros(0, np.intp)
         self.highest_bias = self.rounding = 0.0
-        self.tolerance = TOLERANCE
 
     def begin(self, similarity: Array, c: float) -> None:
         """Start from the impostors that are most like the enrolment."""
@@ -66,7 +65,7 @@ class _Search:
         solution = solve_dual(block, labels, c, guess)
         support = np.flatnonzero(solution.beta)
         self.model = Expansion(rows[support], solution.beta[support], solution.bias)
-        self.highest_bias, self.tolerance = solution.highest_bias, max(TOLERANCE, solution.violation)
+        self.highest_bias = solution.highest_bias
         # A generous bound on the error of a float32 score.
         self.rounding = 1e-5 * float(np.abs(solution.beta).sum() * block.diagonal().max())
 
@@ -80,7 +79,7 @@ class _Search:
         suspects = np.flatnonzero(scores > margin - self.rounding)
         if len(suspects) and scores[suspects].max() <= margin + self.rounding:
             exact = kernel.scores([self.model._replace(bias=0.0)], suspects)[0]
-            violating = np.flatnonzero(exact > margin + self.tolerance)
+            violating = np.flatnonzero(exact > margin + 2 * TOLERANCE)
             suspects = suspects[violating[_highest(exact[violating], _FIRST_SET)]]
             scores[suspects] = margin + 2 * self.rounding
         support = self.model.rows[self.model.coefficients < 0]

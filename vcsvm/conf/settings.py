@@ -99,7 +99,9 @@ class Settings:
         for path in filter(Path.is_file, files):
             for place, key, text in _assignments(path, self.problems):
                 name, _, part = key.rpartition(".")
-                assign(OneSet if name else Sets, self._per_set[name] if name else roles, place, part, text, self.problems)
+                assign(
+                    OneSet if name else Sets, self._per_set[name] if name else roles, place, part, text, self.problems
+                )
                 if name:
                     places[name] = place
                 if not name or part == "enroll":

@@ -1,6 +1,5 @@
 """Open every file that an scp names, and find what would stop a long job later."""
 
-import os
 import shlex
 from collections import Counter
 
@@ -86,8 +85,6 @@ def _dimension(table: Input, shapes: dict[str, tuple[int, ...]], problems: Probl
 
 def scan(data: DataDir, table: Input, options: Mfcc, problems: Problems) -> tuple[int | None, int | None]:
     """The dimension and the number of frames of one input, where those can be known."""
-    if not os.path.isdir(table.root):
-        raise UserError(f"{table.scp}: its paths start at {table.root}, which is gone; set --SET.root in sets.conf")
     if table.kind == "audio":
         seconds = scan_audio(table, options, problems)
         return options.num_ceps, None if seconds is None else int(1000 * seconds / options.frame_shift)

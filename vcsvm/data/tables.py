@@ -94,7 +94,9 @@ def combined(parts: Sequence[Tables]) -> tuple[Tables, list[str]]:
     for name, table in result.items():
         entries = (entry for part in parts for entry in part.get(name, {}).items())
         if clashes := [key for key, value in entries if table.setdefault(key, value) != value]:
-            raise UserError(f"{name}: {len(clashes)} ids mean different things in two directories: {first_few(clashes)}")
+            raise UserError(
+                f"{name}: {len(clashes)} ids mean different things in two directories: {first_few(clashes)}"
+            )
     if not result.keys() & {"wav.scp", *_INPUTS} and set(names) & {"wav.scp", *_INPUTS}:
         raise UserError("the directories have no kind of input in common; all need audio, or features, or vectors")
     return result, partial

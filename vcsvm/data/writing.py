@@ -25,7 +25,9 @@ def write_data_dir(path: Path, tables: Mapping[str, Mapping[str, str]]) -> None:
 
 def write_trials(path: Path, trials: Iterable[tuple[str, str, bool, *tuple[str, ...]]]) -> None:
     """Each trial is a model, a test, whether it is a target trial, and any condition columns."""
-    lines = (" ".join([model, test, "target" if target else "nontarget", *more]) for model, test, target, *more in trials)
+    lines = (
+        " ".join([model, test, "target" if target else "nontarget", *more]) for model, test, target, *more in trials
+    )
     write_lines(path, lines)
 
 
@@ -36,7 +38,12 @@ def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
 
     def line(n: int) -> str:
         label = "target" if trials.target[n] else "nontarget"
-        fields = [trials.models[trials.model[n]], trials.tests[trials.test[n]], label, *("NY"[int(m[n])] for m in masks)]
+        fields = [
+            trials.models[trials.model[n]],
+            trials.tests[trials.test[n]],
+            label,
+            *("NY"[int(m[n])] for m in masks),
+        ]
         return ("\t" if header else " ").join(fields)
 
     write_lines(path, [*header, *map(line, np.flatnonzero(keep))])

@@ -45,7 +45,9 @@ class Calibration:
         value, wrong = loss(theta)
         for _ in range(100):
             gradient = ridge * theta - signed @ (weight * wrong)
-            step = np.linalg.solve((signed * (weight * wrong * (1 - wrong))) @ signed.T + np.diag(ridge + 1e-14), gradient)
+            step = np.linalg.solve(
+                (signed * (weight * wrong * (1 - wrong))) @ signed.T + np.diag(ridge + 1e-14), gradient
+            )
             if step @ gradient < 1e-13:
                 break
             while (tried := loss(theta - step))[0] > value and np.abs(step).max() > 1e-12:

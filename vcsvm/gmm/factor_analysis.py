@@ -41,7 +41,9 @@ class FactorModel:
     speaker_rank: int
 
     @classmethod
-    def random(cls, shape: tuple[int, ...], speaker_rank: int, channel_rank: int, rng: np.random.Generator) -> "FactorModel":
+    def random(
+        cls, shape: tuple[int, ...], speaker_rank: int, channel_rank: int, rng: np.random.Generator
+    ) -> "FactorModel":
         rank = speaker_rank + channel_rank
         return cls(rng.standard_normal((*shape, rank), np.float32) * np.float32(0.1 / np.sqrt(rank)), speaker_rank)
 
@@ -117,7 +119,9 @@ class FactorModel:
         """The E-step."""
         gaussians, dimension, rank = self.loadings.shape
         size = len(self._triangle[0])
-        total = FactorStatistics(np.zeros((gaussians, size)), np.zeros((gaussians * dimension, rank)), np.zeros((2, size)))
+        total = FactorStatistics(
+            np.zeros((gaussians, size)), np.zeros((gaussians * dimension, rank)), np.zeros((2, size))
+        )
         for batch in batches:
             means, moments, objective = self._posteriors(batch, with_moments=True)
             assert moments is not None
@@ -131,12 +135,14 @@ class FactorModel:
         return total
 
     def maximise(self, stats: "FactorStatistics") -> "FactorModel":
-        """The M-step, then the minimum-divergence step that folds the factors' covariances into the loadings."""
+        """The M-step, then the minimum-divergence step that folds the factors' covariances into the loadings.
+
+        That includes the regression of x on y; without it, EM takes hundreds of passes to get U out of V.
+        """
         unpack, rank = self._triangle[1], self.speaker_rank
-        prior = np.zeros(unpack.shape)
-        prior[:rank, :rank] = stats.moments[0].take(unpack)[:rank, :rank] / stats.speakers
-        prior[rank:, rank:] = stats.moments[1].take(unpack)[rank:, rank:] / stats.utterances
-        root = np.linalg.cholesky(prior)
+        root = np.linalg.cholesky(stats.moments[1].take(unpack) / stats.utterances)
+        by_speaker = np.linalg.cholesky(stats.moments[0].take(unpack)[:rank, :rank] / stats.speakers)
+        root[:, :rank] = root[:, :rank] @ np.linalg.solve(root[:rank, :rank], by_speaker)
         loadings = np.empty_like(self.loadings)
         ridge = 1e-6 * np.eye(len(unpack))  # Gives an empty Gaussian zero loadings.
         for k, correlation in enumerate(stats.correlation.reshape(loadings.shape)):

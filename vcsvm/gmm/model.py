@@ -53,7 +53,11 @@ class DiagGmm:
     @cached_property
     def _natural(self) -> Array:
         """(1 + 2 dimension, gaussians): [1, x, x²] times this is the joint log density."""
-        parts = self.log_constants(self._origin), ((self.means - self._origin) / self.variances).T, -0.5 / self.variances.T
+        parts = (
+            self.log_constants(self._origin),
+            ((self.means - self._origin) / self.variances).T,
+            -0.5 / self.variances.T,
+        )
         return np.vstack(parts).astype(np.float32)
 
     def _log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:

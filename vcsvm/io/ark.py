@@ -79,6 +79,9 @@ def read_binary(stream: BinaryIO) -> Array:
     if 0 in shape:
         return np.zeros(shape, np.float32)
     with np.errstate(all="ignore"):
+        if data.startswith((b"CM2", b"CM3")):  # kaldiio rounds these in float32, by up to 0.004 on int16 values.
+            (lowest, span), kind = struct.unpack_from("<ff", data, 4), np.dtype("<u2" if data[2:3] == b"2" else "u1")
+            return (lowest + span / np.iinfo(kind).max * np.frombuffer(data, kind, offset=20)).reshape(shape)
         return read_matrix_or_vector(io.BytesIO(BINARY + data))
 
 

@@ -14,6 +14,8 @@ def is_pipe(entry: str) -> bool:
 
 def run_pipe(entry: str, root: str) -> bytes:
     """The output of the command, run by bash in `root`."""
+    if not os.path.isdir(root):
+        raise UserError(f"'{entry}' should run in {root}, which is not there; set --SET.root in sets.conf")
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-c", entry[:-1]], cwd=root, stdin=subprocess.DEVNULL, capture_output=True
     )

@@ -25,7 +25,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_table(path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False, bare_keys: str = "refuse") -> dict[str, str]:
+def read_table(
+    path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False, bare_keys: str = "refuse"
+) -> dict[str, str]:
     """A table, sorted by key. `parse` puts a value in its one spelling, or raises ValueError with the reason.
 
     A line with only a key is an error, unless `bare_keys` is "skip" or "keep".

@@ -34,7 +34,13 @@ def _submit(call: Call, site: Cluster, folder: Path) -> str:
     lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1", "case $SLURM_ARRAY_TASK_ID in"]
     lines += [f"{job}) ({call.script(job, threads)}) ;;" for job in call.jobs]
     status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
-    lines += ["esac", "status=$?", f'echo "$status $SECONDS" >{status}.new', f"mv {status}.new {status}", "exit $status"]
+    lines += [
+        "esac",
+        "status=$?",
+        f'echo "$status $SECONDS" >{status}.new',
+        f"mv {status}.new {status}",
+        "exit $status",
+    ]
     (folder / "array.sh").write_text("\n".join(lines) + "\n")
     options = [
         "--parsable",

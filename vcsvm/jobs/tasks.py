@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _LOG_LINES = 15
 # By default glibc hands large arrays back to the system, and a job then faults the same pages in for each utterance.
-_KEEP_MEMORY = "MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728"
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONUTF8", "LD_LIBRARY_PATH", "VCSVM_ROOT", "VCSVM_INTERPRETER")
 
 
@@ -90,9 +90,10 @@ class Launcher:
         (self.exp / "log").mkdir(exist_ok=True)
         exports = [f"export {name}={shlex.quote(os.environ[name])}" for name in _PASSED_ON if name in os.environ]
         write_text(folder / "path.sh", "\n".join([*exports, ""]))
-        threads = " ".join(f"{name}=${{VCSVM_JOB_THREADS:-1}}" for name in THREAD_VARIABLES)
+        variables = dict.fromkeys(THREAD_VARIABLES, "${VCSVM_JOB_THREADS:-1}") | KEEP_MEMORY
+        settings = " ".join(f"{name}={value}" for name, value in variables.items())
         worker = f'exec {shlex.quote(sys.executable)} -m vcsvm.jobs.worker "$1.$2.json"'
-        write_text(folder / "work.sh", f". ./path.sh\nexport {threads} {_KEEP_MEMORY}\n{worker}\n")
+        write_text(folder / "work.sh", f". ./path.sh\nexport {settings}\n{worker}\n")
         return folder
 
     def run(

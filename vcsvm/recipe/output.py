@@ -65,14 +65,18 @@ class Output:
         if stamp and stamp["key"] == self.key:
             lost = [name for name in stamp["files"] if not os.path.exists(self.path / name)]
             return (self, f"it has lost {first_few(lost)}") if lost else None
-        changed = [name for name, key in self._recipe["inputs"].items() if not stamp or stamp["inputs"].get(name) != key]
+        changed = [
+            name for name, key in self._recipe["inputs"].items() if not stamp or stamp["inputs"].get(name) != key
+        ]
         causes = [source.staleness() for name in changed if isinstance(source := self.inputs[name], Output)]
         if any(causes):
             return min(filter(None, causes), key=lambda cause: cause[0].stage)
         if not stamp:
             return self, "it has not been made"
         was = stamp["options"]
-        reasons = [f"{name} is {now}, but was {was.get(name)}" for name, now in self.options.items() if was.get(name) != now]
+        reasons = [
+            f"{name} is {now}, but was {was.get(name)}" for name, now in self.options.items() if was.get(name) != now
+        ]
         reasons += [f"its {name} changed" for name in changed]
         return self, "; ".join(reasons) or "the step that makes it has changed"
 

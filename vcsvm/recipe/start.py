@@ -22,7 +22,9 @@ An experiment remembers --data, --conf and --systems. A rerun redoes only what i
 def _parser(recipe: Recipe) -> argparse.ArgumentParser:
     form = argparse.RawDescriptionHelpFormatter
     about = "SVM speaker verification, from audio, features or vectors to EER tables and DET curves."
-    parser = argparse.ArgumentParser("run.sh", description=about, epilog=STAGES, formatter_class=form, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        "run.sh", description=about, epilog=STAGES, formatter_class=form, allow_abbrev=False
+    )
     parser.add_argument("--exp", metavar="DIR", help="where all results go (default: in the recipe's exp/)")
     add_common_options(parser)
     stages = range(LAST_STAGE + 1)
@@ -55,7 +57,7 @@ def _remembered(exp: Path | None, recipe: Recipe, options: argparse.Namespace) -
     memory.condition = getattr(memory.read_recipe_options(), "condition", "")
     if not memory.data:
         memory.data = str(recipe.folder / "data" / (memory.condition or recipe.name))
-        memory.workdir = str(recipe.folder)
+        memory.workdir = os.getcwd()
     return memory
 
 

@@ -49,7 +49,10 @@ class Table:
     def text(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         align = [str.ljust if n < self.text_columns else str.rjust for n in range(len(widths))]
-        lines = ("  ".join(a(cell, w) for a, cell, w in zip(align, row, widths, strict=True)) for row in (self.header, *self.rows))
+        lines = (
+            "  ".join(a(cell, w) for a, cell, w in zip(align, row, widths, strict=True))
+            for row in (self.header, *self.rows)
+        )
         return "\n".join(lines) + "\n"
 
     def markdown(self) -> str:
@@ -60,7 +63,8 @@ class Table:
     def latex(self) -> str:
         """A tabular for the booktabs package."""
         header, *rows = (
-            " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\" for row in (self.header, *self.rows)
+            " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\"
+            for row in (self.header, *self.rows)
         )
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
         body = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]

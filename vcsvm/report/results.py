@@ -85,14 +85,18 @@ class Results:
     def calibration(self, key: Key) -> Calibration:
         if key not in self._calibrations:
             dev = self.sets[0]
-            self._calibrations[key] = Calibration.fit(self.scores(key, dev), dev.trials.target, self.costs.effective_prior)
+            self._calibrations[key] = Calibration.fit(
+                self.scores(key, dev), dev.trials.target, self.costs.effective_prior
+            )
         return self._calibrations[key]
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
             (models, tests), trials = trial_set.linked_people(), trial_set.trials
             draws = self.plan.get(Report).resamples
-            self._bootstraps[trial_set.name] = SpeakerBootstrap(models[trials.model], tests[trials.test], trials.target, draws)
+            self._bootstraps[trial_set.name] = SpeakerBootstrap(
+                models[trials.model], tests[trials.test], trials.target, draws
+            )
         return self._bootstraps[trial_set.name]
 
     def _scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
@@ -112,7 +116,9 @@ class Results:
         for trial_set in self.sets:
             for key in keys:
                 scores, llrs = self._scored(key, trial_set)
-                row = Shown(key, trial_set, self._is_selected(key), scores, llrs, self.bootstrap(trial_set).eers(scores))
+                row = Shown(
+                    key, trial_set, self._is_selected(key), scores, llrs, self.bootstrap(trial_set).eers(scores)
+                )
                 row.figures = summarise(scores, llrs, trial_set.trials.target, self.costs)
                 row.figures["eer_low"], row.figures["eer_high"] = interval(row.draws)
                 shown.append(row)
@@ -160,9 +166,13 @@ class Results:
                 if key.system == FUSION:
                     path = f"report/fusion/{trial_set.name}"
                 else:
-                    path = str((self.plan.scores(key.system, trial_set, key.point).path / SCORES).relative_to(self.plan.exp))
+                    path = str(
+                        (self.plan.scores(key.system, trial_set, key.point).path / SCORES).relative_to(self.plan.exp)
+                    )
                 files = {"scores": path, "llrs": f"report/{shown[key].llr_file}" if key in shown else ""}
-                rows.append(self._identity(key, trial_set) | figures | {"n_silent": int((scores <= REJECT).sum())} | files)
+                rows.append(
+                    self._identity(key, trial_set) | figures | {"n_silent": int((scores <= REJECT).sum())} | files
+                )
         return pd.DataFrame(rows)
 
     @cached_property

@@ -43,7 +43,9 @@ def save_figure(figure: Figure, *paths: Path) -> None:
     """Write the figure to each path, in the format of its suffix."""
     for path in paths:
         image = io.BytesIO()
-        figure.savefig(image, format=path.suffix[1:], dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+        figure.savefig(
+            image, format=path.suffix[1:], dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None
+        )
         figure.set_layout_engine("none")  # The first save has placed everything.
         with writing(path) as stream:
             stream.write(image.getvalue())

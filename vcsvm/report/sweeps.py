@@ -46,7 +46,9 @@ def _panels(count: int, title: str, height: float = 2.7) -> tuple[Figure, list[A
 def _curve(axes: Axes, values: list[Any], found: Mapping[Any, float], label: str, style: dict[str, Any]) -> None:
     """Swept values are evenly spaced, which gives 0 and ∞ a place."""
     if found:
-        axes.plot([values.index(value) for value in sorted(found)], [found[v] for v in sorted(found)], label=label, **style)
+        axes.plot(
+            [values.index(value) for value in sorted(found)], [found[v] for v in sorted(found)], label=label, **style
+        )
 
 
 def _level(axes: Axes, eers: Eers, point: Point, label: str) -> None:
@@ -55,7 +57,9 @@ def _level(axes: Axes, eers: Eers, point: Point, label: str) -> None:
 
 
 def _finish(figure: Figure, panels: list[Axes]) -> Figure:
-    entries = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=2 if len(panels) < 3 else 4)
     for axes in panels[::_PANELS_IN_A_ROW]:
         axes.set_ylabel("EER (%)")
@@ -107,7 +111,9 @@ def corank_figure(eers: Eers, selected: Mapping[str, Point], title: str) -> Figu
     _level(axes, eers, Point("none"), "no compensation")
     for best in (selected[method] for method in methods):
         found = {point.corank: eer for point, eer in eers.items() if point._replace(corank=best.corank) == best}
-        _curve(axes, coranks, found, best.method + ("" if best.xi is None else f" (ξ {best.xi:g})"), _style(best.method))
+        _curve(
+            axes, coranks, found, best.method + ("" if best.xi is None else f" (ξ {best.xi:g})"), _style(best.method)
+        )
     _ticks(axes.xaxis, coranks)
     axes.set_xlabel("corank")
     return _finish(figure, [axes])

@@ -70,7 +70,9 @@ def tables(results: Results) -> Iterator[Table]:
     if more := results.sets[2:]:
         rows = _by_set(results, more)
         rows += [["note", "", "", *(s.note for s in more)]] if any(s.note for s in more) else []
-        yield Table("eer_more_sets", "More sets", "EER in percent, at the same points.", _NAMES + [s.name for s in more], rows)
+        yield Table(
+            "eer_more_sets", "More sets", "EER in percent, at the same points.", _NAMES + [s.name for s in more], rows
+        )
     for trial_set in results.sets[:2]:
         yield from _set_tables(results, trial_set)
     rows = []
@@ -79,7 +81,9 @@ def tables(results: Results) -> Iterator[Table]:
         counts = results.bootstrap(s).speakers, len(s.trials.models), s.trials.target.sum(), (~s.trials.target).sum()
         rows.append([s.name, *(f"{count:,}" for count in (*counts, silent))])
     caption = "A trial without speech on one side stays in the list, with a score that rejects it."
-    yield Table("trials", "Trials", caption, ["set", "speakers", "models", "target", "non-target", "without speech"], rows, 1)
+    yield Table(
+        "trials", "Trials", caption, ["set", "speakers", "models", "target", "non-target", "without speech"], rows, 1
+    )
 
 
 def notes(results: Results) -> Iterator[str]:
@@ -105,7 +109,9 @@ def notes(results: Results) -> Iterator[str]:
         yield from tuning.left_out
     if fusion := results.find(dev, FUSION, "logistic"):
         weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
-        yield "Fusion, trained on dev: " + ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted) + "."
+        yield (
+            "Fusion, trained on dev: " + ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted) + "."
+        )
     elif fuse := results.plan.get(Report).fuse:
         yield f"There is no fusion, since this run lacks a part of --fuse={','.join(fuse)}."
 
@@ -123,5 +129,9 @@ def settings(results: Results) -> list[tuple[str, str]]:
         for value in dict.fromkeys(values.values()):
             sections.append((f"{name}.conf for {', '.join(s for s in values if values[s] == value)}", value))
     listed = [(heading, " ".join(f"{k}={v}" for k, v in as_text(value).items())) for heading, value in sections]
-    packages = [f"vcsvm {vcsvm.__version__}", f"Python {platform.python_version()}", *(f"{p} {version(p)}" for p in _PACKAGES)]
+    packages = [
+        f"vcsvm {vcsvm.__version__}",
+        f"Python {platform.python_version()}",
+        *(f"{p} {version(p)}" for p in _PACKAGES),
+    ]
     return [*listed, ("versions", ", ".join(packages))]

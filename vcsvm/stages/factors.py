@@ -82,7 +82,9 @@ def _extract(experiment: Experiment, plan: Plan, system: str, data: DataDir) -> 
     output, stats = plan.vectors(system, data), StoredStatistics.of(plan, data)
     shared = {"model": plan.extractor(system).path / "model.npz", "statistics": stats.arguments}
     with output.building() as folder:
-        tasks = [Task(folder, str(n), {"utterances": part}) for n, part in enumerate(shards(list(stats.utterances), 128), 1)]
+        tasks = [
+            Task(folder, str(n), {"utterances": part}) for n, part in enumerate(shards(list(stats.utterances), 128), 1)
+        ]
         results = experiment.launcher.run(f"{system} {data.name}", extract, tasks, shared)
         write_scp(folder / "vector.scp", output.path, results)
 

@@ -24,7 +24,9 @@ from vcsvm.recipe.plan import Plan
 
 
 def mfcc_extractor(options: Mfcc) -> MfccExtractor:
-    extractor = MfccExtractor(**{field.name: getattr(options, field.name) for field in dataclasses.fields(MfccExtractor)})
+    extractor = MfccExtractor(
+        **{field.name: getattr(options, field.name) for field in dataclasses.fields(MfccExtractor)}
+    )
     if not extractor.filters.any(axis=0).all():
         raise UserError(f"mfcc.conf: --num-mel-bins={options.num_mel_bins} leaves a filter empty; lower it")
     return extractor
@@ -47,7 +49,9 @@ def _utterance_samples(cuts: dict[str, list[Any]], root: str, options: Mfcc) -> 
         yield utterance, samples[round(cut.start * rate) : None if cut.end < 0 else round(cut.end * rate)]
 
 
-def compute_mfcc(folder: Path, name: str, root: str, options: dict[str, Any], entries: dict[str, Any]) -> dict[str, str]:
+def compute_mfcc(
+    folder: Path, name: str, root: str, options: dict[str, Any], entries: dict[str, Any]
+) -> dict[str, str]:
     mfcc = Mfcc(**options)
     extractor = mfcc_extractor(mfcc)
     with writing_ark(folder / f"feats.{name}.ark") as ark:
@@ -64,7 +68,9 @@ def copy_features(folder: Path, name: str, root: str, entries: dict[str, str]) -
     return ark.entries
 
 
-def compute_vad(folder: Path, name: str, root: str, rule: list[Any], features: Any, given: dict[str, str]) -> dict[str, Any]:
+def compute_vad(
+    folder: Path, name: str, root: str, rule: list[Any], features: Any, given: dict[str, str]
+) -> dict[str, Any]:
     archive, counts = Archive(*features), {}
     with ArkReader(root) as reader, writing_ark(folder / f"vad.{name}.ark") as ark:
         for utterance, cepstra in zip(archive.entries, archive.read(), strict=True):
@@ -84,7 +90,10 @@ def _make_mfcc(experiment: Experiment, plan: Plan, data: DataDir) -> None:
     is_audio = data.speech.kind == "audio"
     order = sorted(entries, key=lambda u: (entries[u].audio, entries[u].side or 0)) if is_audio else list(entries)
     with output.building() as folder:
-        tasks = [Task(folder, str(n), {"entries": {u: entries[u] for u in part}}) for n, part in enumerate(shards(order, 32), 1)]
+        tasks = [
+            Task(folder, str(n), {"entries": {u: entries[u] for u in part}})
+            for n, part in enumerate(shards(order, 32), 1)
+        ]
         if is_audio:
             shared = {"root": data.root, "options": dataclasses.asdict(experiment.settings.get(Mfcc))}
             parts = experiment.launcher.run(f"MFCC {data.name}", compute_mfcc, tasks, shared)

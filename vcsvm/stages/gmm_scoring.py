@@ -53,7 +53,9 @@ def score_gmm(experiment: Experiment, plan: Plan, trial_set: TrialSet) -> None:
     usable = np.flatnonzero(np.array([bool(utts) for utts in enrolments])[trials.model])
     usable = usable[np.argsort(trials.test[usable], kind="stable")]
     by_test = np.split(usable, np.searchsorted(trials.test[usable], np.arange(1, len(trials.tests))))
-    trials_of = {test: own for test, own in zip(trials.tests, by_test, strict=True) if test in frames.counts and len(own)}
+    trials_of = {
+        test: own for test, own in zip(trials.tests, by_test, strict=True) if test in frames.counts and len(own)
+    }
     output = plan.scores("gmm", trial_set, GMM_POINT)
     folder, parts = output.begin(), shards(list(trials_of), 16) if trials_of else []
     offsets = _offsets([(cohort_stats, utts) for utts in cohort] + [(enrolled, utts) for utts in enrolments])
@@ -64,7 +66,9 @@ def score_gmm(experiment: Experiment, plan: Plan, trial_set: TrialSet) -> None:
         tasks.append(Task(folder, f"tests{n}", {"frames": frames.part(part), "models": models}))
     shared = {"ubm": enrolled.arguments[1], "top": options.top_gaussians, "cohort": len(cohort)}
     scores = np.full(len(trials), REJECT)
-    for part, results in zip(parts, experiment.launcher.run(f"score gmm {trial_set.name}", score_tests, tasks, shared), strict=True):
+    for part, results in zip(
+        parts, experiment.launcher.run(f"score gmm {trial_set.name}", score_tests, tasks, shared), strict=True
+    ):
         for test, values in zip(part, results, strict=True):
             scores[trials_of[test]] = values
     store_scores(output, folder, trials, scores)

@@ -22,7 +22,9 @@ def prepare_data(experiment: Experiment) -> None:
 
 
 @contextmanager
-def writing_data(experiment: Experiment, version: int, options: Mapping[str, str], corpus: str = "") -> Iterator[Path | None]:
+def writing_data(
+    experiment: Experiment, version: int, options: Mapping[str, str], corpus: str = ""
+) -> Iterator[Path | None]:
     """For recipes: the folder that will become --data, or None if that is up to date.
 
     `corpus` is a digest of the files that the data comes from.

@@ -33,7 +33,10 @@ def make_products(plan: Plan, system: str, trial_set: TrialSet, background: Back
     tests = [test for test in trials.tests if test in test_vectors.entries and test not in test_row]
     test_row |= {test: first + len(enrolled) + n for n, test in enumerate(tests)}
     models = [[enrol_row[utt] for utt in utts if utt in enrol_row] for utts in trial_set.enrolments]
-    with Progress(f"{system} {trial_set.name} inner products", 1), plan.products(system, trial_set).building() as folder:
+    with (
+        Progress(f"{system} {trial_set.name} inner products", 1),
+        plan.products(system, trial_set).building() as folder,
+    ):
         vectors = np.empty((len(enrolled) + len(tests), background.info["dimension"]), np.float32)
         enrol_vectors.matrix(enrolled, out=vectors[: len(enrolled)])
         test_vectors.matrix(tests, out=vectors[len(enrolled) :])

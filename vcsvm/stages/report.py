@@ -20,8 +20,14 @@ from vcsvm.report.style import save_figure
 from vcsvm.stages.prepare import DESCRIPTION
 
 
-def _output(results: Results, description: str) -> Output:
+def description_of(experiment: Experiment) -> str:
+    path = experiment.data / DESCRIPTION
+    return " ".join(line for _, line in read_lines(path)) if path.exists() else ""
+
+
+def report_output(results: Results) -> Output:
     """The report rests on every score, label and setting."""
+    description = description_of(results.experiment)
     inputs: dict[str, Output | str] = {"settings": digest([tables.settings(results), description])}
     for s in results.sets:
         masks = {name: mask.tobytes().hex() for name, mask in (s.conditions | {"": s.trials.target}).items()}
@@ -72,14 +78,13 @@ def _write_pages(results: Results, description: str, folder: Path) -> None:
 
 
 def make_report(experiment: Experiment) -> None:
-    results, described = Results(experiment), experiment.data / DESCRIPTION
-    description = " ".join(line for _, line in read_lines(described)) if described.exists() else ""
-    output = _output(results, description)
+    results = Results(experiment)
+    output = report_output(results)
     if not output.is_current():
         with Progress("report", 2) as progress, output.building() as folder:
             _write_data(results, folder)
             progress.update(1)
-            _write_pages(results, description, folder)
+            _write_pages(results, description_of(experiment), folder)
     print("\n" + (output.path / "summary.txt").read_text(encoding="utf-8"))
     print(f"Tables and plots (det*.png, xi*.png, results.tsv) are in {output.path}")
     print(f"All on one page: {output.path / 'report.html'}")

@@ -99,7 +99,9 @@ def score_point(folder: Path, name: str, svm: dict[str, Any], point: list[Any], 
     npy.save(scratch(folder), **{name: scores})
 
 
-def score_vectors(experiment: Experiment, plan: Plan, system: str, trial_set: TrialSet, points: Sequence[Point]) -> None:
+def score_vectors(
+    experiment: Experiment, plan: Plan, system: str, trial_set: TrialSet, points: Sequence[Point]
+) -> None:
     background = Background(plan.background(system).require())
     if not plan.products(system, trial_set).is_current():
         make_products(plan, system, trial_set, background)
@@ -108,7 +110,9 @@ def score_vectors(experiment: Experiment, plan: Plan, system: str, trial_set: Tr
     outputs = {point: plan.scores(system, trial_set, point) for point in points}
     folders = {point: output.begin() for point, output in outputs.items()}
     tasks = [
-        Task(folders[point], f"models{share[0]}", {"point": point, "models": share}) for point in points for share in shares
+        Task(folders[point], f"models{share[0]}", {"point": point, "models": share})
+        for point in points
+        for share in shares
     ]
     shared = {
         "products": products.folder,

@@ -139,7 +139,10 @@ def _adopt(experiment: Experiment, frames: Frames, folder: Path, path: Path) -> 
     check_ubm_dimension(gmm, frames.dimension, path)
     stats = trainer.statistics(gmm, "likelihood")
     variance = stats.second.sum(axis=0) / stats.frames - (stats.first.sum(axis=0) / stats.frames) ** 2
-    found, single = stats.log_likelihood / stats.frames, -0.5 * np.sum(np.log(2 * np.pi * np.maximum(variance, 1e-6)) + 1)
+    found, single = (
+        stats.log_likelihood / stats.frames,
+        -0.5 * np.sum(np.log(2 * np.pi * np.maximum(variance, 1e-6)) + 1),
+    )
     write_lines(folder / "likelihood.txt", [f"{found:.6f}"])
     say(f"{path}: log-likelihood per frame {found:.3f}; a single Gaussian fitted to the same frames has {single:.3f}")
     if found < single:

@@ -8,7 +8,9 @@ from vcsvm.corpora.telephone import RATE, telephone_channel
 from vcsvm.io.audio import INT16_SCALE, decode, resample, write_wav
 
 
-def render_chapter(folder: Path, _: str, seconds: float, telephone: bool, files: list[str], pieces: list[list[str]]) -> dict[str, str]:
+def render_chapter(
+    folder: Path, _: str, seconds: float, telephone: bool, files: list[str], pieces: list[list[str]]
+) -> dict[str, str]:
     """Write each piece once for each of its ids. Returns their channel labels."""
     decoded = [decode(path, "") for path in files]
     samples = resample(np.concatenate([audio[:, 0] for audio, _ in decoded]) / INT16_SCALE, decoded[0][1], RATE)

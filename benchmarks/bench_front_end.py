@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""MFCCs and the UBM's E-step beside Kaldi's programs, which must be on PATH. One thread each."""
+
+import argparse
+import dataclasses
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+from measuring import compare, job_seconds, program_seconds
+
+from vcsvm.arrays import seeded
+from vcsvm.conf.options import as_text
+from vcsvm.conf.schema import Mfcc
+from vcsvm.data.datadir import DataDir
+from vcsvm.errors import run_program
+from vcsvm.features.front_end import FrontEnd
+from vcsvm.gmm import em
+from vcsvm.io.archive import Archive
+from vcsvm.io.ark import writing_ark
+from vcsvm.io.dubm import write_dubm
+from vcsvm.io.files import read_json
+from vcsvm.io.npy import save_bundle
+from vcsvm.io.text import write_table
+from vcsvm.jobs.tasks import Task
+from vcsvm.stages.features import compute_mfcc
+from vcsvm.stages.ubm import accumulate
+
+UTTERANCES = 240  # Two hours of 30 s each.
+
+
+def mfcc(data: DataDir, folder: Path) -> Archive:
+    cuts = dict(list(data.speech.entries.items())[:UTTERANCES])
+    write_table(folder / "wav.scp", {utterance: cut.audio for utterance, cut in cuts.items()})
+    for options in (Mfcc(), Mfcc(dither=0.0)):
+        task = Task(folder, "mfcc", {"root": data.root, "options": dataclasses.asdict(options), "entries": cuts})
+        flags = [f"{name}={value}" for name, value in as_text(options).items()]
+        kaldi = partial(
+            program_seconds, "compute-mfcc-feats", *flags, f"scp:{folder}/wav.scp", f"ark:{folder}/kaldi.ark"
+        )
+        compare(f"MFCC, dither {options.dither:g}", partial(job_seconds, compute_mfcc, [task]), kaldi)
+    return Archive(folder, read_json(task.receipt))
+
+
+def e_step(cepstra: Archive, folder: Path) -> None:
+    front_end = FrontEnd(drop_c0=True, rasta=False, delta_order=1, delta_window=2, norm="mean-variance", norm_window=0)
+    with writing_ark(folder / "frames.ark") as ark:
+        for utterance, features in zip(cepstra.entries, cepstra.read(), strict=True):
+            ark.write(utterance, front_end(features, np.ones(len(features), bool)))
+    sample = np.vstack([frames[::10] for frames in Archive(folder, ark.entries).read()])
+    for size in (512, 2048):
+        gmm = em.grow(sample, size, em.variance_floor(sample, 0.001), seeded())
+        write_dubm(folder / "ubm", gmm)
+        save_bundle(folder / "ubm.npz", **dataclasses.asdict(gmm))
+        task = Task(folder, "stats", {"model": folder / "ubm.npz", "sample": (folder, ark.entries)})
+        kaldi = partial(
+            program_seconds, "gmm-global-acc-stats", folder / "ubm", f"ark:{folder}/frames.ark", folder / "acc"
+        )
+        compare(f"E-step, 38 dimensions, {size} Gaussians", partial(job_seconds, accumulate, [task]), kaldi, repeats=2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a train directory of egs/librispeech")
+    with tempfile.TemporaryDirectory() as folder:
+        e_step(mfcc(DataDir(parser.parse_args().data, str(Path.cwd())), Path(folder)), Path(folder))
+
+
+if __name__ == "__main__":
+    run_program(main)

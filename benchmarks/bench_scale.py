@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""Time and peak memory at the sizes of NIST and VoxCeleb, and how they grow. All data is simulated."""
+
+import argparse
+import itertools
+import tempfile
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+from generated_data import nist_size, voxceleb_size
+from measuring import conf_folder, recipe, watch
+
+from vcsvm.data.writing import write_data_dir
+from vcsvm.errors import run_program
+from vcsvm.io.files import write_lines
+from vcsvm.io.text import read_table
+from vcsvm.recipe.recipes import root
+
+# 1 + 4 + 2 * 4 * 6 = 53 points.
+NIST_SWEEP = "--methods=none,nap,vcsvm-equal,vcsvm-weighted --corank=32,64,128,256"
+
+
+def report(name: str, measured: tuple[float, float]) -> None:
+    print(f"{name}: {measured[0]:.1f} s, {measured[1]:.2f} GB", flush=True)
+
+
+def back_end(folder: Path, sweep: str) -> None:
+    options = "--data", folder / "data", "--exp", folder / "exp", "--conf", conf_folder(folder / "conf", sweep=sweep)
+    report("stages 1-5", recipe(*options, "--stop-stage", 5))
+    report("stages 6-9", recipe(*options, "--stage", 6))
+    print((folder / "exp/report/summary.txt").read_text())
+
+
+def audio(folder: Path, data: Path, count: int) -> None:
+    """Stages 2-4 on `count` utterances of the data's train, repeated if need be. dev is ten others."""
+    audio_of = read_table(data / "train/wav.scp")
+    names = {"train": [f"u{n:06d}" for n in range(count)], "dev": [f"d{n}" for n in range(10)]}
+    for name, utterances in names.items():
+        write_data_dir(folder / "data" / name, {"wav.scp": dict(zip(utterances, itertools.cycle(audio_of.values())))})
+    options = "--data", folder / "data", "--exp", folder / "exp"
+    for stage in (2, 3, 4):
+        report(f"stage {stage}, {count} utterances", recipe(*options, "--stage", stage, "--stop-stage", stage))
+
+
+def metrics(folder: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    target = (rng.random(count) < 0.05).tolist()
+    scores = (rng.normal(size=count) + 3 * np.array(target)).tolist()
+
+    def pair(n: int) -> str:
+        return f"model{n // 1000:06d} segment{n * 7919 % (count // 10):07d}"
+
+    write_lines(folder / "trials", (f"{pair(n)} {'target' if target[n] else 'nontarget'}" for n in range(count)))
+    write_lines(folder / "scores", (f"{pair(n)} {scores[n]:.6f}" for n in rng.permutation(count).tolist()))
+    report(f"metrics, {count} trials", watch(root() / "utils/compute_metrics.py", folder / "scores", folder / "trials"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", choices=("nist", "voxceleb", "million", "audio", "metrics"))
+    parser.add_argument("--share", type=float, default=1.0, help="of the full size")
+    parser.add_argument(
+        "--input", type=Path, help="nist: sre06_key.tsv.gz of davidavdav/ROC; audio: LibriSpeech's data"
+    )
+    options = parser.parse_args()
+    if options.work in ("nist", "audio") and not options.input:
+        parser.error(f"{options.work} needs --input")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if options.work == "nist":
+            nist_size(folder / "data", options.input, options.share)
+            back_end(folder, NIST_SWEEP)
+        elif options.work == "audio":
+            audio(folder, options.input, round(12000 * options.share))
+        elif options.work == "metrics":
+            metrics(folder, round(5_000_000 * options.share))
+        else:
+            impostors = 150_000 if options.work == "voxceleb" else 1_000_000
+            voxceleb_size(folder / "data", round(impostors * options.share), options.share)
+            back_end(folder, "--methods=vcsvm-weighted --corank=64 --xi=3")
+
+
+if __name__ == "__main__":
+    run_program(main)

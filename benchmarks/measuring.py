@@ -1,0 +1,77 @@
+"""Time and memory of commands, and the form of a result line."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from vcsvm.io.files import write_json, write_lines
+from vcsvm.jobs.machine import thread_environment
+from vcsvm.jobs.tasks import KEEP_MEMORY, Task, scratch
+from vcsvm.recipe.recipes import root
+
+ONE_THREAD = os.environ | thread_environment(1)
+
+
+def _tree_memory(pid: int) -> int:
+    """Bytes held by a process and all below it, with shared pages counted once (Linux's PSS)."""
+    with contextlib.suppress(OSError, StopIteration):
+        own = next(
+            line for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines() if line.startswith("Pss:")
+        )
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return 1024 * int(own.split()[1]) + sum(_tree_memory(int(child)) for child in children)
+    return 0
+
+
+def watch(*command: object) -> tuple[float, float]:
+    """Seconds, and the peak GB of all its processes together, sampled four times a second."""
+    started, peak = time.perf_counter(), 0
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, _tree_memory(process.pid))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.25)
+    if process.returncode:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return time.perf_counter() - started, peak / 1e9
+
+
+def recipe(*options: object) -> tuple[float, float]:
+    return watch(root() / "run.sh", *options)
+
+
+def conf_folder(folder: Path, **files: str) -> Path:
+    """Each keyword is a conf file, with its options separated by blanks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, options in files.items():
+        write_lines(folder / f"{name}.conf", options.split())
+    return folder
+
+
+def program_seconds(*command: object) -> float:
+    """One run of a whole program, on one thread."""
+    started = time.perf_counter()
+    subprocess.run([str(word) for word in command], env=ONE_THREAD | KEEP_MEMORY, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def job_seconds(function: Callable[..., object], tasks: Sequence[Task]) -> float:
+    """One of our jobs as a whole program, with its start-up, reading and writing."""
+    folder = scratch(tasks[0].folder)
+    folder.mkdir(exist_ok=True)
+    for task in tasks:
+        task.receipt.unlink(missing_ok=True)
+    write_json(
+        folder / "job", {"module": function.__module__, "function": function.__name__, "shared": {}, "tasks": tasks}
+    )
+    return program_seconds(sys.executable, "-m", "vcsvm.jobs.worker", folder / "job")
+
+
+def compare(work: str, ours: Callable[[], float], peer: Callable[[], float], repeats: int = 3) -> None:
+    """The two sides take turns, and each counts with its best time."""
+    own, other = map(min, zip(*((ours(), peer()) for _ in range(repeats)), strict=True))
+    print(f"{work}: ours {own:.4g} s, peer {other:.4g} s, ratio {other / own:.1f}", flush=True)

@@ -1,0 +1,43 @@
+"""Stage 0 of Karam's experiments: SRE06 for tuning and SRE08 for evaluation, with SRE04 and SRE05 as background."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vcsvm.conf.options import as_text, option
+from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
+from vcsvm.corpora.nist_lists import read_sre06, read_sre08
+from vcsvm.io.files import write_lines, write_text
+from vcsvm.recipe.experiment import Experiment
+from vcsvm.stages.prepare import DESCRIPTION, writing_data
+
+# EER in percent for 1, 3 and 8 enrolment conversations, from section 2 of Karam and Campbell (2009).
+PAPER_EER = {1: 5.0, 3: 2.9, 8: 2.6}
+
+
+@dataclass(frozen=True)
+class Options(NistOptions):
+    """Where SRE04, 05, 06 and 08 are (stage 0 of egs/sre08)."""
+
+    sre06_model_key: Path | None = option(None, "sre06_model_key*.txt")
+    sre06_test_key: Path | None = option(None, "sre06_test_seg_key_v*.txt")
+    sre08_model_key: Path | None = option(None, "NIST_SRE08_short2.model.key, if --corpus holds none or several")
+    sre08_trial_key: Path | None = option(None, "NIST_SRE08_short2-short3.trial.key, likewise")
+
+
+def prepare(experiment: Experiment, options: Options) -> None:
+    require(options, "corpus", "sre06_model_key", "sre06_test_key")
+    assert options.sre06_model_key is not None and options.sre06_test_key is not None
+    corpus, sre06_keys = NistCorpus(options), (options.sre06_model_key, options.sre06_test_key)
+    sre08_keys = (
+        options.sre08_model_key or corpus.one_list("NIST_SRE08_short2.model.key", "--sre08-model-key"),
+        options.sre08_trial_key or corpus.one_list("NIST_SRE08_short2-short3.trial.key", "--sre08-trial-key"),
+    )
+    with writing_data(experiment, 1, as_text(options), corpus.fingerprint(*sre06_keys, *sre08_keys)) as folder:
+        if folder:
+            sized = {f"sre06_{n}conv": read_sre06(*sre06_keys, f"{n}conv4w") for n in PAPER_EER}
+            lines, sre06 = corpus.write_evaluations(folder / "sre06", {"sre06": sized["sre06_1conv"], **sized})
+            more, sre08 = corpus.write_evaluations(folder / "sre08", {"sre08": read_sre08(*sre08_keys)})
+            corpus.write_background(folder / "train", ["sre2004", "sre2005"], [sre06, sre08])
+            notes = [f"--sre06_{n}conv.note=the paper's GSV system: {eer}" for n, eer in PAPER_EER.items()]
+            write_lines(folder / "sets.conf", ["--dev=sre06", f"--eval=sre08,{','.join(sized)}", *lines, *more, *notes])
+            write_text(folder / DESCRIPTION, "NIST SRE 2006 core (tuning) and SRE 2008 short2-short3 (evaluation).\n")

@@ -1,0 +1,111 @@
+"""Running the product as a user does, and the data to run it on."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import kaldiio
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+SMALL = {
+    "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4",
+    "ubm": "--num-gauss=32 --num-iters=2 --subsample=2",
+    "sweep": "--methods=none,nap,vcsvm-weighted --corank=4 --xi=3",
+    "report": "--resamples=100",
+}
+
+
+def public_data(name):
+    if "VCSVM_TEST_DATA" not in os.environ:
+        pytest.skip("VCSVM_TEST_DATA does not name the folder of public test data")
+    return Path(os.environ["VCSVM_TEST_DATA"]) / name
+
+
+def call(program, *arguments, ok=True, **keywords):
+    """Run a program of the checkout. Returns all it printed, which must hold no traceback."""
+    command = [str(ROOT / program), *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600, **keywords)
+    assert "Traceback" not in done.stdout, done.stdout
+    assert (done.returncode == 0) == ok, done.stdout
+    return done.stdout
+
+
+def run(*arguments, **keywords):
+    return call("run.sh", *arguments, **keywords)
+
+
+def write_conf(folder, base=None, **files):
+    """Each keyword is a file, with its options separated by blanks. They are added to those of `base`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in {*(base or {}), *files}:
+        words = f"{(base or {}).get(name, '')} {files.get(name, '')}".split()
+        (folder / f"{name}.conf").write_text("\n".join(words) + "\n")
+    return folder
+
+
+def lines(path):
+    return Path(path).read_text(encoding="utf-8").splitlines()
+
+
+def put(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def table(path):
+    return dict(line.split(None, 1) for line in lines(path))
+
+
+def results(exp, name="results"):
+    return pd.read_csv(exp / "report" / f"{name}.tsv", sep="\t", dtype={"selected": str}, keep_default_na=False)
+
+
+def score_file(path):
+    return {tuple(line.split()[:2]): float(line.split()[2]) for line in lines(path)}
+
+
+def all_scores(exp):
+    """Every score of an experiment, by system, set, point, model and test."""
+    files = exp.glob("*/scores/*/[!.]*/scores")
+    return {(f.parts[-5], *f.parts[-3:-1], *pair): score for f in files for pair, score in score_file(f).items()}
+
+
+def assert_same_scores(found, expected, tolerance=1e-4):
+    assert found and found.keys() == expected.keys()
+    assert max(abs(found[key] - expected[key]) for key in found) <= tolerance
+
+
+def speaker_vectors(speakers, sessions, dimension, seed=0):
+    """Vectors with speaker and channel subspaces that overlap, and their speaker numbers."""
+    shape, rng = np.random.default_rng(1234), np.random.default_rng(seed)
+    voices, channels = shape.normal(size=(8, dimension)), shape.normal(size=(4, dimension))
+    channels += 0.5 * voices[:4]
+    labels = np.repeat(np.arange(speakers), sessions)
+    vectors = rng.normal(size=(speakers, 8))[labels] @ voices + 1.5 * rng.normal(size=(len(labels), 4)) @ channels
+    return (vectors + 1.5 * rng.normal(size=vectors.shape) + 1).astype(np.float32), labels
+
+
+def write_vector_dir(path, vectors, utt2spk):
+    path.mkdir(parents=True, exist_ok=True)
+    kaldiio.save_ark(str(path / "v.ark"), dict(zip(utt2spk, vectors, strict=True)), scp=str(path / "vector.scp"))
+    put(path / "utt2spk", (f"{utterance} {speaker}" for utterance, speaker in utt2spk.items()))
+
+
+def write_vector_data(data, dimension=30):
+    """train, dev and eval, where each speaker's first utterance is a model. Returns each set's vectors."""
+    made = {}
+    for seed, (name, speakers) in enumerate({"train": 20, "dev": 8, "eval": 8}.items()):
+        vectors, labels = speaker_vectors(speakers, 5, dimension, seed)
+        utt2spk = {f"{name}{label:02d}-{n % 5}": f"{name}{label:02d}" for n, label in enumerate(labels)}
+        write_vector_dir(data / name, vectors, utt2spk)
+        put(data / name / "spk2gender", (f"{name}{n:02d} {'mf'[n % 2]}" for n in range(speakers)))
+        pairs = [(m, t) for m in utt2spk for t in utt2spk if m.endswith("-0") and not t.endswith("-0")]
+        if name != "train":
+            put(data / name / "trials", (f"{m} {t} {'non' * (utt2spk[m] != utt2spk[t])}target" for m, t in pairs))
+        made[name] = dict(zip(utt2spk, vectors, strict=True))
+    return made

@@ -1,0 +1,30 @@
+"""The main job at its full size."""
+
+import os
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, all_scores, assert_same_scores, results, run
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    """A finished run with the default settings: the one that VCSVM_DEFAULT_RUN names, or a new one."""
+    if "VCSVM_DEFAULT_RUN" in os.environ:
+        return Path(os.environ["VCSVM_DEFAULT_RUN"])
+    folder = tmp_path_factory.mktemp("default")
+    run("--recipe", ROOT, "--data", folder / "data", "--exp", folder / "exp")
+    return folder / "exp"
+
+
+def test_compensation_shows_and_the_data_is_called_simulated(local):
+    eer = results(local).query("set == 'eval'").set_index("method").eer
+    assert len(eer) == 7 and eer["none"] > 3 and max(eer["nap"], eer["vcsvm-weighted"]) < 0.8 * eer["none"]
+    assert "Simulated" in (local / "report/RESULTS.md").read_text() and (local / "report/gamma_gsv.png").exists()
+
+
+@pytest.mark.skipif("SLURM_CONF" not in os.environ, reason="SLURM_CONF does not name a Slurm to test on")
+def test_slurm_gives_the_same_scores(local, tmp_path):
+    places = "--data", tmp_path / "data", "--exp", tmp_path / "exp"
+    run("--recipe", ROOT, *places, "--cmd", "utils/slurm.py --mem 2G --max-jobs-run 2", "--nj", 2, "--stop-stage", 8)
+    assert_same_scores(all_scores(tmp_path / "exp"), all_scores(local))

@@ -1,0 +1,124 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, all_scores, assert_same_scores, call, lines, put, run
+
+from vcsvm.jobs.machine import cores
+from vcsvm.jobs.tasks import Launcher, Task, scratch
+
+needs_slurm = pytest.mark.skipif("SLURM_CONF" not in os.environ, reason="SLURM_CONF does not name a Slurm to test on")
+LAUNCHERS = ["utils/run.py", pytest.param("utils/slurm.py", marks=needs_slurm)]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_call_shape_and_logs(tmp_path, launcher):
+    call(launcher, "--mem", "100M", "JOB=1:2", tmp_path / "a b/x.JOB.log", "echo", "n.JOB", "MYJOB1", "$(false) 'é")
+    log = lines(tmp_path / "a b/x.2.log")
+    assert log[0].startswith("# echo n.2") and log[2] == "n.2 MYJOB1 $(false) 'é" and "with status 0" in log[-1]
+    said = call(launcher, "JOB=1:2", tmp_path / "y.JOB.log", "test", "JOB", "=", "1", ok=False)
+    assert "job 2 ended with status 1" in said and "y.2.log" in said
+
+
+@pytest.mark.parametrize("threads", [1, 2, 64])
+def test_jobs_times_threads_never_exceed_the_cores(tmp_path, threads):
+    probe = (
+        "import time, numpy, threadpoolctl; start = time.time(); time.sleep(0.3); "
+        "print(start, time.time(), threadpoolctl.threadpool_info()[0]['num_threads'])"
+    )
+    call("utils/run.py", "--num-threads", threads, "JOB=1:5", tmp_path / "JOB.log", sys.executable, "-c", probe)
+    spans = [[*map(float, lines(log)[2].split())] for log in tmp_path.glob("*.log")]
+    assert len(spans) == 5 and max(sum(n for a, b, n in spans if a <= at < b) for at, _, _ in spans) <= cores()
+
+
+def test_a_rerun_does_only_the_missing_tasks(tmp_path):
+    module = [
+        "def work(folder, name):",
+        "    open(folder / 'calls', 'a').write(name)",
+        "    return (folder / name).read_text()",
+    ]
+    sys.path.append(str(put(tmp_path / "job_under_test.py", module).parent))
+    from job_under_test import work
+
+    scratch(tmp_path).mkdir()
+    tasks = [Task(tmp_path, name, {}) for name in "abc"]
+    put(tmp_path / "a", ["A"])
+    with pytest.raises(Exception, match="No such file"):
+        Launcher("utils/run.py", 1, tmp_path, ROOT, []).run("test", work, tasks)
+    put(tmp_path / "b", ["B"]), put(tmp_path / "c", ["C"])
+    assert Launcher("utils/run.py", 7, tmp_path, ROOT, []).run("test", work, tasks) == ["A\n", "B\n", "C\n"]
+    assert sorted((tmp_path / "calls").read_text()) == [*"abbc"]
+
+
+def test_a_launcher_with_the_habits_of_kaldis(vectors, tmp_path):
+    """It replaces every JOB, parses the command again, and sources ./path.sh in an empty environment."""
+    script = [
+        "#!/bin/bash",
+        'range=${1#JOB=}; log=$2; shift 2; words="$*"',
+        'for job in $(seq "${range%:*}" "${range#*:}"); do',
+        '  env -i bash -c ". ./path.sh; ${words//JOB/$job}" >${log//JOB/$job} 2>&1 || exit 1',
+        "done",
+    ]
+    put(tmp_path / "rough.sh", script).chmod(0o755)
+    vectors.run("--stop-stage", 8)
+    exp = tmp_path / "MYJOB (é)"
+    run(
+        "--data",
+        vectors.data,
+        "--conf",
+        vectors.conf,
+        "--exp",
+        exp,
+        "--cmd",
+        "./rough.sh",
+        "--stop-stage",
+        8,
+        cwd=tmp_path,
+    )
+    assert_same_scores(all_scores(exp), all_scores(vectors.exp))
+
+
+def queue():
+    return subprocess.run(["squeue", "-h", "-n", "nap", "-o", "%i %T %C %m"], capture_output=True, text=True).stdout
+
+
+@needs_slurm
+@pytest.mark.parametrize("how", ["ctrl-c", "scancel"])
+def test_slurm_cancellation(tmp_path, how):
+    command = [
+        ROOT / "utils/slurm.py",
+        "--mem=123M",
+        "--max-jobs-run=1",
+        "JOB=1:3",
+        tmp_path / "nap.JOB.log",
+        "sleep",
+        "300",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "nap.1.log").exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        (running,) = [line for line in queue().splitlines() if "RUNNING" in line]
+        assert running.endswith("1 123M")
+        process.send_signal(signal.SIGINT) if how == "ctrl-c" else subprocess.run(
+            ["scancel", running.split()[0]], check=True
+        )
+        said = process.stderr.read()
+        assert process.wait() and ("interrupted" if how == "ctrl-c" else "nap.1.log") in said
+    assert "RUNNING" not in queue() and "PENDING" not in queue()
+
+
+@needs_slurm
+def test_site_options_come_from_conf(vectors):
+    put(Path(vectors.conf) / "cluster.conf", ["--sbatch-options=--partition=nowhere --time=5"])
+    assert "invalid partition" in vectors.run("--cmd", "utils/slurm.py", ok=False).lower()
+
+
+@pytest.mark.skipif(bool(shutil.which("sbatch")), reason="this machine has Slurm")
+def test_without_slurm(tmp_path):
+    assert "sbatch is not on PATH" in call("utils/slurm.py", tmp_path / "log", "true", ok=False)

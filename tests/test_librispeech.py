@@ -1,0 +1,131 @@
+import hashlib
+import http.server
+import io
+import tarfile
+import threading
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from helpers import ROOT, call, lines, public_data, results, table, write_conf
+from scipy import signal
+
+from vcsvm.corpora.download import download
+from vcsvm.corpora.telephone import telephone_channel
+from vcsvm.errors import UserError
+from vcsvm.jobs.worker import import_file
+
+protocol = import_file(ROOT / "egs/librispeech/local/librispeech_protocol.py")
+corpus = import_file(ROOT / "egs/librispeech/local/librispeech_corpus.py")
+
+
+def test_both_conditions_on_the_cut_and_their_claims(tmp_path):
+    sweep = "--corank=8,16 --xi=3,22 --gamma=1 --alpha=0.5 --lda=0"
+    small = {"ubm": "--num-gauss=64 --num-iters=2", "ivector": "--ivector-dim=40", "factors": "--channel-factors=10"}
+    conf = write_conf(
+        tmp_path / "conf", small, sweep=sweep, report="--resamples=100", librispeech="--utterance-length=10"
+    )
+    for condition in ("clean", "telephone"):
+        places = "--data", tmp_path / f"data_{condition}", "--exp", tmp_path / condition, "--conf", conf
+        call("egs/librispeech/run.sh", "--corpus", public_data("."), "--condition", condition, *places)
+    sets = [set(table(tmp_path / "data_clean" / name / "utt2spk").values()) for name in ("train", "dev", "eval")]
+    assert [len(part) for part in sets] == [32, 12, 12] and len(set.union(*sets)) == 56
+    assert len(lines(tmp_path / "data_telephone/train/utt2spk")) == 3 * len(
+        lines(tmp_path / "data_clean/train/utt2spk")
+    )
+    assert len(set(table(tmp_path / "data_telephone/train/utt2chan").values())) == 4
+    assert "simulated channel" in (tmp_path / "telephone/report/RESULTS.md").read_text()
+    assert results(tmp_path / "clean").query("system == 'gsv' and method == 'none'").eer.max() < 25
+    call("egs/librispeech/local/publish_results.py", tmp_path / "clean", tmp_path / "telephone", tmp_path / "out")
+    page = (tmp_path / "out/RESULTS.md").read_text()
+    assert (
+        "NAP beats no compensation" in page
+        and "undecided" in page
+        and (tmp_path / "out/results/clean/xi_gsv.png").exists()
+    )
+
+
+def test_enrolment_takes_the_other_chapters_in_turn():
+    sizes = {("1", "a"): 2, ("1", "b"): 10, ("1", "c"): 3, ("2", "d"): 4, ("3", "e"): 1}
+    chapters = [protocol.Chapter("x", s, "m" if s == "3" else "f", name, (), n) for (s, name), n in sizes.items()]
+    models, trials = protocol.enrolment_trials(chapters)
+    assert models.keys() == {"1-without-a", "1-without-c"}
+    assert models["1-without-c"] == ["1-a-00", "1-b-00", "1-a-01", "1-b-01", "1-b-02", "1-b-03", "1-b-04", "1-b-05"]
+    assert [(test[:3], target) for model, test, target in trials if model == "1-without-a"] == [("1-a", True)] * 2 + [
+        ("2-d", False)
+    ] * 4
+
+
+def test_the_telephone_channel_is_seeded_and_band_limited():
+    noise = np.random.default_rng(0).normal(0, 0.05, 8000)
+    heard = [telephone_channel(noise, f"u{n}") for n in range(200)]
+    assert (telephone_channel(noise, "u0")[0] == heard[0][0]).all()
+    for word in ("gsm", "clipped"):
+        assert np.mean([word in label for _, label in heard]) == pytest.approx(0.4, abs=0.1)
+    hertz, power = signal.welch(np.array([samples for samples, label in heard if "ulaw" in label]), 8000)
+    assert (
+        max(power[:, hertz < 100].mean(), power[:, hertz > 3850].mean())
+        < 0.01 * power[:, abs(hertz - 1500) < 1000].mean()
+    )
+
+
+class Flaky(http.server.BaseHTTPRequestHandler):
+    """Serves `files`, but ends each answer after `most` bytes."""
+
+    files: ClassVar = {}
+    asked: ClassVar = []
+    most, ranges = 10**9, True
+
+    def do_GET(self):
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * self.ranges
+        self.asked.append(start)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", len(self.files[self.path]) - start)
+        self.end_headers()
+        self.wfile.write(self.files[self.path][start : start + self.most])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = type("Handler", (Flaky,), {"files": {}, "asked": []})
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, daemon=True).start()
+        handler.url = f"http://127.0.0.1:{httpd.server_port}"
+        yield handler
+        httpd.shutdown()
+
+
+def test_a_download_resumes_and_is_checked(server, tmp_path):
+    archive, audio = io.BytesIO(), np.random.default_rng(0).bytes(4500)
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name in ("dev-clean/1/2/1-2-0.flac", "SPEAKERS.TXT"):
+            member = tarfile.TarInfo(f"LibriSpeech/{name}")
+            member.size = len(audio)
+            tar.addfile(member, io.BytesIO(audio))
+    server.files["/12/dev-clean.tar.gz"] = archive.getvalue()
+    server.files["/12/md5sum.txt"] = f"{hashlib.md5(archive.getvalue()).hexdigest()}  dev-clean.tar.gz\n".encode()
+    server.most = 1000
+    with pytest.raises(UserError, match="Run again to resume"):
+        corpus.fetch(["dev-clean"], server.url, tmp_path)
+    assert not (tmp_path / "LibriSpeech/dev-clean").exists()
+    folder = corpus.locate(corpus.fetch(["dev-clean"], server.url, tmp_path).parent, ["dev-clean"])
+    assert (folder / "dev-clean/1/2/1-2-0.flac").read_bytes() == audio and server.asked == [
+        0,
+        0,
+        1000,
+        2000,
+        3000,
+        4000,
+    ]
+
+    server.most, server.ranges = 10**9, False
+    (tmp_path / "again.part").write_bytes(b"begun")
+    download(f"{server.url}/12/dev-clean.tar.gz", tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == archive.getvalue()
+    with pytest.raises(UserError, match="arrived damaged"):
+        download(f"{server.url}/12/dev-clean.tar.gz", tmp_path / "bad", "0" * 32)
+    assert not list(tmp_path.glob("bad*"))

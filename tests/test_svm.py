@@ -1,0 +1,146 @@
+"""Scores against the primal problem and against libsvm."""
+
+import numpy as np
+import oracles
+import pytest
+from helpers import speaker_vectors
+from sklearn.svm import SVC
+
+import vcsvm.api
+from vcsvm import Backend
+from vcsvm.backend import qp
+from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.kernel import FeatureKernel
+from vcsvm.backend.svm import train_svms
+
+INF = np.inf
+POINTS = [
+    ("none", {}),
+    ("nap", {"corank": 5}),
+    *(("vcsvm-equal", {"corank": 5, "xi": xi}) for xi in (0, 3, INF)),
+    *(("vcsvm-weighted", {"corank": 12, "xi": xi}) for xi in (0, 22, INF)),
+    *(("wccn", {"alpha": alpha}) for alpha in (0.2, 0.95)),
+    *(("vcsvm-speaker", {"gamma": gamma}) for gamma in (2, INF)),
+    *(("vcsvm-combined", {"corank": 5, "xi": xi, "gamma": g}) for xi, g in ((3, 1), (0, 5), (1, INF), (INF, 2))),
+]
+TRAIN, SPEAKERS = speaker_vectors(25, 6, 45)
+OTHERS = speaker_vectors(6, 5, 45, seed=1)[0]
+ENROLMENTS = [slice(0, 1), slice(5, 8)]
+
+
+@pytest.fixture(params=["short", "long"])
+def form(request, monkeypatch):
+    """The same small problem through both kernels."""
+    monkeypatch.setattr(vcsvm.api, "is_long", lambda *_: request.param == "long")
+
+
+def ours(method, c, **axes):
+    backend = Backend(method, c=c, **axes).fit(TRAIN, SPEAKERS)
+    return backend.score(backend.enrol([OTHERS[rows] for rows in ENROLMENTS]), OTHERS)
+
+
+def test_the_subspaces_of_this_data_are_far_from_orthogonal():
+    u, _, v = oracles.subspaces(oracles.prepared(TRAIN)[0], SPEAKERS)
+    assert np.linalg.norm(u[:, :5].T @ v, 2) > 0.9
+
+
+@pytest.mark.parametrize("c", [10, 0.3], ids=["loose box", "active box"])
+@pytest.mark.parametrize(("method", "axes"), POINTS)
+def test_scores_equal_the_primal_and_libsvm(form, method, axes, c):
+    train, others = oracles.prepared(TRAIN, OTHERS)
+    problem = oracles.penalties(train, SPEAKERS, method, **axes)
+    metric = oracles.explicit_metric(*problem)
+    for scores, rows in zip(ours(method, c, **axes), ENROLMENTS, strict=True):
+        w, b = oracles.primal_svm(others[rows], train, c, *problem)
+        assert scores == pytest.approx(others @ w + b, abs=1e-4)
+        s, y = np.vstack([others[rows], train]), np.r_[np.ones(len(others[rows])), -np.ones(len(train))]
+        svc = SVC(C=c, kernel="precomputed", tol=1e-8).fit(s @ metric @ s.T, y)
+        assert scores == pytest.approx(svc.decision_function(others @ metric @ s.T), abs=1e-4)
+        if c < 1 and method != "wccn":
+            assert np.isclose(np.abs(svc.dual_coef_), c).any()
+
+
+def test_combined_with_equal_weights_and_a_cut_speaker_subspace(form):
+    axes = {"corank": 5, "xi": 3, "gamma": 1, "speaker_rank": 6}
+    train, others = oracles.prepared(TRAIN, OTHERS)
+    w, b = oracles.primal_svm(
+        others[:1], train, 10, *oracles.penalties(train, SPEAKERS, "vcsvm-combined", equal=True, **axes)
+    )
+    assert ours("vcsvm-combined", 10, combined_weighting="equal", **axes)[0] == pytest.approx(others @ w + b, abs=1e-4)
+
+
+def test_renorm_and_cosine_use_unit_length_in_the_kernel(form):
+    train, others = oracles.prepared(TRAIN, OTHERS)
+    values, vectors = np.linalg.eigh(
+        oracles.explicit_metric(*oracles.penalties(train, SPEAKERS, "vcsvm-weighted", 12, 3))
+    )
+    train, others = (v @ vectors * np.sqrt(values) for v in (train, others))
+    train, others = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (train, others))
+    w, b = oracles.primal_svm(others[5:8], train, 10, np.eye(45), np.zeros((45, 0)))
+    assert ours("vcsvm-weighted", 10, corank=12, xi=3, renorm=True)[1] == pytest.approx(others @ w + b, abs=1e-4)
+    mean = others[5:8].mean(axis=0)
+    assert ours("cosine-vcsvm", 10, corank=12, xi=3)[1] == pytest.approx(others @ mean / np.linalg.norm(mean), abs=1e-5)
+
+
+def plain_kernel(negatives, positives):
+    identity = Compensation(1.0, np.zeros(0), np.zeros((negatives.shape[1], 0)))
+    return FeatureKernel([negatives, positives], identity, len(negatives), renorm=False)
+
+
+def solved(negatives, positives, c):
+    """The model, all vectors as the solver saw them, and their scores."""
+    negatives, positives = negatives.astype(np.float32), positives.astype(np.float32)
+    kernel, s = plain_kernel(negatives, positives), np.vstack([negatives, positives]).astype(float)
+    (svm,) = train_svms(kernel, [np.arange(len(negatives), len(s))], c)
+    return svm.model, s, kernel.scores([svm.model], np.arange(len(s)))[0]
+
+
+def test_with_no_free_support_vector_the_bias_is_the_midpoint():
+    negatives = np.array([[-1.0, 0], *([-3.0 - n / 50, n % 5 - 2] for n in range(300))])
+    model, s, scores = solved(negatives, np.array([[1.0, 0]]), 0.01)
+    assert scores == pytest.approx(
+        SVC(C=0.01, kernel="linear").fit(s, np.arange(302) == 301).decision_function(s), abs=1e-6
+    )
+    assert np.abs(model.coefficients) == pytest.approx([0.01, 0.01])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_hard_problems(seed):
+    """Few dimensions, duplicates, an enrolment among the impostors, and extreme C."""
+    rng = np.random.default_rng(seed)
+    dimension, c = (2, 3, 8, 20)[seed % 4], (0.001, 1, 100)[seed % 3]
+    negatives = rng.normal(size=(250, dimension)) / np.sqrt(dimension)
+    negatives[200:] = negatives[:50]
+    positives = (
+        negatives[:1] if seed % 5 == 0 else rng.normal(size=(1 + seed % 3, dimension)) / np.sqrt(dimension) + seed % 2
+    )
+    model, s, scores = solved(negatives, positives, c)
+    w, b = oracles.primal_svm(s[250:], s[:250], c, np.eye(dimension), np.zeros((dimension, 0)))
+    has_free = (np.abs(model.coefficients) < 0.999 * c).any()  # Else any bias in an interval is optimal.
+    assert scores == pytest.approx(s @ w + (b if has_free else model.bias), abs=1e-4)
+
+
+def test_the_interior_point_path_alone_gives_the_same_scores(monkeypatch):
+    expected = ours("nap", 10, corank=5)
+    monkeypatch.setattr(qp, "_PIVOTS", 0)
+    assert ours("nap", 10, corank=5) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_wrong_answer_from_cvxopt_is_caught(monkeypatch):
+    solve = qp.solvers.qp
+    monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"] * 0.9})
+    with pytest.raises(qp.NotOptimalError):
+        ours("none", 10)
+
+
+def test_warm_starts_and_exclusions_do_not_change_the_optimum():
+    negatives, positives = (v.astype(np.float32) for v in oracles.prepared(speaker_vectors(300, 5, 45)[0], OTHERS))
+    kernel, rows = plain_kernel(negatives, positives), [np.array([1500 + n]) for n in range(5)]
+    starts = train_svms(kernel, rows, 10)
+    excluded = [svm.model.rows[1:4] for svm in starts]
+    for svm, gone, positive in zip(train_svms(kernel, rows, 10, excluded, starts), excluded, positives, strict=False):
+        s = np.vstack([np.delete(negatives, gone, axis=0), positive]).astype(float)
+        svc = SVC(C=10, kernel="linear", tol=1e-9).fit(s, np.arange(len(s)) == len(s) - 1)
+        assert kernel.scores([svm.model], np.arange(1500, 1530))[0] == pytest.approx(
+            svc.decision_function(positives), abs=1e-4
+        )
