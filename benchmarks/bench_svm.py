@@ -97,7 +97,7 @@ def main() -> None:
             lambda: min(map(bench.libsvm_sweep, (True, False))),
             2,
         )
-    print(f"largest difference in bias from libsvm: {np.abs(np.subtract(*bench.biases.values())).max():.1e}")
+    print(f"largest difference in bias from libsvm: {np.abs(np.diff([*bench.biases.values()], axis=0)).max():.1e}")
 
 
 if __name__ == "__main__":

@@ -82,7 +82,8 @@ def test_sre08(nist, tmp_path):
     sre06, sre08, sizes = range(14, 20), range(20, 26), {1: (0,), 3: (0, 1), 8: (1, 0)}
     models = [f"m{c}{m} {c}conv4w p{m} {SEX[m % 2][0]} ENG {sides(m, own)}" for c, own in sizes.items() for m in sre06]
     tests = [
-        f"{name} 1conv4w x x p{n} {SEX[n % 2][0]} {side} {'ENG' if n > 14 else 'RUS'} x m{c}{m} x x x x x {'non' * (m != n)}target"
+        f"{name} 1conv4w x x p{n} {SEX[n % 2][0]} {side} {'ENG' if n > 14 else 'RUS'} "
+        f"x m{c}{m} x x x x x {'non' * (m != n)}target"
         for c in sizes
         for m, n, name, side in pairs(sre06)
     ]

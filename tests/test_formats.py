@@ -213,7 +213,8 @@ def test_conf_files_in_the_style_of_kaldis_recipes(tmp_path):
 
 
 def test_dubm_in_text_and_binary(tmp_path):
-    text = "<DiagGMM> \n<GCONSTS>  [ 0 0 ]\n<WEIGHTS>  [ 0.25 0.75 ]\n<MEANS_INVVARS>  [\n  2 0\n  1 -4 ]\n<INV_VARS>  [\n  2 1\n  0.5 4 ]\n"
+    text = "<DiagGMM> \n<GCONSTS>  [ 0 0 ]\n<WEIGHTS>  [ 0.25 0.75 ]\n"
+    text += "<MEANS_INVVARS>  [\n  2 0\n  1 -4 ]\n<INV_VARS>  [\n  2 1\n  0.5 4 ]\n"
     gmm = read_dubm(put(tmp_path / "text.dubm", [text + "</DiagGMM> "]))
     write_dubm(tmp_path / "binary.dubm", gmm)
     expected = DiagGmm([0.25, 0.75], [[1, 0], [2, -1]], [[0.5, 1], [2, 0.25]])

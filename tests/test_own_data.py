@@ -274,7 +274,7 @@ def test_stage_1_names_the_place_and_the_cure(vectors, name):
 
 def test_more_gaussians_than_frames(audio):
     audio.set(ubm="--num-gauss=2048")
-    assert "2048 Gaussians need 20480 frames" in audio.run("--stop-stage", 1, ok=False)
+    assert "2048 Gaussians need 20480 speech frames" in audio.run("--stop-stage", 1, ok=False)
 
 
 def test_a_sweep_with_no_point_left_is_an_error(vectors):

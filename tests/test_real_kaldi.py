@@ -52,10 +52,15 @@ def test_kaldi_reads_what_we_write(audio, tmp_path):
         kaldi(f"{program} scp:{scp} ark:{tmp_path}/copy.ark", audio.exp)
         copy, ours = dict(kaldiio.load_ark(str(tmp_path / "copy.ark"))), kaldiio.load_scp(str(audio.exp / scp))
         assert len(copy) == 24 and all((copy[key] == ours[key]).all() for key in copy)
-    assert (
-        kaldi("gmm-global-info ubm/final.dubm", audio.exp).split()
-        == ["number", "of", "gaussians", "32", "feature", "dimension", "60"]
-    )
+    assert kaldi("gmm-global-info ubm/final.dubm", audio.exp).split() == [
+        "number",
+        "of",
+        "gaussians",
+        "32",
+        "feature",
+        "dimension",
+        "60",
+    ]
     row = results(audio.exp).iloc[0]
     theirs = kaldi(f"paste -d' ' {row.scores} {audio.data}/dev/trials | cut -d' ' -f3,6 | compute-eer -", audio.exp)
     assert float(theirs) == pytest.approx(row.eer, abs=100 / row.n_target)  # Kaldi does not interpolate.
@@ -83,7 +88,8 @@ def test_we_read_what_kaldi_writes(audio, tmp_path):
     for name in SETS:
         own = frames.format(name)
         kaldi(
-            f'{posteriors.format(own)} | ivector-extract 1.ie "{own}" ark,s,cs:- ark,t,scp:{name}.iv,{name}/ivector.scp',
+            f'{posteriors.format(own)} | ivector-extract 1.ie "{own}" ark,s,cs:- '
+            f"ark,t,scp:{name}.iv,{name}/ivector.scp",
             audio.data,
         )
     theirs = kaldi(f'gmm-global-get-frame-likes --average=true final.dubm "{train}" ark,t:-', audio.data)

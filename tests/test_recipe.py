@@ -25,7 +25,8 @@ def redone(exp, before):
 def test_all_systems_and_methods_from_audio_to_report(audio):
     methods = "none,nap,vcsvm-equal,vcsvm-weighted,wccn,vcsvm-speaker,vcsvm-combined,cosine,cosine-vcsvm,plda"
     audio.set(
-        sweep=f"--methods={methods} --corank=4,500 --xi=3,inf --gamma=1 --alpha=0.5 --eval-points=vcsvm-equal:corank=2:xi=7",
+        sweep=f"--methods={methods} --corank=4,500 --xi=3,inf --gamma=1 --alpha=0.5 "
+        "--eval-points=vcsvm-equal:corank=2:xi=7",
         sweep_factors="--methods=none,vcsvm-weighted",
         sweep_ivector="--methods=cosine,plda --lda=0,5",
         ivector="--ivector-dim=20",
@@ -104,7 +105,7 @@ def test_silent_and_very_short_utterances(audio, tmp_path):
     changed = {}
     for name in ("train", "dev"):
         entries = table(audio.data / name / "wav.scp")
-        changed[name] = [*entries][0], [*entries][3]
+        changed[name] = [*entries][0:4:3]
         entries |= dict(zip(changed[name], (tmp_path / "silent.wav", tmp_path / "short.wav"), strict=True))
         put(audio.data / name / "wav.scp", (f"{key} {value}" for key, value in entries.items()))
     printed = audio.run("--systems", "gsv,gmm")

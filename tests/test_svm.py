@@ -128,7 +128,7 @@ def test_the_interior_point_path_alone_gives_the_same_scores(monkeypatch):
 
 def test_a_wrong_answer_from_cvxopt_is_caught(monkeypatch):
     solve = qp.solvers.qp
-    monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"] * 0.9})
+    monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"][::-1] * 0.9})
     with pytest.raises(qp.NotOptimalError):
         ours("none", 10)
 

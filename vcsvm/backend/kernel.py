@@ -38,7 +38,7 @@ class Kernel(Protocol):
 
 def _stacked(models: Sequence[Expansion], width: int, dtype: type) -> sparse.csr_array:
     starts = np.cumsum([0] + [len(model.rows) for model in models])
-    values = np.concatenate([model.coefficients for model in models], dtype=dtype)
+    values: Array = np.concatenate([model.coefficients for model in models], dtype=dtype)
     return sparse.csr_array((values, np.concatenate([model.rows for model in models]), starts), (len(models), width))
 
 

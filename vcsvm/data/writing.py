@@ -46,4 +46,4 @@ def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
         ]
         return ("\t" if header else " ").join(fields)
 
-    write_lines(path, [*header, *map(line, np.flatnonzero(keep))])
+    write_lines(path, [*header, *map(line, np.flatnonzero(keep).tolist())])

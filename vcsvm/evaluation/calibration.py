@@ -12,7 +12,7 @@ _RIDGE = 1e-7
 
 
 def _scored(scores: Array) -> Array:
-    return (scores > REJECT).all(axis=0)
+    return scores.min(axis=0) > REJECT
 
 
 @dataclass(frozen=True)

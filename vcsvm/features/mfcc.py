@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vcsvm.arrays import Array, blocks, seeded
 
-_EPSILON = np.finfo(np.float32).eps
+_EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 512
 
 

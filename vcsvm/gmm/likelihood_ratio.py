@@ -36,7 +36,7 @@ class AdaptedModels:
         order = np.argsort(gaussians, axis=None, kind="stable")
         chosen = gaussians.ravel()[order]
         whitened = ((frames[order // top] - self.ubm.means[chosen]) / np.sqrt(self.ubm.variances)[chosen]).astype("f4")
-        terms = np.empty((len(order), self.offsets.shape[2]), np.float32)
+        terms: Array = np.empty((len(order), self.offsets.shape[2]), np.float32)
         edges = np.searchsorted(chosen, np.arange(len(self.offsets) + 1))
         for k in np.flatnonzero(np.diff(edges)):
             rows = slice(edges[k], edges[k + 1])

@@ -71,7 +71,7 @@ class Launcher:
             program, *options = [self.cmd] if os.path.isfile(self.cmd) else shlex.split(self.cmd)
         except ValueError as error:
             raise UserError(f"--cmd '{self.cmd}' is not a command") from error
-        candidates = [program, self.root / program] if "/" in program else [shutil.which(program) or ""]
+        candidates = [program, str(self.root / program)] if "/" in program else [shutil.which(program) or ""]
         found = next((os.path.abspath(path) for path in candidates if os.path.isfile(path)), None)
         if found is None:
             raise UserError(f"--cmd: cannot find {program}; utils/run.py and utils/slurm.py come with the recipe")

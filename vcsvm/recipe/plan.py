@@ -143,5 +143,8 @@ class Plan:
         path, stage = self.exp / system / "scores" / trial_set.name / point.name, self._stage(trial_set)
         if system != "gmm":
             return Output(path, stage, 1, self._point_options(system, point), {"set": self.products(system, trial_set)})
-        cohort = {"cohort": self.vectors("gsv", self.roles.cohort), "cohort utt2spk": self.speakers(self.roles.cohort)}
+        cohort: dict[str, Output | str] = {
+            "cohort": self.vectors("gsv", self.roles.cohort),
+            "cohort utt2spk": self.speakers(self.roles.cohort),
+        }
         return Output(path, stage, 1, as_text(self.get(Gmm)), cohort | self._trial_inputs("gsv", trial_set))

@@ -26,9 +26,9 @@ def det_figure(curves: Sequence[tuple[str, Roc]], title: str = "") -> Figure:
     handles = []
     for number, ((_, roc), eer) in enumerate(zip(curves, eers, strict=True)):
         p_miss, p_fa = (ndtri(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in roc.rates)
-        style, at = line_style(number), ndtri(max(eer, low) / 100)
-        axes.plot(p_fa, p_miss, **(style | {"marker": ""}))
-        handles += axes.plot([at], [at], zorder=3, **style)
+        at = ndtri(max(eer, low) / 100)
+        axes.plot(p_fa, p_miss, **line_style(number, marked=False))
+        handles += axes.plot([at], [at], zorder=3, **line_style(number))
     ticks = _TICKS[(low <= _TICKS) & (high >= _TICKS)]
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])

@@ -34,8 +34,8 @@ _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2.5, 2.5)))
 _MARKERS = "os^DvPX*<>h"
 
 
-def line_style(number: int) -> dict[str, Any]:
-    choices = {"color": _COLOURS, "linestyle": _DASHES, "marker": _MARKERS}
+def line_style(number: int, marked: bool = True) -> dict[str, Any]:
+    choices = {"color": _COLOURS, "linestyle": _DASHES, "marker": _MARKERS if marked else [""]}
     return {name: values[number % len(values)] for name, values in choices.items()}
 
 

@@ -19,8 +19,8 @@ _PANELS_IN_A_ROW = 3
 _MAX_TICKS = 8
 
 
-def _style(method: str) -> dict[str, Any]:
-    return line_style(list(METHODS).index(method))
+def _style(method: str, marked: bool = True) -> dict[str, Any]:
+    return line_style(list(METHODS).index(method), marked)
 
 
 def _values(eers: Eers, axis: str, *methods: str) -> list[Any]:
@@ -53,7 +53,7 @@ def _curve(axes: Axes, values: list[Any], found: Mapping[Any, float], label: str
 
 def _level(axes: Axes, eers: Eers, point: Point, label: str) -> None:
     if point in eers:
-        axes.axhline(eers[point], label=label, **(_style(point.method) | {"marker": ""}))
+        axes.axhline(eers[point], label=label, **_style(point.method, marked=False))
 
 
 def _finish(figure: Figure, panels: list[Axes]) -> Figure:

@@ -101,7 +101,7 @@ def notes(results: Results) -> Iterator[str]:
                 "so they may be too narrow."
             )
         if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0):
-            yield f"{s.name}: {silent} trials have no speech on one side. They score {REJECT:.0f}, and 0 once calibrated."
+            yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f} (LLR 0)."
     for s in evals:
         if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."

@@ -36,7 +36,7 @@ _INIT_FRAMES_PER_GAUSSIAN = 100
 def check_enough_frames(frames: int, gaussians: int) -> None:
     if frames < em.MIN_FRAMES_PER_GAUSSIAN * gaussians:
         raise UserError(
-            f"ubm.conf: {gaussians} Gaussians need {em.MIN_FRAMES_PER_GAUSSIAN * gaussians} frames of speech, but after "
+            f"ubm.conf: {gaussians} Gaussians need {em.MIN_FRAMES_PER_GAUSSIAN * gaussians} speech frames, but after "
             f"subsampling there are at most {frames}; lower --num-gauss or --subsample, or check vad.conf"
         )
 

@@ -50,7 +50,8 @@ def section(results: Results, name: str) -> list[str]:
     ]
     return [
         f"## {name}\n",
-        f"{markdown_text(description_of(results.experiment))} [All tables, figures and settings](results/{name}/RESULTS.md).\n",
+        markdown_text(description_of(results.experiment)),
+        f"[All tables, figures and settings](results/{name}/RESULTS.md).\n",
         Table("", "", "", ["system", "best method on dev", *(s.name for s in sets)], best, 2).markdown(),
         Table("", "", "", ["claim", "measure", "set", "EERs", "difference", "verdict"], claims).markdown(),
     ]
