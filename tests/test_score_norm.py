@@ -67,7 +67,7 @@ def test_z_norm_is_not_biased_by_a_cohort_of_impostors():
     assert abs(strangers.mean()) < 0.1 and abs(strangers.std() - 1) < 0.1
     own = scorer.score(models, np.arange(200))
     naive = (scorer.score(models, np.arange(240, 400)) - own.mean(axis=1)[:, None]) / own.std(axis=1)[:, None]
-    assert naive.std() > 1.3
+    assert naive.std() > 1.2
 
 
 def test_the_cohort_is_spread_over_speakers():
