@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vcsvm.io.files import write_json, write_lines
+from vcsvm.jobs.launcher import KEEP_MEMORY
 from vcsvm.jobs.machine import thread_environment
-from vcsvm.jobs.tasks import KEEP_MEMORY, Task, scratch
+from vcsvm.jobs.tasks import Task, scratch
 from vcsvm.recipe.recipes import root
 
 ONE_THREAD = os.environ | thread_environment(1)

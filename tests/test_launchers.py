@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, all_scores, assert_same_scores, call, lines, put, run
 
+from vcsvm.jobs.launcher import Launcher
 from vcsvm.jobs.machine import cores
-from vcsvm.jobs.tasks import Launcher, Task, scratch
+from vcsvm.jobs.tasks import Task, scratch
 
 needs_slurm = pytest.mark.skipif("SLURM_CONF" not in os.environ, reason="SLURM_CONF does not name a Slurm to test on")
 LAUNCHERS = ["utils/run.py", pytest.param("utils/slurm.py", marks=needs_slurm)]

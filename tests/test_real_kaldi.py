@@ -104,14 +104,24 @@ def test_we_read_what_kaldi_writes(audio, tmp_path):
     assert float(lines(audio.exp / "ubm/likelihood.txt")[0]) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["run.pl", "slurm.pl"])
-def test_kaldis_launchers(vectors, tmp_path, name):
+# Stands in for Grid Engine: it runs the tasks of `qsub ... -t A:B SCRIPT` at once, with a bare environment.
+QSUB = """#!/bin/bash
+while [[ $1 != -t ]]; do shift; done
+for task in $(seq "${2%:*}" "${2#*:}"); do env -i PATH=/usr/bin:/bin SGE_TASK_ID=$task bash "${@: -1}"; done
+echo 'Your job-array 1.1-1:1 ("job") has been submitted'"""
+
+
+@pytest.mark.parametrize("name", ["run.pl", "slurm.pl", "queue.pl"])
+def test_kaldis_launchers(vectors, tmp_path, monkeypatch, name):
     if not shutil.which(name) or (name == "slurm.pl" and "SLURM_CONF" not in os.environ):
         pytest.skip(f"{name} is not on PATH, or has no Slurm")
     put(
         vectors.conf / "slurm.conf",
         ["command sbatch --export=PATH --ntasks-per-node=1", "option mem=* --mem-per-cpu $0"],
     )
+    put(tmp_path / "bin/qsub", [QSUB]).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(tmp_path))
     vectors.run("--stop-stage", 7)
     exp = tmp_path / "MYJOB é"
     run("--data", vectors.data, "--conf", vectors.conf, "--exp", exp, "--cmd", f"{name} --mem 1G", "--stop-stage", 7)

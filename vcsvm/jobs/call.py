@@ -43,7 +43,7 @@ class Call:
             log.write(f"# Ended {outcome} after {seconds:.1f} s\n")
 
     def failure(self, job: int, outcome: str) -> UserError:
-        return UserError(f"job {job} ended {outcome}; its log is {os.path.abspath(self.log(job))}")
+        return UserError(f"job {job} ended {outcome}; its log is {self.log(job).resolve()}")
 
 
 def _count(text: str) -> int:

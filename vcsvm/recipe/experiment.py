@@ -14,8 +14,8 @@ from vcsvm.conf.settings import Settings, check_systems, read_section
 from vcsvm.data.roles import Roles
 from vcsvm.errors import Problems, UserError
 from vcsvm.io.files import read_json, write_json
+from vcsvm.jobs.launcher import Launcher
 from vcsvm.jobs.machine import cores
-from vcsvm.jobs.tasks import Launcher
 from vcsvm.recipe.output import FORMAT, check_format
 from vcsvm.recipe.recipes import Recipe, all_recipes, root
 
