@@ -2,7 +2,7 @@
 # Source this file; `python` then has every dependency. On first use it builds .venv, unless
 # VCSVM_PYTHON names an interpreter of your own that has the packages of pyproject.toml.
 
-VCSVM_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd -P)
+VCSVM_ROOT=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd -P)
 
 _vcsvm_build_venv() {
   local venv=$VCSVM_ROOT/.venv

@@ -7,4 +7,4 @@ from vcsvm.recipe.step import run_step
 from vcsvm.stages.check import check_data
 
 if __name__ == "__main__":
-    run_step(__doc__, check_data, checks_conf=False)
+    run_step(__doc__, check_data, checked=False)

@@ -7,4 +7,4 @@ from vcsvm.recipe.step import run_step
 from vcsvm.stages.prepare import prepare_data
 
 if __name__ == "__main__":
-    run_step(__doc__, prepare_data, checks_conf=False)
+    run_step(__doc__, prepare_data, checked=False)

@@ -2,7 +2,7 @@
 # The test command. Its arguments go to pytest. VCSVM_TEST_DATA names the folder of public test data; tests that
 # need it, or Kaldi, or Slurm, say so when they are skipped.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.."
 . ./path.sh
 if ! python -c 'import hypothesis, kaldi_native_fbank, llreval, pytest, sklearn, xdist' 2>/dev/null; then
   if [[ -n ${VCSVM_PYTHON:-} ]]; then

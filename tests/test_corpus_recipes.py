@@ -187,3 +187,11 @@ def test_voxceleb_from_the_embeddings_of_three_toolkits(tmp_path):
         assert_same_scores(all_scores(tmp_path / f"exp_{toolkit}"), all_scores(tmp_path / "exp_wespeaker"))
     assert {key[1] for key in all_scores(tmp_path / "exp_kaldi")} == {"dev", "eval", "eval_list_h"}
     assert len(lines(tmp_path / "data_kaldi/train/spk2utt")) == 18
+
+    # Stage 0 can be out of date like any other, and moving its data keeps the recipe's settings.
+    exp, other = ("--exp", tmp_path / "exp_kaldi"), ("--exp", tmp_path / "exp_wespeaker")
+    said = call("egs/voxceleb/run.sh", *exp, "--max-per-speaker", 2, "--stage", 7, ok=False)
+    assert "--max-per-speaker is 2, but was 0. Run again with --stage 0" in said
+    call("egs/voxceleb/run.sh", *exp, "--data", tmp_path / "data_wespeaker", "--stop-stage", 0)
+    assert "another run has written it anew" in call("run.sh", *other, "--stage", 4, ok=False)
+    assert "egs/voxceleb/conf" in call("run.sh", *other, "--data", tmp_path / "data_kaldi", "--stop-stage", 1)

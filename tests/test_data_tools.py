@@ -1,3 +1,6 @@
+import gzip
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -86,3 +89,13 @@ def test_splitting_one_trial_list(vectors, tmp_path, labelled):
     )
     assert (tmp_path / "out/train").exists() == labelled
     assert not labelled or speakers(tmp_path / "out/train") == speakers(vectors.data / "train")
+
+
+def test_gzipped_trials_and_models_in_another_directory_are_cut_too(vectors, tmp_path):
+    dev = vectors.data / "dev"
+    shutil.copytree(dev, vectors.data / "dev_enroll", ignore=shutil.ignore_patterns("trials"))
+    (dev / "trials.gz").write_bytes(gzip.compress((dev / "trials").read_bytes().replace(b"-0 ", b" ")))
+    (dev / "trials").unlink()
+    assert "64 of 256 trials" in call("utils/subset_data_dir.py", "--gender", "f", dev, tmp_path / "f")
+    call("utils/combine_data_dirs.py", dev, vectors.data / "eval", tmp_path / "both")
+    assert len(lines(tmp_path / "both/trials")) == 512

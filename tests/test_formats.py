@@ -163,8 +163,8 @@ def test_a_streamed_header_has_no_true_length(tmp_path, length):
     soundfile.write(tmp_path / "a.wav", tone(8000), 8000)
     wav, size = (tmp_path / "a.wav").read_bytes(), struct.pack("<I", length)
     (tmp_path / "b.wav").write_bytes(wav[:4] + size + wav[8:40] + size + wav[44:])
-    found = utterances(tmp_path, wav_scp=["a a.wav", "b cat b.wav |"])
-    assert (found["a"] == found["b"]).all()
+    found = utterances(tmp_path, wav_scp=["a a.wav", "b cat b.wav |", "c b.wav"])
+    assert (found["a"] == found["b"]).all() and (found["a"] == found["c"]).all()
 
 
 def test_sides_and_segments(tmp_path):
@@ -185,11 +185,18 @@ def test_sides_and_segments(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("a.wav", "truncated"), ("a.nist", "truncated"), ("a.flac", "truncated|cannot decode")]
+    ("name", "words"),
+    [
+        ("a.wav", "truncated"),
+        ("a.aiff", "truncated"),
+        ("a.mp3", "truncated"),
+        ("a.nist", "truncated"),
+        ("a.flac", "truncated|cannot decode"),
+    ],
 )
 def test_truncated_audio(tmp_path, name, words):
-    soundfile.write(tmp_path / name, np.random.default_rng(0).uniform(-1, 1, 40000), 8000, "PCM_16")
-    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:30000])
+    soundfile.write(tmp_path / name, np.random.default_rng(0).uniform(-1, 1, 40000), 8000)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[: (tmp_path / name).stat().st_size // 2])
     with pytest.raises(UserError, match=words):
         utterances(tmp_path, wav_scp=[f"u {name}"])
 
@@ -228,7 +235,9 @@ def test_dubm_in_text_and_binary(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "form", ["{m} {t} {s}", "{s} {m} {t}", "{m} {t} {s} {label}", "{m}\t{t}\t{bit}\t{s}", "{t} {s} {m}"], ids=str
+    "form",
+    ["{m} {t} {s}", "{s} {m} {t}", "{m} {t} {s} {label}", "{m}\t{t}\t{bit}\t{s}", "{bit} {m} {t} {s}", "{t} {s} {m}"],
+    ids=str,
 )
 def test_score_layouts_with_numeric_ids(tmp_path, form):
     rows = [("007", "1e5", 0.5, 1), ("7", "1e5", -2.0, 0), ("1", "0", 1.0, 0), ("007", "0", 3.0, 0)]

@@ -200,6 +200,8 @@ def test_degenerate_vectors_and_no_labels(vectors):
     assert "speaker labels are needed" in vectors.run(ok=False)
     vectors.set(sweep="--methods=none,cosine")
     vectors.run("--stop-stage", 7)
+    vectors.set(sweep="--methods=vcsvm-speaker --gamma=1", subspace="--speaker-rank=5")
+    assert "speaker labels are needed" in vectors.run("--stage", 7, ok=False)
 
 
 def append(path, *rows):
@@ -248,6 +250,11 @@ BAD_DATA = {
     "truncated ark": (lambda d: os.truncate(d / "dev/v.ark", (d / "dev/v.ark").stat().st_size - 8), "dev07-4"),
     "nan": (replace_vector([np.nan] * 30), "holds NaN or infinity"),
     "mixed dimensions": (replace_vector([1.0] * 29), "dimension 30, but 1 do not: dev00-1 (29)"),
+    "broken link": (lambda d: (d / "dev/model2utt").symlink_to("gone"), "model2utt: cannot be read"),
+    "two extractors": (
+        lambda d: [(d / s / "vector.scp").rename(d / s / f"{x}vector.scp") for s, x in (("train", "i"), ("dev", "x"))],
+        "train would use ivector.scp, but dev xvector.scp",
+    ),
     "no dev": (lambda d: shutil.rmtree(d / "dev"), "no such data directory"),
 }
 BAD_CONF = {
@@ -257,6 +264,8 @@ BAD_CONF = {
     "pinned": ({"sweep": "--eval-points=nap:xi=3"}, "expected nap:corank=VALUE"),
     "condition": ({"sweep": "--select-condition=english"}, "is not one of all, female, male"),
     "set name": ({"sets": "--deb.trials=x"}, "the nearest is dev"),
+    "shards": ({"sets": "--dev.scp=dev/vector.scp,eval/vector.scp"}, "two files of one kind"),
+    "two roots": ({"sets": "--dev.enroll=e --eval.enroll=e --dev.root=dev"}, "e would have two different roots"),
     "many points": ({"run": "--max-points=2"}, "gives 3 points for vectors, above --max-points=2"),
     "memory": ({"run": "--max-memory-gb=1e-6"}, "GB, above --max-memory-gb=1e-06"),
     "channels": ({"subspace": "--criterion=channel-pairs"}, "utt2chan"),

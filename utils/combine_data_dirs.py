@@ -7,6 +7,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 
 from vcsvm.data.tables import combined, read_tables, utterances
+from vcsvm.data.trial_set import trials_in
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import run_program
 from vcsvm.io.files import new_directory, write_lines
@@ -22,7 +23,7 @@ def main() -> None:
     tables, left_out = combined([read_tables(path) for path in options.data])
     with new_directory(options.output) as folder:
         write_data_dir(folder, tables)
-        if lists := [path / "trials" for path in options.data if (path / "trials").exists()]:
+        if lists := [path for path in map(trials_in, options.data) if path.exists()]:
             write_lines(folder / "trials", dict.fromkeys(line for path in lists for _, line in read_lines(path)))
             read_trials(folder / "trials")  # The lists must agree in their columns and labels.
     if left_out:

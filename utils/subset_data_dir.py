@@ -8,13 +8,15 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 
+from vcsvm.arrays import Array
+from vcsvm.data.datadir import DataDir
 from vcsvm.data.split import shuffled
 from vcsvm.data.tables import Tables, read_tables, restricted, utterances
+from vcsvm.data.trial_set import TrialSet, trials_in
 from vcsvm.data.writing import write_data_dir, write_some_trials
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory
 from vcsvm.io.text import read_lines
-from vcsvm.io.trials import read_trials
 from vcsvm.recipe.step import positive
 
 
@@ -43,6 +45,19 @@ def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
     return chosen[: options.utts]
 
 
+def kept_trials(trial_set: TrialSet, keep: set[str], everything: set[str], gender: str | None) -> Array:
+    """A model that is enrolled in another directory goes with its speaker, or its sex."""
+    trials, data = trial_set.trials, trial_set.data
+    if trial_set.enrol_data is data:
+        models = [not keep.isdisjoint(utts) or everything.isdisjoint(utts) for utts in trial_set.enrolments]
+    else:
+        gone = set(map(data.person, everything)) - set(map(data.person, keep))
+        models = [person not in gone for person in trial_set.model_people]
+    tests = [test in keep or test not in everything for test in trials.tests]
+    same_sex = trial_set.conditions.get({"f": "female", "m": "male"}.get(gender or "", "all"), True)
+    return np.array(models)[trials.model] & np.array(tests)[trials.test] & same_sex
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--utt-list", type=Path, metavar="FILE", help="keep the utterances in its first column")
@@ -62,12 +77,9 @@ def main() -> None:
     part, everything = restricted(tables, keep), set().union(*utterances(tables))
     with new_directory(options.output) as folder:
         write_data_dir(folder, part)
-        if (options.data / "trials").exists():
-            trials = read_trials(options.data / "trials")
-            gone = everything.difference(keep)
-            gone_models = tables["model2utt"].keys() - part.get("model2utt", {}) if "model2utt" in tables else gone
-            kept = np.array([model not in gone_models for model in trials.models])[trials.model]
-            kept &= np.array([test not in gone for test in trials.tests])[trials.test]
+        if trials_in(options.data).exists():
+            trial_set = TrialSet.in_directory(DataDir(options.data.resolve(), ""))
+            trials, kept = trial_set.trials, kept_trials(trial_set, set(keep), everything, options.gender)
             write_some_trials(folder / "trials", trials, kept)
             print(f"{options.output}: {kept.sum()} of {len(trials)} trials")
     print(f"{options.output}: {len(keep)} of {len(everything)} utterances")

@@ -11,7 +11,7 @@ from vcsvm.conf.schema import Mfcc
 from vcsvm.conf.settings import read_section
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
-from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.trial_set import TrialSet, trials_in
 from vcsvm.errors import Problems, run_program
 from vcsvm.recipe.recipes import root
 
@@ -28,7 +28,7 @@ def main() -> None:
     for system in systems:
         with problems.noting():
             scan(data, data.input_for(system), mfcc, problems)
-        if (data.path / "trials").exists():
+        if trials_in(data.path).exists():
             with problems.noting():
                 TrialSet.in_directory(data).check_ids(system)
     problems.stop_if_any()

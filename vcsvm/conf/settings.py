@@ -85,6 +85,8 @@ class Settings:
     def _check_names(self, layer: Path, known: list[str]) -> None:
         stems = {name.removesuffix(".conf") for name in known}
         for path in sorted(layer.iterdir()) if layer.is_dir() else ():
+            if path.name in known and not path.is_file():
+                self.problems.add(f"{path}: is a link to nothing, or is no file")
             if path.name in known or path.name.startswith(".") or not path.is_file():
                 continue
             # An editor's or a user's backup of a known file is no misspelling, but sweep.cnf and sweep.conf.txt are.

@@ -17,6 +17,7 @@ from vcsvm.io.text import one_word, read_lines, read_table, word_set
 
 # The usual names of each kind of input, in order of preference.
 SCP_NAMES = {"audio": ("wav.scp",), "feats": ("feats.scp",), "vectors": ("vector.scp", "ivector.scp", "xvector.scp")}
+_INPUT_FILES = {"vad.scp", *(name for names in SCP_NAMES.values() for name in names)}
 _OFFSET = re.compile(r":[0-9]+(\[[0-9:, ]*\])?$|\[[0-9:, ]*\]$")
 
 
@@ -75,7 +76,7 @@ class Input:
 class DataDir:
     def __init__(self, path: Path, root: str, name: str = "", scps: Sequence[Path] = ()) -> None:
         """`root` is where relative paths start. `scps` replace the directory's own."""
-        self.path, self.root, self.name, self._given = path, root, name or path.name, scps
+        self.path, self.root, self.name, self.given_scps = path, root, name or path.name, scps
         self._inputs: dict[str, Input | None] = {}
 
     def table(self, name: str, parse: Callable[[str], str] = one_word) -> dict[str, str]:
@@ -128,10 +129,15 @@ class DataDir:
     @cached_property
     def scps(self) -> dict[str, Path]:
         """The scp file of each kind of input that there is."""
-        if self._given:
-            return {self._kind_of(scp): scp for scp in self._given}
+        if self.given_scps:
+            given = {self._kind_of(scp): scp for scp in self.given_scps}
+            if len(given) < len(self.given_scps):
+                raise UserError(f"sets.conf: --{self.name}.scp names two files of one kind; join them with cat")
+            return given
         if not self.path.is_dir():
             raise UserError(f"{self.path}: no such data directory; check --data and sets.conf")
+        if broken := [path for path in self.path.iterdir() if path.name in _INPUT_FILES and not path.exists()]:
+            raise UserError(f"{broken[0]}: is a link to nothing; mend or remove it")
         found = {kind: [self.path / n for n in names if (self.path / n).exists()] for kind, names in SCP_NAMES.items()}
         if not any(found.values()):
             raise UserError(f"{self.path}: has no wav.scp, feats.scp or vector.scp")
@@ -152,7 +158,7 @@ class DataDir:
 
     def _read_input(self, kind: str, scp: Path) -> Input:
         entries: dict[str, Any] = self._cuts(scp) if kind == "audio" else read_table(scp)
-        if self._given and self.utt2spk:
+        if self.given_scps and self.utt2spk:
             # An scp kept elsewhere may serve several sets, or lack what its extractor found no speech in.
             entries = {utt: entries[utt] for utt in self.utt2spk if utt in entries}
             if not entries:
@@ -184,6 +190,8 @@ class DataDir:
     @property
     def vectors(self) -> Input:
         if found := self.input("vectors"):
+            if not self.given_scps and found.scp.name == "ivector.scp" and (self.path / "xvector.scp").exists():
+                raise UserError(f"{self.path}: has ivector.scp and xvector.scp; choose with --SET.scp in sets.conf")
             return found
         raise UserError(f"{self.path}: has no vector.scp, ivector.scp or xvector.scp for the system `vectors`")
 

@@ -25,7 +25,7 @@ class Roles:
         self.cohort = self._directory(self._names.cohort)
         self.dev = self._trial_set(self._names.dev)
         optional = self._names.eval == Sets().eval and settings.one_set("eval") == OneSet()
-        names = () if optional and not (data / "eval").exists() else self._names.eval
+        names = () if optional and not os.path.lexists(data / "eval") else self._names.eval
         self.evals = [self._trial_set(name) for name in names if name != self._names.dev]
 
     def _directory(self, name: str, default_dir: str = "", default_root: str = "") -> DataDir:
@@ -36,6 +36,8 @@ class Roles:
         path = Path(os.path.normpath(self._data / (options.dir or default_dir or name)))
         root = options.root or default_root
         identity = path, str(self._data / root) if root else self._workdir, tuple(self._data / s for s in options.scp)
+        if any(data.name == name and known != identity for known, data in self._opened.items()):
+            raise UserError(f"sets.conf: {name} would have two different roots; give it one with --{name}.root")
         return self._opened.setdefault(identity, DataDir(path, identity[1], name, identity[2]))
 
     def _trial_set(self, name: str) -> TrialSet:
@@ -44,13 +46,11 @@ class Roles:
         enroll, beside = None, TrialSet.in_directory(data)
         if _PLAIN_NAME.fullmatch(options.enroll):
             enroll = self._directory(options.enroll, default_root=options.root)
-        elif options.enroll or (self._data / default).is_dir() or self._settings.one_set(default) != OneSet():
+        elif options.enroll or os.path.lexists(self._data / default) or self._settings.one_set(default) != OneSet():
             enroll = self._directory(default, options.enroll, options.root)
         elif beside.enroll_dir:
             enroll = self._directory(default, str(beside.enroll_dir.path), options.root)
         trials = self._data / options.trials if options.trials else beside.trials_file
-        if not options.trials and not trials.exists() and trials.with_suffix(".gz").exists():
-            trials = trials.with_suffix(".gz")
         models = self._data / options.model2utt if options.model2utt else beside.model2utt_file
         return TrialSet(name, data, trials, enroll, models, options.conditions, options.note)
 
@@ -74,6 +74,17 @@ class Roles:
 
     def needed_by(self, system: str) -> list[DataDir]:
         return self.scored if system == "vectors" else list(dict.fromkeys([self.ubm, *self.scored]))
+
+    def check_same_input(self, system: str) -> None:
+        """Inputs of one dimension can still come from different extractors, so a mix must be asked for."""
+        inputs = {data: data.input_for(system) for data in self.needed_by(system)}
+        found = {table.scp.name: data for data, table in inputs.items() if not data.given_scps}
+        for first, second in (("feats.scp", "wav.scp"), ("ivector.scp", "xvector.scp")):
+            if first in found and second in found:
+                raise UserError(
+                    f"{found[first].name} would use {first}, but {found[second].name} {second}. Choose for each with "
+                    "--SET.scp in sets.conf; if the two do match, naming them there says so"
+                )
 
     def check_disjoint(self, trial_set: TrialSet, system: str) -> None:
         """No speaker or utterance of a background set may be in the trials."""

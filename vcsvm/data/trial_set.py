@@ -1,5 +1,6 @@
 """A trial list, with the data of its models and its tests."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,12 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.io.text import read_lines, read_table, word_set
 from vcsvm.io.trials import Trials, read_trials, require_both_classes
+
+
+def trials_in(folder: Path) -> Path:
+    """Where a directory's own trial list is, or would be."""
+    plain, zipped = folder / "trials", folder / "trials.gz"
+    return zipped if zipped.exists() and not plain.exists() else plain
 
 
 @dataclass
@@ -29,8 +36,8 @@ class TrialSet:
     def in_directory(cls, data: DataDir) -> "TrialSet":
         """The set that a directory holds under the default names."""
         enroll, models = data.path.with_name(data.path.name + "_enroll"), data.path / "model2utt"
-        enroll_dir = DataDir(enroll, data.root) if enroll.is_dir() else None
-        return cls(data.name, data, data.path / "trials", enroll_dir, models if models.exists() else None)
+        enroll_dir = DataDir(enroll, data.root) if os.path.lexists(enroll) else None
+        return cls(data.name, data, trials_in(data.path), enroll_dir, models if os.path.lexists(models) else None)
 
     @cached_property
     def trials(self) -> Trials:

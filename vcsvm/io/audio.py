@@ -59,10 +59,18 @@ def _check_whole(sound: soundfile.SoundFile, path: str) -> None:
         # Some corpora count the samples of both channels.
         cut = claim is not None and sound.frames < int(claim[1]) != sound.frames * sound.channels
     else:
-        sizes = re.search(r"^data : (\d+) \(should be (\d+)\)", sound.extra_info, re.MULTILINE)
+        sizes = re.search(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", sound.extra_info, re.MULTILINE)
         cut = sizes is not None and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_LENGTH
     if cut:
         raise UserError(f"{path} is truncated: its header claims more audio than it has; copy it again")
+
+
+def _source(entry: str, root: str, path: str) -> str | io.BytesIO:
+    if is_pipe(entry):
+        return io.BytesIO(_with_true_length(run_pipe(entry, root)))
+    with open(path, "rb") as stream:
+        head = stream.read(1024)
+        return path if _with_true_length(head) is head else io.BytesIO(_with_true_length(head + stream.read()))
 
 
 @contextmanager
@@ -71,7 +79,7 @@ def _opened(entry: str, root: str) -> Iterator[soundfile.SoundFile]:
     if not piped and not os.path.isfile(path):
         raise UserError(missing_file(path, entry, root))
     try:
-        with soundfile.SoundFile(io.BytesIO(_with_true_length(run_pipe(entry, root))) if piped else path) as sound:
+        with soundfile.SoundFile(_source(entry, root, path)) as sound:
             if not piped:
                 _check_whole(sound, path)
             yield sound
@@ -101,7 +109,8 @@ def decode(entry: str, root: str) -> tuple[Array, int]:
         while len(parts[-1]) == _BLOCK:
             parts.append(sound.read(_BLOCK, parts[0].dtype.name, always_2d=True))
         samples = np.concatenate(parts, dtype=np.float32)
-        if sound.format == "FLAC" and len(samples) < sound.frames < 2**62:
+        slack = {"FLAC": 0, "MP3": 0.1 * sound.frames}.get(sound.format)  # An MP3's length can be an estimate.
+        if slack is not None and len(samples) + slack < sound.frames < 2**62:
             raise UserError(f"{entry} is truncated: its header claims more audio than it has; copy it again")
         if not exact:
             samples *= INT16_SCALE

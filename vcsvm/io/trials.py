@@ -58,6 +58,8 @@ _TRIAL_LAYOUTS = (_Layout(0, 1, label=2), _Layout(1, 2, label=0))
 _SCORE_LAYOUTS = (
     _Layout(0, 1, label=3, score=2),  # WeSpeaker
     _Layout(0, 1, label=2, score=3),  # SpeechBrain
+    _Layout(1, 2, label=0, score=3),  # A VoxCeleb list with the score appended
+    _Layout(1, 2, label=3, score=0),
     _Layout(0, 1, score=2),
     _Layout(1, 2, score=0),  # VoxSRC
 )
@@ -74,6 +76,8 @@ def _is_number(word: str) -> bool:
 def _fit(layout: _Layout, rows: list[list[str]], known: Trials | None) -> tuple[float, ...]:
     """How well the first lines fit a layout: by their form, then by known ids, then by spelt-out labels."""
     rows = [row for row in rows if len(row) > max(column or 0 for column in layout)]
+    if layout.score == 0 and layout.label is None:  # With more fields, a number in front is likelier a label.
+        rows = [row for row in rows if len(row) == 3]
     if layout.label is not None:
         rows = [row for row in rows if row[layout.label].lower() in _LABELS]
     if layout.score is not None:

@@ -60,7 +60,7 @@ class Launcher:
 
     def _lay_out(self) -> Path:
         """The launcher's working directory, with path.sh, the job's script, and a link to the logs."""
-        folder, logs = self.exp / "jobs", Path("../log")
+        folder, logs = self.exp / ".jobs", Path("../log")
         # slurm.pl and queue.pl also put their working directory into a command, unquoted.
         if Path(self.words()[0]).name in _QUEUE_LAUNCHERS and re.search(r"[^\w/.+-]|JOB", str(folder.resolve())):
             folder, logs = Path.home() / ".cache" / "vcsvm" / digest(self.exp), self.exp / "log"

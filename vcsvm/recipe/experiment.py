@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Run
 from vcsvm.conf.settings import Settings, check_systems, read_section
 from vcsvm.data.roles import Roles
@@ -16,7 +17,7 @@ from vcsvm.errors import Problems, UserError
 from vcsvm.io.files import read_json, write_json
 from vcsvm.jobs.launcher import Launcher
 from vcsvm.jobs.machine import cores
-from vcsvm.recipe.output import FORMAT, check_format
+from vcsvm.recipe.output import FORMAT, check_format, stored_key
 from vcsvm.recipe.recipes import Recipe, all_recipes, root
 
 MEMORY_FILE = "experiment.json"
@@ -47,6 +48,7 @@ class Memory:
     condition: str = ""
     data: str = ""
     prepares_data: bool = True
+    prepared: dict[str, str] = field(default_factory=dict)  # The recipe's options and the data's key, after stage 0.
     workdir: str = ""
     conf: str = ""
     systems: str = ""
@@ -67,8 +69,8 @@ class Memory:
         if data:
             if not corpus_recipe and not os.path.isdir(data):
                 raise UserError(f"--data {data}: no such directory")
-            if not corpus_recipe and os.path.abspath(data) != self.data:
-                self.prepares_data = False
+            if os.path.abspath(data) != self.data:
+                self.prepares_data, self.prepared = corpus_recipe, {}
             self.data, self.workdir = os.path.abspath(data), os.getcwd()
         if conf is not None:
             self.conf = conf and os.path.abspath(conf)
@@ -100,6 +102,20 @@ class Experiment:
         self.data = Path(self.memory.data)
         self.recipe = Recipe(root() / self.memory.recipe)
         self.launcher = Launcher(cmd, nj or cores(), self.path, root(), self.memory.layers)
+
+    def preparation(self) -> dict[str, str]:
+        """What stage 0 depends on, and what it left in --data."""
+        return as_text(self.memory.read_recipe_options()) | {"data": stored_key(self.data)}
+
+    def require_prepared(self) -> None:
+        """Stop if the recipe's options have changed since stage 0, or if another experiment has replaced the data."""
+        was = self.memory.prepared
+        for name, now in self.preparation().items() if was and self.data.is_dir() else ():
+            if was.get(name, now) != now:
+                reason = (
+                    "another run has written it anew" if name == "data" else f"{name} is {now}, but was {was[name]}"
+                )
+                raise UserError(f"{self.data} is out of date: {reason}. Run again with --stage 0")
 
     @cached_property
     def settings(self) -> Settings:

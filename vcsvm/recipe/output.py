@@ -42,6 +42,10 @@ def _stamp(folder: Path) -> dict[str, Any] | None:
     return stamp
 
 
+def stored_key(folder: Path) -> str:
+    return (_stamp(folder) or {}).get("key", "")
+
+
 @dataclass(eq=False)
 class Output:
     path: Path

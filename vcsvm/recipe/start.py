@@ -47,17 +47,21 @@ def _remembered(exp: Path | None, recipe: Recipe, options: argparse.Namespace) -
     if options.recipe and name != memory.recipe:
         memory = Memory(recipe=name)
     memory.take(options.data, options.conf, options.systems, corpus_recipe=bool(options.recipe))
+    memory.prepares_data |= bool(options.recipe)
     if not memory.prepares_data:
-        memory.recipe, memory.recipe_options, memory.condition = ".", {}, ""
         return memory
+    home = root() / memory.recipe
+    default_data = lambda: str(home / "data" / (memory.condition or Recipe(home).name))  # noqa: E731
+    was_default = not options.data and memory.data in ("", default_data())
     for key, value in vars(options).items():
         if key.startswith("recipe.") and value is not None:
+            if name != memory.recipe:
+                raise UserError(f"this experiment belongs to {home / 'run.sh'}; give stage 0's options to that")
             key = key.removeprefix("recipe.")
             memory.recipe_options[key] = absolute_paths(recipe.module.Options, key, value)
     memory.condition = getattr(memory.read_recipe_options(), "condition", "")
-    if not memory.data:
-        memory.data = str(recipe.folder / "data" / (memory.condition or recipe.name))
-        memory.workdir = os.getcwd()
+    if was_default:
+        memory.data, memory.workdir = default_data(), memory.workdir or os.getcwd()
     return memory
 
 
@@ -77,7 +81,8 @@ def main() -> None:
     _remembered(exp, recipe, options).write(exp)
     experiment = Experiment(exp, options.nj, options.cmd)
     experiment.launcher.words()
-    print(f"experiment: {exp}\ndata: {experiment.data}", flush=True)
+    settings = ", ".join(map(str, experiment.memory.layers))
+    print(f"experiment: {exp}\ndata: {experiment.data}\nconf: {settings}", flush=True)
     os.environ["VCSVM_LOCKED"] = str(exp)
     values = exp, options.stage, options.stop_stage, experiment.launcher.nj, options.cmd
     os.execvp("bash", ["bash", script, "--started", *map(str, values)])

@@ -34,8 +34,11 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cmd", default=LOCAL_CMD, help="the launcher of the jobs, such as utils/slurm.py")
 
 
-def run_step(description: str | None, work: Callable[[Experiment], None], checks_conf: bool = True) -> None:
-    """Parse a step's command line, and do its `work` with the experiment locked."""
+def run_step(description: str | None, work: Callable[[Experiment], None], checked: bool = True) -> None:
+    """Parse a step's command line, and do its `work` with the experiment locked.
+
+    If `checked`, faulty settings or stale data stop it first. Stage 0 comes before those, and stage 1 reports them.
+    """
 
     def main() -> None:
         parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
@@ -55,8 +58,9 @@ def run_step(description: str | None, work: Callable[[Experiment], None], checks
         threads = min(experiment.launcher.nj, cores())
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
         threadpool_limits(threads)
-        if checks_conf:
+        if checked:
             experiment.settings.problems.stop_if_any()
+            experiment.require_prepared()
         work(experiment)
 
     run_program(main)

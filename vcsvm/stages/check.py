@@ -36,6 +36,8 @@ def _scan_inputs(experiment: Experiment, system: str, problems: Problems) -> tup
                 ubm_frames = frames
             if table.kind == "audio":
                 mfcc_extractor(experiment.settings.get(Mfcc))
+    with problems.noting():
+        experiment.roles.check_same_input(system)
     if len(set(dimensions.values())) > 1:
         problems.add("the sets differ in dimension: " + ", ".join(f"{n} in {scp}" for scp, n in dimensions.items()))
     return next(iter(dimensions.values()), None), ubm_frames
@@ -137,6 +139,8 @@ def _check_systems(experiment: Experiment, systems: list[str], problems: Problem
 def check_data(experiment: Experiment) -> None:
     problems = Problems()
     problems.add(*experiment.settings.problems.messages)
+    with problems.noting():
+        experiment.require_prepared()
     with problems.noting():
         for trial_set in experiment.roles.trial_sets:
             with problems.noting():

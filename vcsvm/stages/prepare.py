@@ -17,6 +17,8 @@ DESCRIPTION = "description.txt"
 def prepare_data(experiment: Experiment) -> None:
     if experiment.memory.prepares_data:
         experiment.recipe.module.prepare(experiment, experiment.memory.read_recipe_options())
+        experiment.memory.prepared = experiment.preparation()
+        experiment.memory.write(experiment.path)
     else:
         say("nothing to prepare: the data was given")
 

@@ -7,6 +7,7 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.jobs.progress import say
 from vcsvm.recipe.experiment import Experiment
 from vcsvm.recipe.plan import Plan
+from vcsvm.stages.check import check_labels
 from vcsvm.stages.gmm_scoring import score_gmm
 from vcsvm.stages.scoring import score_vectors
 from vcsvm.stages.tuning import Tuning
@@ -17,7 +18,8 @@ def _score(experiment: Experiment, plan: Plan, system: str, trial_set: TrialSet,
     say(f"{system} {trial_set.name}: {len(missing)} points to compute, {len(points) - len(missing)} up to date")
     if not missing:
         return
-    # A list may have been edited since stage 1.
+    # The methods or a list may have been edited since stage 1.
+    check_labels(experiment, system)
     trial_set.check_ids(system)
     experiment.roles.check_disjoint(trial_set, system)
     if system == "gmm":
