@@ -8,12 +8,14 @@ Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel f
 """
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+from threadpoolctl import threadpool_limits
 
 from vcsvm.arrays import Array
 
@@ -24,6 +26,11 @@ class Batch(NamedTuple):
     counts: Array  # (n, C)
     first: Array  # (n, C, D), centred and whitened
     sizes: list[int]  # The number of utterances of each speaker.
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """For loops over small matrices, where the BLAS threads of numpy and scipy only get in each other's way."""
+    return threadpool_limits(1)
 
 
 def _inverse(matrix: Array) -> tuple[Array, float]:
@@ -98,11 +105,12 @@ class FactorModel:
         linear = (batch.first.reshape(len(packed), -1) @ flat).astype(np.float64)
         means, moments = np.empty_like(linear), np.empty_like(packed) if with_moments else None
         objective, start = 0.0, 0
-        for size in batch.sizes:
-            rows = slice(start, start := start + size)
-            objective += self._speaker_posterior(
-                packed[rows], linear[rows], means[rows], None if moments is None else moments[rows]
-            )
+        with _one_thread():
+            for size in batch.sizes:
+                rows = slice(start, start := start + size)
+                objective += self._speaker_posterior(
+                    packed[rows], linear[rows], means[rows], None if moments is None else moments[rows]
+                )
         return means, moments, objective
 
     def extract(self, counts: Array, first: Array) -> Array:
