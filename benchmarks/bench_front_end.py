@@ -58,7 +58,7 @@ def e_step(cepstra: Archive, folder: Path) -> None:
         kaldi = partial(
             program_seconds, "gmm-global-acc-stats", folder / "ubm", f"ark:{folder}/frames.ark", folder / "acc"
         )
-        compare(f"E-step, 38 dimensions, {size} Gaussians", partial(job_seconds, accumulate, [task]), kaldi, repeats=2)
+        compare(f"E-step, 38 dimensions, {size} Gaussians", partial(job_seconds, accumulate, [task]), kaldi)
 
 
 def main() -> None:

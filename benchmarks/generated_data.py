@@ -10,6 +10,8 @@ from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.text import read_lines
 
+_SESSION = 1.3  # How far a session moves a speaker's own factors, which no compensation can undo.
+
 
 def write_vectors(folder: Path, utt2spk: Mapping[str, str], dimension: int, noise: float) -> None:
     """Speaker and channel factors with falling spectra, plus white noise of `noise` times their total deviation."""
@@ -24,6 +26,7 @@ def write_vectors(folder: Path, utt2spk: Mapping[str, str], dimension: int, nois
     with writing_ark(folder / "vector.ark") as ark:
         for part in blocks(len(utterances), max(1, (1 << 24) // dimension)):
             factors = np.hstack([voices[speakers[part]], rng.standard_normal((len(speakers[part]), 100), np.float32)])
+            factors[:, :200] += _SESSION * rng.standard_normal((len(factors), 200), np.float32)
             vectors = factors @ loadings + noise * rng.standard_normal((len(factors), dimension), np.float32)
             for utterance, vector in zip(utterances[part], vectors, strict=True):
                 ark.write(utterance, vector)

@@ -132,3 +132,12 @@ def test_em_recovers_planted_subspaces_and_its_objective_never_falls(speaker_ran
     for part in filter(len, np.split(np.arange(7), [speaker_rank])):
         angles = linalg.subspace_angles(model.loadings.reshape(40, 7)[:, part], truth.reshape(40, 7)[:, part])
         assert np.degrees(angles.max()) < 10
+
+
+def test_frames_far_above_or_below_the_usual_density():
+    gmm, frames = mixture(6, 30, 200)
+    gmm.variances[0] = 0.01
+    frames[:20], frames[20:40] = gmm.means[0], 50 + 3 * (frames[20:40] - 50)
+    found, densities = gmm.statistics(frames), log_densities(gmm, frames)
+    assert found.counts == pytest.approx(special.softmax(densities, axis=1).sum(axis=0), abs=1e-3)
+    assert found.log_likelihood == pytest.approx(special.logsumexp(densities, axis=1).sum(), rel=1e-5)

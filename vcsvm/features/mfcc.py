@@ -82,7 +82,7 @@ class MfccExtractor:
 
     @cached_property
     def _matrices(self) -> tuple[Array, Array, Array]:
-        """Frame to real and imaginary parts, their squares to mel energies, and log energies to cepstra."""
+        """Frame to real and imaginary parts, their powers to mel energies, and log energies to cepstra."""
         bins = np.flatnonzero(self.filters.any(axis=1))
         phase = 2 * np.pi * np.outer(np.arange(self.length), bins) / self._padded
         dft = self._shaping @ np.hstack([np.cos(phase), np.sin(phase)])
@@ -91,7 +91,7 @@ class MfccExtractor:
         dct *= np.sqrt(np.where(order, 2, 1) / self.num_mel_bins)
         if self.cepstral_lifter:
             dct *= 1 + self.cepstral_lifter / 2 * np.sin(np.pi * order / self.cepstral_lifter)
-        return dft.astype(np.float32), np.tile(self.filters[bins], (2, 1)).astype(np.float32), dct.astype(np.float32)
+        return dft.T.astype(np.float32, order="C"), self.filters[bins].astype(np.float32), dct.astype(np.float32)
 
     @cached_property
     def _noise(self) -> Array:
@@ -130,8 +130,10 @@ class MfccExtractor:
             block -= (block @ mean)[:, None]
             measured = block if self.raw_energy else block @ self._shaping
             energy[part] = np.vecdot(measured, measured)
-            spectrum = block @ dft
-            np.matmul(np.square(spectrum, out=spectrum), filters, out=mel[part])
+            spectrum = dft @ block.T
+            np.square(spectrum, out=spectrum)
+            power = np.add(spectrum[: len(filters)], spectrum[len(filters) :], out=spectrum[: len(filters)])
+            np.matmul(power.T, filters, out=mel[part])
         cepstra = np.log(np.maximum(mel, _EPSILON, out=mel), out=mel) @ dct
         if self.use_energy:
             cepstra[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))

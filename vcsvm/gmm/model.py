@@ -10,8 +10,10 @@ from vcsvm.arrays import Array, blocks
 
 # Log densities in one block. With fewer, the product that sums over frames is slow; more leave the cache.
 _BLOCK_VALUES = 1 << 19
-# A posterior below exp(-40) is raised to that, since products of denormal numbers are a hundred times slower.
-_LOG_FLOOR = -40
+# Relative log densities are clipped to about ± this, since products of denormal numbers can be a hundred times slower.
+_LOG_LIMIT = 40
+_LOWEST_TOTAL = np.exp(-15)  # Above this, what the clipping adds is below float32's precision.
+_REFERENCE_RISE = 8
 
 
 @dataclass
@@ -50,18 +52,26 @@ class DiagGmm:
         """Frames are taken relative to the overall mean, which keeps float32 squares exact enough."""
         return (self.weights @ self.means / self.weights.sum()).astype(np.float32)
 
+    def _polynomials(self, origin: Array) -> Array:
+        """(1 + 2 dimension, gaussians): [1, x, x²] times this is the joint log density, with x taken from `origin`."""
+        return np.vstack(
+            [self.log_constants(origin), ((self.means - origin) / self.variances).T, -0.5 / self.variances.T]
+        )
+
+    @cached_property
+    def _reference(self) -> Array:
+        """The polynomial of one Gaussian over the whole mixture, raised to about the height of a frame's best."""
+        variance = self.weights @ (self.variances + (self.means - self._origin) ** 2) / self.weights.sum()
+        whole = DiagGmm(np.array([np.exp(_REFERENCE_RISE)]), self._origin[None], variance[None])
+        return whole._polynomials(self._origin)[:, 0]
+
     @cached_property
     def _natural(self) -> Array:
-        """(1 + 2 dimension, gaussians): [1, x, x²] times this is the joint log density."""
-        parts = (
-            self.log_constants(self._origin),
-            ((self.means - self._origin) / self.variances).T,
-            -0.5 / self.variances.T,
-        )
-        return np.vstack(parts).astype(np.float32)
+        """Densities are taken relative to the reference, so most frames need no search for their peak."""
+        return (self._polynomials(self._origin) - self._reference[:, None]).astype(np.float32, order="C")
 
     def _log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
-        """For each block of frames, [1, x, x²] and the (frames, gaussians) log densities, in reused buffers."""
+        """For each block of frames, [1, x, x²] and the (frames, gaussians) relative log densities, in reused buffers."""
         size, dimension = min(max(_BLOCK_VALUES // len(self.weights), 256), 1024), frames.shape[1]
         expanded = np.ones((min(size, len(frames)), 1 + 2 * dimension), np.float32)
         densities = np.empty((len(expanded), len(self.weights)), np.float32)
@@ -78,15 +88,20 @@ class DiagGmm:
         width = 1 + dimension * (1 + second_order)
         sums, log_likelihood = np.zeros((width, len(self.weights))), 0.0
         ones = np.ones(len(self.weights), np.float32)
-        floor = _LOG_FLOOR * ones  # numpy's maximum is three times faster with a row than with a scalar.
         for block, posteriors in self._log_densities(frames):
-            peak = posteriors[np.arange(len(block)), posteriors.argmax(axis=1)][:, None]
-            posteriors -= peak
-            np.exp(np.maximum(posteriors, floor, out=posteriors), out=posteriors)
+            np.exp(np.clip(posteriors, -_LOG_LIMIT, _LOG_LIMIT + 1, out=posteriors), out=posteriors)
             total = posteriors @ ones
+            # Where the clipping could matter, the frame is done again, relative to its own peak.
+            if len(odd := np.flatnonzero((total < _LOWEST_TOTAL) | (total > np.exp(_LOG_LIMIT)))):
+                densities = block[odd] @ self._natural
+                peak = densities.max(axis=1, keepdims=True)
+                posteriors[odd] = redone = np.exp(np.clip(densities - peak, -_LOG_LIMIT, 0))
+                total[odd] = redone @ ones
+                log_likelihood += float(peak.sum(dtype=np.float64))
             # Dividing the frames by the total is cheaper than dividing the posteriors.
             sums += (block[:, :width] / total[:, None]).T @ posteriors
-            log_likelihood += float(peak.sum(dtype=np.float64) + np.log(total).sum(dtype=np.float64))
+            reference = block @ self._reference.astype(np.float32)
+            log_likelihood += float((np.log(total) + reference).sum(dtype=np.float64))
         origin = self._origin.astype(np.float64)
         counts, first, second = sums[0], sums[1 : 1 + dimension].T, sums[1 + dimension :].T
         if second_order:
@@ -94,7 +109,7 @@ class DiagGmm:
         return Statistics(counts, first + np.outer(counts, origin), second, log_likelihood, len(frames))
 
     def top_gaussians(self, frames: Array, count: int) -> tuple[Array, Array]:
-        """Indices and joint log densities, both (frames, count), of each frame's best Gaussians."""
+        """Indices and log densities (less a constant for each frame) of the best Gaussians, both (frames, count)."""
         count = min(count, len(self.weights))
         indices, values = np.empty((len(frames), count), np.intp), np.empty((len(frames), count), np.float32)
         done = 0
