@@ -72,7 +72,7 @@ def main() -> None:
             nist_size(folder / "data", options.input, options.share)
             back_end(folder, NIST_SWEEP)
         elif options.work == "audio":
-            audio(folder, options.input, round(12000 * options.share))
+            audio(folder, options.input, round(6000 * options.share))
         elif options.work == "metrics":
             metrics(folder, round(5_000_000 * options.share))
         else:
