@@ -32,8 +32,6 @@ VARIANTS: dict[str, dict[str, str]] = {
     "that, with VAD threshold 3.5 and delta window 2": RELEVANCE
     | {"vad": "--vad-energy-threshold=3.5", "features": "--delta-window=2"},
     "that, with another UBM seed": RELEVANCE | {"ubm": "--seed=1"},
-    "that, with 1,024 Gaussians": RELEVANCE | {"ubm": "--num-gauss=1024"},
-    "that, with 30 cepstra from 40 filters": RELEVANCE | {"mfcc": "--num-ceps=30 --num-mel-bins=40"},
 }
 
 

@@ -77,7 +77,7 @@ class DiagGmm:
         return (self._polynomials(self._origin) - self._reference[:, None]).astype(np.float32, order="C")
 
     def _log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
-        """For each block of frames, [1, x, x²] and the (frames, gaussians) relative log densities, in reused buffers."""
+        """For each block, [1, x, x²] and the (frames, gaussians) relative log densities. Buffers are reused."""
         size, dimension = min(max(_BLOCK_VALUES // len(self.weights), 256), 1024), frames.shape[1]
         expanded = np.ones((min(size, len(frames)), 1 + 2 * dimension), np.float32)
         densities = _aligned(len(expanded), len(self.weights))
