@@ -21,6 +21,7 @@ class Options:
     test_speakers: int = option(40, "speakers in each of dev and eval", low=4)
     sessions: int = option(7, "utterances of each speaker, each with its own channel", low=3)
     utterance_length: float = option(12.0, "seconds", low=1)
+    voice_db: float = option(1.2, "how much voices differ, in dB; sessions differ by 1.4", low=0, high=20)
     seed: int = option(0, "gives other voices and sessions")
 
 
@@ -35,7 +36,7 @@ def _write(experiment: Experiment, options: Options, folder: Path) -> None:
     everyone = [pair for speakers in sets.values() for pair in speakers.items()]
     tasks = [Task(folder, str(n), {"speakers": dict(part)}) for n, part in enumerate(shards(everyone, 16))]
     (folder / "wav").mkdir(exist_ok=True)
-    shared = {"seconds": options.utterance_length, "seed": options.seed}
+    shared = {"seconds": options.utterance_length, "seed": options.seed, "voice_db": options.voice_db}
     results = experiment.launcher.run("simulate voices", render_sessions, tasks, shared)
     channels = {utterance: label for labels in results for utterance, label in labels.items()}
     for name, speakers in sets.items():

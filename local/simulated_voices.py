@@ -19,7 +19,7 @@ _HOP = 128
 _HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
 _PHONES = 400
 _BANDS = 10
-_VOICE_DB, _SESSION_DB = 1.2, 1.4
+_SESSION_DB = 1.4
 
 _language = seeded("language")
 _FORMANTS = np.log(_language.uniform((280, 900, 2100, 3100), (800, 2100, 2900, 3600), (_PHONES, 4)))
@@ -51,9 +51,9 @@ def _envelopes(female: bool) -> Array:
     return magnitude / np.sqrt(np.mean(magnitude**2, axis=1, keepdims=True))
 
 
-def _speech(speaker: int, seconds: float, seed: int, session: np.random.Generator) -> Array:
+def _speech(speaker: int, seconds: float, seed: int, voice_db: float, session: np.random.Generator) -> Array:
     voice, female = seeded("voice", seed, speaker), is_female(speaker)
-    colour_db = _VOICE_DB * np.tensordot(voice.standard_normal(len(_VOICES)), _VOICES, 1)
+    colour_db = voice_db * np.tensordot(voice.standard_normal(len(_VOICES)), _VOICES, 1)
     colour_db += _SESSION_DB * np.tensordot(session.standard_normal(len(_SESSIONS)), _SESSIONS, 1)
     envelopes = _envelopes(female) * 10 ** (colour_db / 20)
     frames = int(seconds * RATE / _HOP)
@@ -83,11 +83,13 @@ def _channel(speech: Array, session: np.random.Generator) -> tuple[Array, str]:
     return line * session.uniform(0.02, 0.06), "distorted" if distorted else "linear"
 
 
-def render_sessions(folder: Path, _: str, seconds: float, seed: int, speakers: dict[str, int]) -> dict[str, str]:
+def render_sessions(
+    folder: Path, _: str, seconds: float, seed: int, voice_db: float, speakers: dict[str, int]
+) -> dict[str, str]:
     """Write a WAV file for each utterance in `speakers`. Returns their channel labels."""
     labels = {}
     for utterance, speaker in speakers.items():
         session = seeded("session", seed, utterance)
-        samples, labels[utterance] = _channel(_speech(speaker, seconds, seed, session), session)
+        samples, labels[utterance] = _channel(_speech(speaker, seconds, seed, voice_db, session), session)
         write_wav(folder / "wav" / f"{utterance}.wav", samples, RATE)
     return labels

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 SMALL = {
-    "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4",
+    "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4 --voice-db=5",
     "ubm": "--num-gauss=32 --num-iters=2 --subsample=2",
     "sweep": "--methods=none,nap,vcsvm-weighted --corank=4 --xi=3",
     "report": "--resamples=100",
