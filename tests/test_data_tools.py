@@ -99,3 +99,11 @@ def test_gzipped_trials_and_models_in_another_directory_are_cut_too(vectors, tmp
     assert "64 of 256 trials" in call("utils/subset_data_dir.py", "--gender", "f", dev, tmp_path / "f")
     call("utils/combine_data_dirs.py", dev, vectors.data / "eval", tmp_path / "both")
     assert len(lines(tmp_path / "both/trials")) == 512
+
+
+def test_no_file_of_a_tree_is_passed_over_in_silence(tmp_path):
+    for name in ("a.m4a", "b.opus", "c.AIFF", "d.txt", "e.txt", "f.xyz"):
+        put(tmp_path / "tree/anna" / name, [])
+    assert "as no audio: 2 .txt, 1 .xyz" in call("utils/make_data_dir.py", tmp_path / "tree", tmp_path / "data")
+    entries = table(tmp_path / "data/wav.scp")
+    assert [*entries] == ["anna-a", "anna-b", "anna-c"] and entries["anna-a"].startswith("ffmpeg ")

@@ -103,3 +103,9 @@ def test_vad_votes():
     energy = np.array([0, 0, 9, 9, 0, 9, 0, 0, 0, 3.0])
     assert energy_vad(energy, 2, 0.5, 0, 0.6).nonzero()[0].tolist() == [2, 3, 5]
     assert energy_vad(energy, 2, 0.5, 1, 0.6).nonzero()[0].tolist() == [2, 3, 4]
+
+
+def test_subtract_mean_is_over_the_utterance():
+    samples = np.random.default_rng(0).normal(0, 1000, 4000)
+    theirs, ours = kaldi_mfcc(samples, Mfcc(dither=0)), mfcc_extractor(Mfcc(dither=0, subtract_mean=True))
+    assert ours(samples, seeded()) == pytest.approx(theirs - theirs.mean(axis=0), abs=5e-3)

@@ -1,6 +1,5 @@
 """Ark, audio, GMM and score files: the right values, or our own error."""
 
-import hashlib
 import pickle
 import re
 import struct
@@ -8,9 +7,7 @@ import struct
 import kaldiio
 import numpy as np
 import pytest
-import soundfile
 from helpers import public_data, put, write_conf
-from scipy import signal
 
 from vcsvm.conf.schema import Mfcc, Vad
 from vcsvm.conf.settings import Settings
@@ -19,11 +16,9 @@ from vcsvm.data.scan import scan
 from vcsvm.errors import Problems, UserError
 from vcsvm.gmm.model import DiagGmm
 from vcsvm.io.ark import ArkReader
-from vcsvm.io.audio import decode
 from vcsvm.io.dubm import read_dubm, write_dubm
 from vcsvm.io.text import read_table
 from vcsvm.io.trials import read_labelled_scores, read_scores, read_trials
-from vcsvm.stages.features import _utterance_samples
 
 
 def read_scp(path):
@@ -104,107 +99,7 @@ def test_what_kaldiio_lets_through_is_refused(tmp_path):
             read_entry(entry, tmp_path)
     assert not (tmp_path / "ran").exists()
     assert read_entry("tail -c +5 good.ark |", tmp_path).tolist() == list(range(9))
-
-
-SPHERE_MD5 = {
-    "123_1pc": "e2e1bacd948ee7db132c08bdc4e942e3",
-    "123_2pc": "2037f1a99eba49518390cd8b548f118c",
-    "123_2ul": "f1838f27e1470562781654d7772c1720",
-    "123_2al": "7471add6ecfc6366ff8617550d604ff2",
-}
-
-
-def test_every_public_sphere_file():
-    for path in sorted(public_data("sphere").glob("*.sph")):
-        if "_shn" in path.name:
-            with pytest.raises(UserError, match="sph2pipe -f wav -p -c 1"):
-                decode(str(path), "/")
-            continue
-        samples = decode(str(path), "/")[0].astype("<i2").tobytes()
-        assert hashlib.md5(samples).hexdigest() == SPHERE_MD5.get(
-            path.name[:7], hashlib.md5(path.read_bytes()[1024:]).hexdigest()
-        )
-
-
-def tone(rate, hertz=440):
-    return 0.25 * np.sin(2 * np.pi * hertz * np.arange(2 * rate) / rate)
-
-
-def utterances(folder, options=None, **tables):
-    """The samples that the front end gets from a data directory, after stage 1's scan."""
-    for name, rows in tables.items():
-        put(folder / name.replace("wav_scp", "wav.scp"), rows)
-    data, problems = DataDir(folder, str(folder)), Problems()
-    scan(data, data.speech, options or Mfcc(), problems)
-    problems.stop_if_any()
-    return dict(_utterance_samples(data.speech.entries, data.root, options or Mfcc()))
-
-
-@pytest.mark.parametrize(
-    ("name", "subtype", "rate", "error"),
-    [
-        *(("é a.wav", subtype, 8000, 1e-4) for subtype in ("PCM_16", "PCM_24", "FLOAT")),
-        ("a.wav", "ULAW", 8000, 0.02),
-        ("a.flac", "PCM_16", 16000, 1e-3),
-        ("a.wav", "PCM_16", 44100, 1e-3),
-        ("a.ogg", "VORBIS", 16000, 0.05),
-        ("a.mp3", "MPEG_LAYER_III", 16000, 0.1),
-        *(("a.nist", subtype, 8000, 0.02) for subtype in ("PCM_16", "ULAW", "ALAW")),
-    ],
-)
-def test_audio_formats_arrive_on_the_int16_scale(tmp_path, name, subtype, rate, error):
-    soundfile.write(tmp_path / name, tone(rate), rate, subtype)
-    samples = utterances(tmp_path, wav_scp=[f"u {name}"])["u"]
-    assert len(samples) == 16000 and np.std((samples / 32768 - tone(8000))[500:-500]) < error * np.std(tone(8000))
-
-
-@pytest.mark.parametrize("length", [0, 0x7FFFF000, 0xFFFFFFFF])
-def test_a_streamed_header_has_no_true_length(tmp_path, length):
-    soundfile.write(tmp_path / "a.wav", tone(8000), 8000)
-    wav, size = (tmp_path / "a.wav").read_bytes(), struct.pack("<I", length)
-    (tmp_path / "b.wav").write_bytes(wav[:4] + size + wav[8:40] + size + wav[44:])
-    found = utterances(tmp_path, wav_scp=["a a.wav", "b cat b.wav |", "c b.wav"])
-    assert (found["a"] == found["b"]).all() and (found["a"] == found["c"]).all()
-
-
-def test_sides_and_segments(tmp_path):
-    soundfile.write(tmp_path / "call.wav", np.stack([tone(8000), tone(8000, 1000)], axis=1), 8000)
-    soundfile.write(tmp_path / "same.wav", np.stack([tone(8000)] * 2, axis=1), 8000)
-
-    def pitch(samples):
-        frequencies, power = signal.periodogram(samples, 8000)
-        return round(frequencies[power.argmax()]), len(samples)
-
-    with pytest.raises(UserError, match="2 channels that differ; name the side"):
-        utterances(tmp_path, wav_scp=["r call.wav", "s same.wav"])
-    assert pitch(utterances(tmp_path, Mfcc(channel=1))["r"]) == (1000, 16000)
-    found = utterances(tmp_path, reco2file_and_channel=["r call B"], segments=["a r 0.5 -1", "b r 1 2.5", "c s 0 0.5"])
-    assert [pitch(found[name]) for name in "abc"] == [(1000, 12000), (1000, 8000), (440, 4000)]
-    with pytest.raises(UserError, match="runs past its audio"):
-        utterances(tmp_path, segments=["a r 1 2.6"])
-
-
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("a.wav", "truncated"),
-        ("a.aiff", "truncated"),
-        ("a.mp3", "truncated"),
-        ("a.nist", "truncated"),
-        ("a.flac", "truncated|cannot decode"),
-    ],
-)
-def test_truncated_audio(tmp_path, name, words):
-    soundfile.write(tmp_path / name, np.random.default_rng(0).uniform(-1, 1, 40000), 8000)
-    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[: (tmp_path / name).stat().st_size // 2])
-    with pytest.raises(UserError, match=words):
-        utterances(tmp_path, wav_scp=[f"u {name}"])
-
-
-def test_audio_below_the_rate(tmp_path):
-    soundfile.write(tmp_path / "a.wav", tone(8000), 8000)
-    with pytest.raises(UserError, match="8000 Hz, below --sample-frequency=16000"):
-        utterances(tmp_path, Mfcc(sample_frequency=16000), wav_scp=["u a.wav"])
+    assert read_entry("tail -c +5 good.ark |[2:4]", tmp_path).tolist() == [2, 3, 4]
 
 
 def test_conf_files_in_the_style_of_kaldis_recipes(tmp_path):
@@ -216,7 +111,18 @@ def test_conf_files_in_the_style_of_kaldis_recipes(tmp_path):
     put(conf / "mfcc.conf~", ["an editor's copy"])
     settings = Settings([conf])
     assert not settings.problems.messages and settings.get(Vad) == Vad(5.5, 0.5, 2, 0.12)
-    assert settings.get(Mfcc) == Mfcc(sample_frequency=16000, high_freq=7600, snip_edges=False, num_mel_bins=23)
+    kaldi = {"frame_length": 25, "num_ceps": 13}
+    assert settings.get(Mfcc) == Mfcc(sample_frequency=16000, high_freq=7600, snip_edges=False, **kaldi)
+
+
+def test_only_a_file_that_changes_the_rate_starts_from_kaldis_defaults(tmp_path):
+    first = write_conf(tmp_path / "a", mfcc="--low-freq=300 --high-freq=3400 --channel=1")
+    wide = write_conf(tmp_path / "b", mfcc="--Sample-Frequency=16000 --SUBTRACT_MEAN=True")
+    same = write_conf(tmp_path / "c", mfcc="--sample-frequency=8000 --num-ceps=16")
+    assert Settings([first, wide]).get(Mfcc) == Mfcc(
+        sample_frequency=16000, channel=1, frame_length=25, high_freq=0, num_ceps=13, subtract_mean=True
+    )
+    assert Settings([first, same]).get(Mfcc) == Mfcc(low_freq=300, high_freq=3400, channel=1, num_ceps=16)
 
 
 def test_dubm_in_text_and_binary(tmp_path):

@@ -74,7 +74,8 @@ def test_fusion_equals_scikit_learns_weighted_logistic_regression():
     peer = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-10).fit(scores.T, target, weights)
     with_silent = np.hstack([scores, [[REJECT], [REJECT]]])
     llrs = Calibration.fit(with_silent, np.append(target, True), prior)(with_silent)
-    assert llrs == pytest.approx([*(peer.decision_function(scores.T) - np.log(prior / (1 - prior))), 0], abs=1e-3)
+    expected = peer.decision_function(scores.T) - np.log(prior / (1 - prior))
+    assert llrs == pytest.approx([*expected, expected.min() - 1], abs=1e-3)
 
 
 def test_calibration_survives_perfect_and_constant_scores():

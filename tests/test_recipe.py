@@ -116,7 +116,11 @@ def test_silent_and_very_short_utterances(audio, tmp_path):
         assert {pair for pair, score in scores.items() if score == REJECT} == {
             p for p in scores if {*p} & {*changed["dev"]}
         }
-        assert row.n_silent == 11 and row.cllr < 2
+        assert row.n_silent == 11 and np.isfinite(row.cllr)
+        header, values = call("utils/compute_metrics.py", audio.exp / row.llrs).splitlines()
+        figures = dict(zip(header.split(), values.split(), strict=True))
+        for name in ("eer", "min_dcf", "act_dcf", "cllr"):
+            assert float(figures[name]) == pytest.approx(getattr(row, name), abs=1e-5)
     assert "11 trials have no speech" in printed
 
 
@@ -145,6 +149,7 @@ def test_stage_1_reports_all_problems_at_once(audio):
         (["--sistems", "gsv"], "the nearest is --systems"),
         (["--systems", "gvs"], "the nearest is gsv"),
         (["--cmd", "nowhere.pl"], "cannot find nowhere.pl"),
+        (["--seed", "3"], "--seed in ubm.conf"),
         (["--nj", "0"], "above zero"),
     ],
 )

@@ -17,6 +17,7 @@ from vcsvm.conf.options import parse_value
 from vcsvm.conf.schema import Report
 from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.metrics import Costs, summarise
+from vcsvm.io.score_options import add_score_options
 from vcsvm.io.trials import read_scored_trials
 from vcsvm.recipe.step import with_dashes
 from vcsvm.report.formats import spreadsheet_text
@@ -28,6 +29,7 @@ def main() -> None:
         parser.add_argument(
             "--" + name.replace("_", "-"), default=str(getattr(Report, name)), help="default: %(default)s"
         )
+    add_score_options(parser)
     parser.add_argument("scores", type=Path, metavar="SCORES", help="`model test score`, in any order")
     parser.add_argument("trials", type=Path, metavar="TRIALS", nargs="?", help="not needed if the scores carry labels")
     options = parser.parse_args(with_dashes(sys.argv[1:]))
@@ -35,12 +37,14 @@ def main() -> None:
         costs = Costs(*(parse_value(Report, name, getattr(options, name)) for name in Costs._fields))
     except ValueError as error:
         raise UserError(f"--p-target, --c-miss or --c-fa: {error}") from error
-    trials, scores = read_scored_trials(options.scores, options.trials)
-    if trials.repeats:
-        print(f"note: {trials.repeats} repeated lines count once", file=sys.stderr)
+    trials, scores = read_scored_trials(
+        options.scores, options.trials, options.columns, options.trial_columns, options.negate
+    )
+    for note in trials.notes:
+        print(f"note: {note}", file=sys.stderr)
     scale = min(costs.p_target * costs.c_miss, (1 - costs.p_target) * costs.c_fa)
-    for number, (name, mask) in enumerate([("all", np.ones(len(trials), bool)), *trials.conditions.items()]):
-        figures = summarise(scores[mask], scores[mask], trials.target[mask], costs)
+    for number, (name, rows) in enumerate(({"all": np.arange(len(trials))} | trials.conditions.rows).items()):
+        figures = summarise(scores[rows], scores[rows], trials.target[rows], costs)
         figures |= {"min_cost": scale * figures["min_dcf"], "act_cost": scale * figures["act_dcf"]}
         if not number:
             print("condition", *figures, sep="\t")

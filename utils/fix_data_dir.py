@@ -11,9 +11,9 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
-from vcsvm.data.tables import read_tables, restricted, utterances
+from vcsvm.data.tables import keyed_by, read_tables, restricted, utterances
 from vcsvm.data.writing import write_data_dir
-from vcsvm.errors import UserError, first_few, run_program
+from vcsvm.errors import UserError, first_few, near_miss, run_program
 from vcsvm.io.files import new_directory
 
 
@@ -23,6 +23,10 @@ def main() -> None:
     data = parser.parse_args().data
     tables = read_tables(data, forgiving=True)
     whole, partial = utterances(tables)
+    for name in filter(lambda name: keyed_by(name) == "utterance" or "segments" not in tables, tables):
+        lost = [utterance for utterance in partial if utterance not in tables[name]]
+        if name.endswith((".scp", "segments")) and (cause := near_miss(lost, tables[name].keys() & partial)):
+            raise UserError(f"{data}: nothing was changed, since between {name} and the other tables {cause}")
     if not whole:
         sizes = ", ".join(f"{name} has {len(table)}" for name, table in tables.items())
         raise UserError(f"{data}: no utterance is in all of its tables ({sizes}), so nothing was changed")

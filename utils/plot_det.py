@@ -12,14 +12,15 @@ import _environment  # noqa: F401
 
 from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.metrics import Roc
-from vcsvm.io.trials import read_scored_trials
+from vcsvm.io.score_options import add_score_options
+from vcsvm.io.trials import Columns, read_scored_trials, read_scores
 from vcsvm.recipe.experiment import Experiment
 from vcsvm.report.det import det_figure
 from vcsvm.report.style import save_figure
 
 
-def from_files(scores: Path, trial_list: Path | None = None) -> Roc:
-    trials, values = read_scored_trials(scores, trial_list)
+def from_files(options: argparse.Namespace, scores: Path, trial_list: Path | None = None) -> Roc:
+    trials, values = read_scored_trials(scores, trial_list, options.columns, options.trial_columns, options.negate)
     return Roc.of(values, trials.target)
 
 
@@ -33,8 +34,11 @@ def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
         raise UserError(
             f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}"
         )
-    trial_lists = {s.name: s.trials_file for s in Experiment(exp).roles.trial_sets}
-    return from_files(exp / (files | tuned)[method], trial_lists.get(set_name))
+    trials = next((s.trials for s in Experiment(exp).roles.trial_sets if s.name == set_name), None)
+    if trials is None:
+        raise UserError(f"{exp} no longer has a set called {set_name}; run it again")
+    scores = read_scores(exp / (files | tuned)[method], trials, Columns(("model", "test", "score")))
+    return Roc.of(scores, trials.target)
 
 
 def main() -> None:
@@ -46,13 +50,14 @@ def main() -> None:
     )
     row = "LABEL", "EXP", "SYSTEM", "SET", "METHOD"
     parser.add_argument("--row", nargs=5, metavar=row, help="a tuned method, or a point: nap_corank64", **curves)
+    add_score_options(parser)
     parser.add_argument("--title", default="")
     parser.add_argument("output", type=Path, metavar="OUTPUT", help="a .png, .pdf or .svg file")
     options = parser.parse_args()
     if not options.curves or options.output.suffix not in (".png", ".pdf", ".svg"):
         parser.error("at least one curve is needed, and an output that ends in .png, .pdf or .svg")
     rocs = [
-        (label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(*map(Path, words)))
+        (label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(options, *map(Path, words)))
         for label, *words in options.curves
     ]
     save_figure(det_figure(rocs, options.title), options.output)

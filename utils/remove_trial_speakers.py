@@ -7,6 +7,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
+from vcsvm.data.contradictions import without_trial_speakers
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.tables import read_tables, restricted, utterances
 from vcsvm.data.trial_set import TrialSet
@@ -27,13 +28,12 @@ def main() -> None:
     if options.trials and len(options.trials) != len(options.sets):
         parser.error("give --trials once for each SET, or not at all")
     tables, train = read_tables(options.train), DataDir(options.train, os.getcwd())
-    everything, shared = utterances(tables)[0], set()
-    for number, path in enumerate(options.sets):
-        trial_set = TrialSet.in_directory(DataDir(Path(os.path.abspath(path)), os.getcwd()))
-        trial_set.trials_file = options.trials[number] if options.trials else trial_set.trials_file
-        shared.update(trial_set.shared_with(train, everything))
-    people = {train.person(utterance) or utterance for utterance in shared}
-    keep = [utterance for utterance in everything if (train.person(utterance) or utterance) not in people]
+    everything = utterances(tables)[0]
+    sets = [TrialSet.in_directory(DataDir(Path(os.path.abspath(path)), os.getcwd())) for path in options.sets]
+    for trial_set, path in zip(sets, options.trials or (), strict=False):
+        trial_set.trials_file = path
+    keep = without_trial_speakers(train, sets, everything)
+    people = {train.person(utterance) or utterance for utterance in set(everything).difference(keep)}
     if not keep:
         raise UserError(
             f"every speaker of {options.train} is in the trials; utils/split_data_dir.py makes disjoint sets"

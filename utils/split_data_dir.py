@@ -12,8 +12,9 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 
+from vcsvm.data.contradictions import without_trial_speakers
 from vcsvm.data.datadir import DataDir
-from vcsvm.data.split import cross_session_trials, sessions_of, shuffled, with_two_sessions
+from vcsvm.data.split import cross_session_trials, merged, sessions_of, shuffled, with_two_sessions
 from vcsvm.data.tables import Tables, read_tables, restricted, utterances
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.data.writing import write_data_dir, write_some_trials, write_trials
@@ -38,7 +39,7 @@ def check_classes(name: str, targets: int, total: int) -> None:
 def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, folder: Path) -> None:
     if "utt2spk" not in tables:
         raise UserError(f"{data.path}: has no utt2spk, so it can be split only along --trials")
-    people = {utterance: data.person(utterance) or "" for utterance in utterances(tables)[0]}
+    people = merged({utterance: data.person(utterance) or "" for utterance in utterances(tables)[0]}, data.utt2uniq)
     tables = {name: table for name, table in tables.items() if name != "model2utt"}
     sessions = sessions_of(tables, list(people))
     if len(set(sessions.values())) == len(sessions):
@@ -56,9 +57,16 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
     held_out = [candidates[n * len(candidates) // (2 * size)] for n in range(2 * size)]
     for name, own in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
         part = {utterance: person for utterance, person in people.items() if person in own}
-        write_set(folder / name, tables, list(part))
+        renamed = {data.utt2spk[u]: person for u, person in part.items() if person != data.utt2spk[u]}
+        write_set(folder / name, tables | {"model2spk": renamed}, list(part))
+        originals = {data.utt2uniq.get(u, u): u for u in reversed(part)}.values()  # Copies stay out of the trials.
         trials = cross_session_trials(
-            part, sessions, genders, options.models_per_speaker, options.trials_per_model, options.seed
+            {u: part[u] for u in originals},
+            sessions,
+            genders,
+            options.models_per_speaker,
+            options.trials_per_model,
+            options.seed,
         )
         check_classes(name, sum(target for _, _, target in trials), len(trials))
         write_trials(folder / name / "trials", trials)
@@ -89,7 +97,7 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
         dropped -= keep.sum()
     print(f"{dropped} trials are dropped: {same_session.sum()} within one session, the rest between dev and eval")
     everything = utterances(tables)[0]
-    if "utt2spk" in tables and (rest := set(everything).difference(trial_set.shared_with(data, everything))):
+    if "utt2spk" in tables and (rest := without_trial_speakers(data, [trial_set], everything)):
         write_set(folder / "train", tables, sorted(rest))
     else:
         print("no labelled speaker is left for train; name another directory in sets.conf, or put one beside these")

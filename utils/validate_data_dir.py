@@ -9,6 +9,7 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.schema import Mfcc
 from vcsvm.conf.settings import read_section
+from vcsvm.data.contradictions import check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
 from vcsvm.data.trial_set import TrialSet, trials_in
@@ -25,14 +26,16 @@ def main() -> None:
     data = DataDir(Path(os.path.abspath(options.data)), os.getcwd())
     systems = dict.fromkeys("vectors" if kind == "vectors" else "gsv" for kind in data.scps)
     data.check_label_tables(problems)
+    trial_set = TrialSet.in_directory(data) if trials_in(data.path).exists() else None
     for system in systems:
         with problems.noting():
-            scan(data, data.input_for(system), mfcc, problems)
-        if trials_in(data.path).exists():
+            scan(data, data.required(system), mfcc, problems)
+        if trial_set:
             with problems.noting():
-                TrialSet.in_directory(data).check_ids(system)
+                trial_set.check_ids(system)
+                check_trials(trial_set, system)
     problems.stop_if_any()
-    count = len(data.input_for(next(iter(systems))).entries)
+    count = len(data.required(next(iter(systems))).entries)
     print(f"{options.data} is valid: {count} utterances, {len(set(data.utt2spk.values()))} speakers")
 
 

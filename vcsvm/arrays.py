@@ -35,3 +35,15 @@ def encode(labels: Sequence[object]) -> Array:
     """Labels as integers from 0, in the order of their first appearance."""
     codes: dict[object, int] = {}
     return np.array([codes.setdefault(label, len(codes)) for label in labels], np.intp)
+
+
+def single_precision(values: Array) -> Array:
+    """As finite float32. Raises ValueError, with the end of a sentence about the values, if that would lose them."""
+    if not np.isfinite(values).all():
+        raise ValueError("holds NaN or infinity; extract it again, or remove the utterance")
+    if values.dtype == np.float32:
+        return values
+    largest, limits = np.abs(values).max(initial=0), np.finfo(np.float32)
+    if largest > limits.max or 0 < largest < limits.tiny:
+        raise ValueError(f"holds values up to {largest:.0e}, which single precision cannot keep; scale them all alike")
+    return values.astype(np.float32)

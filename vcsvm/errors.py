@@ -1,8 +1,9 @@
 """Errors that the user can mend, and how programs end on them."""
 
 import difflib
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 SHOWN = 5
@@ -53,6 +54,36 @@ def nearest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     match = difflib.get_close_matches(word, list(known), n=1, cutoff=0)
     return f"; the nearest is {match[0]}" if match else ""
+
+
+# Ways in which two tools spell one id. Each is tried together with those before it.
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "a suffix": lambda name: re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,3}$", "", name),
+    "quotes or letter case": lambda name: name.strip("\"'").lower(),
+    "their separators": lambda name: re.sub(r"[-_/\\:.#]+", "/", name),
+    "leading zeros": lambda name: re.sub(r"(?<![0-9])0+(?=[0-9])", "", name),
+}
+
+
+def near_miss(lost: Sequence[str], have: Iterable[str]) -> str:
+    """How the `lost` ids differ from some that are there, if most of them plainly do. Else empty."""
+    mine, theirs = {name: name for name in lost[:100]}, {name: name for name in have if lost}
+    for what, plain in _SPELLINGS.items():
+        mine, theirs = ({plain(form): name for form, name in names.items()} for names in (mine, theirs))
+        if 2 * len(both := sorted(mine.keys() & theirs.keys())) > len(mine):
+            return f"the ids differ only by {what}, as {mine[both[0]]} and {theirs[both[0]]} do; spell them alike"
+    for short, long in ((mine, theirs), (theirs, mine)):
+        parts = {part: name for form, name in long.items() for part in _ends(form) if part in short}
+        if 2 * len(parts if short is mine else set(parts.values())) > len(mine):
+            part = min(parts)
+            return f"one id is only a part of the other, as {short[part]} is of {parts[part]}; spell them alike"
+    return ""
+
+
+def _ends(path: str) -> Iterator[str]:
+    """The folders that a path is in, and the path without them."""
+    for cut in re.finditer("/", path):
+        yield from (path[: cut.start()], path[cut.end() :])
 
 
 def run_program(main: Callable[[], None]) -> None:

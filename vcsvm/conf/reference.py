@@ -19,6 +19,9 @@ is an error. Each of these overrides the ones before it, key by key:
 3. the recipe's `egs/NAME/conf/`, then its subfolder for the condition, such as `conf/telephone/`
 4. the folder given by `--conf`
 
+The exception is an `mfcc.conf` that changes `--sample-frequency`. It inherits only `--channel` and the two `--allow`
+keys, and what else it leaves unset has Kaldi's default: 25 ms frames, 13 cepstra, and filters up to half the rate.
+
 Within one folder, `NAME_SYSTEM.conf` overrides `NAME.conf` for one system, as `sweep_gsv.conf` does. This holds for
 {per_system}. A recipe's own options can also be given to its `run.sh`.
 
@@ -49,7 +52,7 @@ def _table(section: type, prefix: str = "") -> str:
 
 def generated_files() -> dict[Path, str]:
     files = {root() / "conf" / f"{name}.conf": conf_file(section) for name, section in SECTIONS.items()}
-    one_set = [f"# --SET.{name + '=':<14}{rule.help}\n" for name, rule in rules(OneSet).items()]
+    one_set = [f"# --SET.{flag(name)[2:] + '=':<14}{rule.help}\n" for name, rule in rules(OneSet).items()]
     files[root() / "conf" / "sets.conf"] += f"\n# {inspect.getdoc(OneSet)}\n" + "".join(one_set)
     page = [INTRODUCTION.format(per_system=", ".join(f"`{name}.conf`" for name in PER_SYSTEM))]
     for name, section in SECTIONS.items():

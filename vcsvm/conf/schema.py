@@ -5,6 +5,7 @@ A section's `__post_init__` raises ValueError for options that contradict each o
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.options import option
@@ -20,7 +21,8 @@ class Mfcc:
 
     sample_frequency: float = option(8000.0, "Hz; audio at a higher rate is resampled", low=1000)
     allow_downsample: bool = option(True, "false makes audio at a higher rate an error")
-    channel: int = option(-1, "channel to take, from 0, where reco2file_and_channel names none", low=-1)
+    allow_upsample: bool = option(False, "true has audio at a lower rate resampled")
+    channel: int = option(-1, "channel to take, from 0, where the data directory names none", low=-1)
     frame_length: float = option(20.0, "ms", low=2, high=500)
     frame_shift: float = option(10.0, "ms", low=1)
     snip_edges: bool = option(True, "keep only frames that lie wholly inside the audio")
@@ -38,11 +40,24 @@ class Mfcc:
     raw_energy: bool = option(True, "take the energy before pre-emphasis and window")
     energy_floor: float = option(0.0, "floor on the energy", low=0)
     cepstral_lifter: float = option(22.0, "liftering constant; 0 for none", low=0)
+    subtract_mean: bool = option(False, "subtract the utterance's mean, also from the energy that the VAD reads")
+
+    @classmethod
+    def overridden(cls, earlier: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+        """A file that changes the rate inherits nothing meant for the old one, but starts from Kaldi's defaults."""
+        rate = earlier.get("sample_frequency", cls.sample_frequency)
+        if given.get("sample_frequency", rate) == rate:
+            return earlier | given
+        kept = {name: earlier[name] for name in earlier.keys() & {"channel", "allow_downsample", "allow_upsample"}}
+        return kept | {"frame_length": 25.0, "high_freq": 0.0, "num_ceps": 13} | given
+
+    @property
+    def upper_edge(self) -> float:
+        return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
 
     def __post_init__(self) -> None:
         nyquist = self.sample_frequency / 2
-        high = self.high_freq if self.high_freq > 0 else nyquist + self.high_freq
-        if not self.low_freq < high <= nyquist:
+        if not self.low_freq < self.upper_edge <= nyquist:
             raise ValueError(f"--low-freq and --high-freq must lie in order between 0 and {nyquist:g} Hz")
         if self.num_ceps > self.num_mel_bins:
             raise ValueError(f"--num-ceps={self.num_ceps} is above --num-mel-bins={self.num_mel_bins}")
@@ -135,7 +150,7 @@ class Subspace:
 class Svm:
     """Preparation of the vectors (stage 6), the SVM, and score normalisation (stages 7 and 8)."""
 
-    c: float = option(10.0, "the box constraint C", above=0)
+    c: float = option(10.0, "the box constraint C", low=1e-12)
     center: bool = option(True, "subtract the impostors' mean")
     length_norm: bool = option(True, "scale each vector to unit length; if false, scale all by one number")
     renorm: bool = option(False, "scale to unit length again after compensation")
@@ -202,11 +217,13 @@ class OneSet:
     """Where one set keeps its parts: --SET.dir=... and so on, in sets.conf. Relative paths start at --data."""
 
     dir: str = option("", "its data directory; by default the set's name")
-    scp: tuple[str, ...] = option((), "its wav, feats or vector scp, in place of those in the directory")
+    scp: tuple[str, ...] = option((), "its wav, feats or vector scp or ark, in place of those in the directory")
     root: str = option("", "where relative paths in its scp start; by default where run.sh was given --data")
     trials: str = option("", "its trial list; by default `trials` in the directory")
     model2utt: str = option("", "its models; by default `model2utt` in the directory, if that exists")
     enroll: str = option("", "the set or directory that holds its enrolment; by default SET_enroll, if that exists")
+    columns: tuple[str, ...] = option((), "what the trial list's columns are, as in label,model,test,-,language")
+    as_is: bool = option(False, "keep an official list that contradicts the data; the report counts where it does")
     conditions: tuple[str, ...] = option((), "names of the trial list's further columns; by default cond1, cond2, ...")
     note: str = option("", "a remark that the report prints with this set")
 

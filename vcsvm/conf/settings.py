@@ -1,5 +1,6 @@
 """Read layers of conf folders, each overriding the one before key by key."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str
 
 def assign(section: type, values: dict[str, Any], place: str, key: str, text: str, problems: Problems) -> None:
     """Put one option into `values`, or say in `problems` why not."""
-    name = key.replace("-", "_")
+    name = key.lower().replace("-", "_")
     if name not in rules(section):
         problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, rules(section)))}")
         return
@@ -44,11 +45,12 @@ def read_section(section: type[T], files: Iterable[Path], problems: Problems, gi
     """One section from those of `files` that exist, then from the command line's `given` values."""
     values: dict[str, Any] = {}
     existing = [path for path in files if path.is_file()]
-    for path in existing:
-        for place, key, text in _assignments(path, problems):
-            assign(section, values, place, key, text, problems)
-    for key, text in (given or {}).items():
-        assign(section, values, "command line", key, text, problems)
+    command_line = [("command line", key, text) for key, text in (given or {}).items()]
+    for layer in (*(_assignments(path, problems) for path in existing), command_line):
+        own: dict[str, Any] = {}
+        for place, key, text in layer:
+            assign(section, own, place, key, text, problems)
+        values = getattr(section, "overridden", operator.or_)(values, own)
     try:
         return section(**values)
     except ValueError as error:

@@ -2,23 +2,21 @@
 
 import math
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vcsvm.errors import Problems, UserError, first_few
-from vcsvm.io.ark import ArkReader
+from vcsvm.errors import Problems, UserError, first_few, near_miss
 from vcsvm.io.files import digest, signature
-from vcsvm.io.pipes import files_named, is_pipe
+from vcsvm.io.scp import arks_by_stem, files_behind, parse_entry, read_entries
 from vcsvm.io.text import one_word, read_lines, read_table, word_set
 
 # The usual names of each kind of input, in order of preference.
 SCP_NAMES = {"audio": ("wav.scp",), "feats": ("feats.scp",), "vectors": ("vector.scp", "ivector.scp", "xvector.scp")}
 _INPUT_FILES = {"vad.scp", *(name for names in SCP_NAMES.values() for name in names)}
-_OFFSET = re.compile(r":[0-9]+(\[[0-9:, ]*\])?$|\[[0-9:, ]*\]$")
+_FIX = "utils/fix_data_dir.py keeps the utterances that are in both"
 
 
 class Cut(NamedTuple):
@@ -38,13 +36,15 @@ def parse_gender(value: str) -> str:
 
 def parse_segment(value: str) -> str:
     try:
-        recording, start, end = value.split()
+        recording, start, end, *channel = value.split()
         times = float(start), float(end)
+        if len(channel) > 1 or not all(word.isdigit() for word in channel):
+            raise ValueError
     except ValueError:
-        raise ValueError(f"should be followed by 'recording start end', not by '{value}'") from None
+        raise ValueError(f"should be followed by 'recording start end [channel, from 0]', not by '{value}'") from None
     if not all(map(math.isfinite, times)) or times[0] < 0 or (times[1] < times[0] and times[1] != -1):
         raise ValueError(f"runs from {start} to {end}; the end must follow the start, or be -1")
-    return f"{recording} {times[0]} {times[1]}"
+    return " ".join([recording, *map(str, times), *channel])
 
 
 def parse_side(value: str) -> str:
@@ -62,15 +62,21 @@ class Input:
     scp: Path
     root: str
     entries: Mapping[str, Any]
+    # A hash of each entry's values, or None for one that is constant. The scan fills it in.
+    values: dict[str, int | None] = field(default_factory=dict)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes when an entry does, or the size or time of a file that one names."""
         values = {cut.audio for cut in self.entries.values()} if self.kind == "audio" else self.entries.values()
-        names = {_OFFSET.sub("", value) for value in values}
-        files = {os.path.join(self.root, name) for name in names if not is_pipe(name)}
-        files.update(path for name in filter(is_pipe, names) for path in files_named(name, self.root))
-        return digest([self.entries, [signature(path) for path in sorted(files)]])
+        return digest([self.entries, [signature(path) for path in files_behind(values, self.root)]])
+
+
+def require_all(ids: Collection[str], have: Collection[str], place: object, lack: str, cure: str) -> None:
+    """`lack` follows the number of ids that `have` lacks. `cure` is not offered for ids that are only misspelt."""
+    if lost := [name for name in ids if name not in have]:
+        cure = near_miss(lost, set(have).difference(ids)) or cure
+        raise UserError(f"{place}: {len(lost)} {lack}: {first_few(lost)}; {cure}")
 
 
 class DataDir:
@@ -78,6 +84,8 @@ class DataDir:
         """`root` is where relative paths start. `scps` replace the directory's own."""
         self.path, self.root, self.name, self.given_scps = path, root, name or path.name, scps
         self._inputs: dict[str, Input | None] = {}
+        # Each gives the models of a trial list. Their mean vectors may be in the scp without being in utt2spk.
+        self.model_lists: list[Callable[[], Iterable[str]]] = []
 
     def table(self, name: str, parse: Callable[[str], str] = one_word) -> dict[str, str]:
         """An optional table; empty if the file is absent."""
@@ -105,43 +113,72 @@ class DataDir:
     def model2spk(self) -> dict[str, str]:
         return self.table("model2spk")
 
+    @cached_property
+    def utt2uniq(self) -> dict[str, str]:
+        return self.table("utt2uniq")
+
+    @cached_property
+    def spk2utt(self) -> dict[str, list[str]]:
+        table: dict[str, list[str]] = {}
+        for utterance, speaker in self.utt2spk.items():
+            table.setdefault(speaker, []).append(utterance)
+        return table
+
     def check_label_tables(self, problems: Problems) -> None:
-        for name in ("utt2spk", "spk2gender", "utt2chan", "model2spk"):
+        for name in ("utt2spk", "spk2gender", "utt2chan", "model2spk", "utt2uniq"):
             with problems.noting():
                 getattr(self, name)
 
     def person(self, utterance: str) -> str | None:
         """Who speaks, if that is known. In NIST directories utt2spk gives a model id, and model2spk the person."""
-        speaker = self.utt2spk.get(utterance)
+        speaker = self.utt2spk.get(utterance) or (utterance if utterance in self.spk2utt else None)
         return None if speaker is None else self.model2spk.get(speaker, speaker)
 
-    def _kind_of(self, scp: Path) -> str:
+    def stated_person(self, utterance: str) -> str | None:
+        """The same, but an utterance that is its own speaker says nothing: that is how Kaldi leaves one unknown."""
+        person = self.person(utterance)
+        return None if self.utt2spk.get(utterance) == utterance == person else person
+
+    def _kind_of(self, files: Sequence[Path]) -> str:
         for kind, names in SCP_NAMES.items():
-            if scp.name.removesuffix(".gz") in names:
+            if files[0].name.removesuffix(".gz") in names:
                 return kind
-        key, *rest = next((line for _, line in read_lines(scp)), "-").split(None, 1)
-        if not rest or not re.search(r":[0-9]+(\[.*\])?$", rest[0]):
-            return "audio"
+        from vcsvm.io.ark import ArkReader, index_ark  # Loads numpy, which the usual names do not need.
+
+        lines = (line.split(None, 1) for _, line in read_lines(files[0]))
+        key, *rest = next(index_ark(files[0]) if files[0].suffix == ".ark" else lines, ["-"])
         with ArkReader(self.root) as reader:
+            if not rest or parse_entry(rest[0]).offset is None or reader.holds_audio(rest[0]):
+                return "audio"
             shape = reader.shape(key, rest[0])
         return "vectors" if len(shape) == 1 or shape[0] == 1 else "feats"
 
+    def _by_kind(self, groups: Collection[Sequence[Path]], problem: str) -> dict[str, Sequence[Path]]:
+        found = {self._kind_of(files): files for files in groups}
+        if len(found) < len(groups):
+            raise UserError(problem)
+        return found
+
     @cached_property
-    def scps(self) -> dict[str, Path]:
-        """The scp file of each kind of input that there is."""
+    def scps(self) -> dict[str, Sequence[Path]]:
+        """For each kind of input that there is, its scp file; in a directory with no scp at all, its arks."""
         if self.given_scps:
-            given = {self._kind_of(scp): scp for scp in self.given_scps}
-            if len(given) < len(self.given_scps):
-                raise UserError(f"sets.conf: --{self.name}.scp names two files of one kind; join them with cat")
-            return given
+            problem = f"sets.conf: --{self.name}.scp names two files of one kind; join them with cat"
+            return self._by_kind([[scp] for scp in self.given_scps], problem)
         if not self.path.is_dir():
             raise UserError(f"{self.path}: no such data directory; check --data and sets.conf")
         if broken := [path for path in self.path.iterdir() if path.name in _INPUT_FILES and not path.exists()]:
             raise UserError(f"{broken[0]}: is a link to nothing; mend or remove it")
         found = {kind: [self.path / n for n in names if (self.path / n).exists()] for kind, names in SCP_NAMES.items()}
-        if not any(found.values()):
-            raise UserError(f"{self.path}: has no wav.scp, feats.scp or vector.scp")
-        return {kind: paths[0] for kind, paths in found.items() if paths}
+        if any(found.values()):
+            return {kind: paths[:1] for kind, paths in found.items() if paths}
+        lack = f"{self.path}: has no wav.scp, feats.scp or vector.scp"
+        naming = f"name the one to read with --{self.name}.scp in sets.conf"
+        if others := sorted(path.name for path in self.path.glob("*.scp*") if path.name != "vad.scp"):
+            raise UserError(f"{lack}, but {first_few(others)}; {naming}")
+        if arks := [files for stem, files in arks_by_stem(self.path).items() if "vad" not in stem]:
+            return self._by_kind(arks, f"{lack}, and several arks of one kind; {naming}")
+        raise UserError(lack)
 
     def _cuts(self, scp: Path) -> dict[str, Cut]:
         recordings = read_table(scp)
@@ -149,31 +186,34 @@ class DataDir:
         segments = {utt: value.split() for utt, value in self.table("segments", parse_segment).items()}
         if not segments:
             return {key: Cut(entry, sides.get(key)) for key, entry in recordings.items()}
-        if lost := sorted({recording for recording, _, _ in segments.values()} - recordings.keys()):
-            raise UserError(
-                f"{self.path / 'segments'}: {len(lost)} recordings are not in {scp}: {first_few(lost)}; "
-                "utils/fix_data_dir.py removes their utterances"
-            )
-        return {utt: Cut(recordings[r], sides.get(r), float(a), float(b)) for utt, (r, a, b) in segments.items()}
+        named = sorted({recording for recording, *_ in segments.values()})
+        require_all(named, recordings, self.path / "segments", f"recordings are not in {scp}", _FIX)
+        return {
+            utterance: Cut(recordings[name], int(channel[0]) if channel else sides.get(name), float(start), float(end))
+            for utterance, (name, start, end, *channel) in segments.items()
+        }
 
-    def _read_input(self, kind: str, scp: Path) -> Input:
-        entries: dict[str, Any] = self._cuts(scp) if kind == "audio" else read_table(scp)
-        if self.given_scps and self.utt2spk:
-            # An scp kept elsewhere may serve several sets, or lack what its extractor found no speech in.
-            entries = {utt: entries[utt] for utt in self.utt2spk if utt in entries}
-            if not entries:
-                raise UserError(f"{scp}: has none of the utterances in {self.path / 'utt2spk'}")
-        elif self.utt2spk and entries.keys() != self.utt2spk.keys():
-            problems = Problems()
-            for have, lack, names in ((entries, self.utt2spk, "has no speaker for"), (self.utt2spk, entries, "lists")):
-                if lost := [utt for utt in have if utt not in lack]:
-                    problems.add(
-                        f"{self.path / 'utt2spk'}: {names} {len(lost)} utterances that are "
-                        f"{'' if have is entries else 'not '}in {scp.name}: {first_few(lost)}; "
-                        "utils/fix_data_dir.py keeps those that are in both"
-                    )
-            problems.stop_if_any()
-        return Input(kind, scp, self.root, entries)
+    def _labelled(self, scp: Path, entries: dict[str, Any]) -> dict[str, Any]:
+        """The entries of utt2spk's utterances, and those that a trial list names as models."""
+        known = {*self.utt2spk, *(model for models in self.model_lists for model in models())}
+        labels, problems = self.path / "utt2spk", Problems()
+        if not self.given_scps:
+            with problems.noting():
+                ids = [key for key in entries if key not in self.spk2utt or key in known]  # Less speakers' means.
+                require_all(ids, known, labels, f"utterances of {scp.name} have no speaker", f"add them, or {_FIX}")
+        # An scp kept elsewhere may serve several sets, or lack what its extractor found no speech in.
+        if not self.given_scps or entries.keys().isdisjoint(self.utt2spk):
+            with problems.noting():
+                cure = "name another scp" if self.given_scps else _FIX
+                require_all(self.utt2spk, entries, labels, f"utterances are not in {scp}", cure)
+        problems.stop_if_any()
+        return {key: entry for key, entry in entries.items() if key in known}
+
+    def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
+        entries: dict[str, Any] = self._cuts(files[0]) if kind == "audio" else read_entries(files)
+        if self.utt2spk and entries.keys() != self.utt2spk.keys():
+            entries = self._labelled(files[0], entries)
+        return Input(kind, files[0], self.root, entries)
 
     def input(self, kind: str) -> Input | None:
         if kind not in self._inputs:
@@ -195,18 +235,20 @@ class DataDir:
             return found
         raise UserError(f"{self.path}: has no vector.scp, ivector.scp or xvector.scp for the system `vectors`")
 
-    def input_for(self, system: str) -> Input:
-        return self.vectors if system == "vectors" else self.speech
+    def required(self, kind: str) -> Input:
+        """`kind` is what a system reads: speech or vectors."""
+        return self.vectors if kind == "vectors" else self.speech
 
     @cached_property
     def vad(self) -> Input | None:
         """The user's own decisions, which count only together with the user's own features."""
         if self.speech.kind != "feats":
             return None
-        scp = next((p for p in (self.speech.scp.with_name("vad.scp"), self.path / "vad.scp") if p.exists()), None)
-        if scp is None:
+        found = [[path] for path in (self.speech.scp.with_name("vad.scp"), self.path / "vad.scp") if path.exists()]
+        if self.speech.scp.suffix == ".ark":
+            found += [files for stem, files in arks_by_stem(self.path).items() if "vad" in stem]
+        if not found:
             return None
-        table = read_table(scp)
-        if lost := [utt for utt in self.speech.entries if utt not in table]:
-            raise UserError(f"{scp}: lacks {len(lost)} utterances: {first_few(lost)}; run utils/fix_data_dir.py")
+        scp, table = found[0][0], read_entries(found[0])
+        require_all(self.speech.entries, table, scp, "utterances have no decisions", _FIX)
         return Input("vad", scp, self.root, {utt: table[utt] for utt in self.speech.entries})

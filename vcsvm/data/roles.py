@@ -7,9 +7,10 @@ from pathlib import Path
 
 from vcsvm.conf.schema import OneSet, Sets
 from vcsvm.conf.settings import Settings
+from vcsvm.data.contradictions import check_disjoint, check_independent, check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.errors import UserError, first_few
+from vcsvm.errors import Problems, UserError
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -52,7 +53,9 @@ class Roles:
             enroll = self._directory(default, str(beside.enroll_dir.path), options.root)
         trials = self._data / options.trials if options.trials else beside.trials_file
         models = self._data / options.model2utt if options.model2utt else beside.model2utt_file
-        return TrialSet(name, data, trials, enroll, models, options.conditions, options.note)
+        return TrialSet(
+            name, data, trials, enroll, models, options.conditions, options.note, options.columns, options.as_is
+        )
 
     def resolve(self, path: Path) -> Path:
         """A path from a conf file: relative ones start where run.sh was given --data, as those in an scp do."""
@@ -77,7 +80,7 @@ class Roles:
 
     def check_same_input(self, system: str) -> None:
         """Inputs of one dimension can still come from different extractors, so a mix must be asked for."""
-        inputs = {data: data.input_for(system) for data in self.needed_by(system)}
+        inputs = {data: data.required(system) for data in self.needed_by(system)}
         found = {table.scp.name: data for data, table in inputs.items() if not data.given_scps}
         for first, second in (("feats.scp", "wav.scp"), ("ivector.scp", "xvector.scp")):
             if first in found and second in found:
@@ -86,12 +89,14 @@ class Roles:
                     "--SET.scp in sets.conf; if the two do match, naming them there says so"
                 )
 
-    def check_disjoint(self, trial_set: TrialSet, system: str) -> None:
-        """No speaker or utterance of a background set may be in the trials."""
+    def check_trials(self, trial_set: TrialSet, system: str, problems: Problems) -> None:
+        """The trials must have data and agree with it, and be new to the background and, for eval, to dev."""
+        with problems.noting():
+            trial_set.check_ids(system)
+            check_trials(trial_set, system)
         for data in self.background if system == "vectors" else dict.fromkeys([*self.background, self.ubm]):
-            if shared := trial_set.shared_with(data, list(data.input_for(system).entries)):
-                who = dict.fromkeys(data.person(utt) or utt for utt in shared)
-                raise UserError(
-                    f"{data.path}: {len(shared)} of its utterances, or their speakers, are also in the trials of "
-                    f"{trial_set.name}: {first_few(who)}; utils/remove_trial_speakers.py removes them"
-                )
+            with problems.noting():
+                check_disjoint(trial_set, data, system)
+        if trial_set is not self.dev:
+            with problems.noting():
+                check_independent(trial_set, self.dev, system)

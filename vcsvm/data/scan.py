@@ -35,7 +35,9 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
                         continue
                     tried.add(_program(cut.audio))
                 info = audio_info(cut.audio, audio.root)
-                check_rate(cut.audio, info.rate, options.sample_frequency, options.allow_downsample)
+                check_rate(
+                    cut.audio, info.rate, options.sample_frequency, options.allow_downsample, options.allow_upsample
+                )
                 if info.channels > 1 and cut.side is None and not 0 <= options.channel < info.channels:
                     pick_channel(cut.audio, decode(cut.audio, audio.root)[0], None, options.channel)
                 known[cut.audio] = info
@@ -66,6 +68,7 @@ def scan_arks(table: Input, problems: Problems) -> dict[str, tuple[int, ...]]:
                     raise UserError(f"{key}: is a vector, but features are matrices; call the file vector.scp")
                 if table.kind == "vad" and not np.isin(values, (0, 1)).all():
                     raise UserError(f"{key}: holds values other than 0 and 1")
+                table.values[key] = hash(values.tobytes()) if values.size and values.min() < values.max() else None
                 shapes[key] = as_vector(key, values).shape if table.kind == "vectors" else values.shape
             except UserError as error:
                 faults.append(f"{table.scp}: {error}")

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from vcsvm.arrays import seed_of, seeded
+from vcsvm.arrays import encode, seed_of, seeded
 from vcsvm.data.tables import Tables, recording_of
+from vcsvm.evaluation.bootstrap import linked_speakers
 
 T = TypeVar("T")
 
@@ -15,11 +16,22 @@ def shuffled(items: Sequence[T], seed: int) -> list[T]:
     return sorted(items, key=lambda item: seed_of("split", seed, item))
 
 
+def merged(labels: Mapping[str, str], utt2uniq: Mapping[str, str]) -> dict[str, str]:
+    """A label for each utterance, with the labels of an utterance's copies made one: the original's, if it is there."""
+    if not utt2uniq:
+        return dict(labels)
+    order = sorted(labels, key=lambda utterance: (utt2uniq.get(utterance, utterance) != utterance, utterance))
+    nodes = encode([*((labels[u],) for u in order), *(utt2uniq.get(u, u) for u in order)]).reshape(2, -1)
+    groups, names = linked_speakers(nodes.size, nodes)[nodes[0]].tolist(), dict[int, str]()
+    return {u: names.setdefault(group, labels[u]) for u, group in zip(order, groups, strict=True)}
+
+
 def sessions_of(tables: Tables, utterances: Sequence[str]) -> dict[str, str]:
     """From utt2session; else the recording in segments; else all but the end of an id like speaker/session/file."""
     named = tables.get("utt2session", {})
     paths = {u: u.rpartition("/")[0] for u in utterances if u.count("/") >= 2 and "segments" not in tables}
-    return {utt: named.get(utt) or paths.get(utt) or recording_of(tables, utt) for utt in utterances}
+    sessions = {utt: named.get(utt) or paths.get(utt) or recording_of(tables, utt) for utt in utterances}
+    return merged(sessions, tables.get("utt2uniq", {}))
 
 
 def with_two_sessions(utt2spk: Mapping[str, str], sessions: Mapping[str, str]) -> list[str]:

@@ -1,5 +1,6 @@
 """All the tables of a data directory at once, for the tools that make new directories from old."""
 
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -43,6 +44,11 @@ def read_tables(path: Path, forgiving: bool = False) -> Tables:
             tables[file.name] = read_table(file, _PARSERS.get(file.name, str), allow_empty=True, bare_keys=bare)
     if "utt2spk" not in tables and (path / "spk2utt").exists():
         tables["utt2spk"] = DataDir(path, "").utt2spk
+    if not any(path.glob("*.scp*")) and any(path.glob("*.ark")):
+        data = DataDir(path, os.getcwd())
+        inputs = {SCP_NAMES[kind][0]: data.input(kind) for kind in data.scps}
+        inputs |= {"vad.scp": data.vad} if "feats" in data.scps else {}
+        tables |= {name: dict(table.entries) for name, table in inputs.items() if table}
     if not tables.keys() & {"wav.scp", "utt2spk", *_INPUTS}:
         raise UserError(f"{path}: has no utt2spk, wav.scp, feats.scp or vector.scp")
     return tables

@@ -1,19 +1,20 @@
 """A trial list, with the data of its models and its tests."""
 
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vcsvm.arrays import Array, encode
-from vcsvm.data.datadir import DataDir
-from vcsvm.errors import Problems, UserError, first_few
+from vcsvm.data.datadir import DataDir, require_all
+from vcsvm.errors import Problems, UserError, first_few, near_miss
 from vcsvm.io.text import read_lines, read_table, word_set
-from vcsvm.io.trials import Trials, read_trials, require_both_classes
+from vcsvm.io.trials import Columns, Trials, read_trials, require_both_classes
 
 
 def trials_in(folder: Path) -> Path:
@@ -31,6 +32,11 @@ class TrialSet:
     model2utt_file: Path | None = None
     condition_names: Sequence[str] = ()
     note: str = ""
+    columns: Sequence[str] = ()
+    as_is: bool = False
+
+    def __post_init__(self) -> None:
+        (self.enroll_dir or self.data).model_lists.append(lambda: self.trials.models)
 
     @classmethod
     def in_directory(cls, data: DataDir) -> "TrialSet":
@@ -41,7 +47,12 @@ class TrialSet:
 
     @cached_property
     def trials(self) -> Trials:
-        trials = read_trials(self.trials_file, self.condition_names)
+        if self.trials_file.is_dir():
+            lists = first_few(sorted(path.name for path in self.trials_file.iterdir())) or "nothing"
+            cure = f"name one list with --{self.name}.trials in sets.conf"
+            raise UserError(f"{self.trials_file}: is a folder, which holds {lists}; {cure}")
+        columns = Columns(self.columns, f"--{self.name}.columns in sets.conf")
+        trials = read_trials(self.trials_file, self.condition_names, columns)
         require_both_classes(trials, self.trials_file)
         return trials
 
@@ -64,29 +75,64 @@ class TrialSet:
         """The utterances of each of `trials.models`."""
         if self.model2utt_file:
             return [self._model2utt.get(model, []) for model in self.trials.models]
-        by_speaker = defaultdict(list)
-        for utterance, speaker in self.enroll_dir.utt2spk.items() if self.enroll_dir else ():
-            by_speaker[speaker].append(utterance)
-        return [by_speaker.get(model, [model]) for model in self.trials.models]
+        data = self.enroll_dir or self.data
+        speakers = {model: data.spk2utt[model] for model in self.trials.models if model in data.spk2utt}
+        for kind in data.scps if speakers and not self.enroll_dir else ():  # There, a mean vector goes first.
+            speakers = {model: own for model, own in speakers.items() if model not in data.required(kind).entries}
+        return [speakers.get(model, [model]) for model in self.trials.models]
 
-    def _unknown(self, what: str, ids: list[str], place: object) -> str:
-        line = next((n for n, text in read_lines(self.trials_file) if ids[0] in text.split()), "")
-        return (
-            f"{self.trials_file}:{line}: {len(ids)} {what} no data in {place}: {first_few(ids)}; "
-            "add the data, or remove those trials"
-        )
+    @property
+    def sides(self) -> list[tuple[DataDir, list[str]]]:
+        """The utterances that the trials use, with their directories: the tests, then the enrolment."""
+        return [(self.data, self.trials.tests), (self.enrol_data, sorted({u for own in self.enrolments for u in own}))]
 
-    def check_ids(self, system: str) -> None:
-        """Every model and every test must have data."""
-        problems, enrolled, tests = Problems(), self.enrol_data.input_for(system), self.data.input_for(system)
-        if lost := [test for test in self.trials.tests if test not in tests.entries]:
-            problems.add(self._unknown("tests have", lost, tests.scp))
-        models = list(zip(self.trials.models, self.enrolments, strict=True))
-        if lost := [model for model, utts in models if not any(utt in enrolled.entries for utt in utts)]:
+    def _require(
+        self, ids: list[str], have: Collection[str], lack: str, elsewhere: Mapping[str, Container[str]]
+    ) -> None:
+        """`elsewhere` has the ids that other places know, under the advice for ids that are there."""
+        if lost := [name for name in ids if name not in have]:
+            line = next((n for n, text in read_lines(self.trials_file) if lost[0] in text.split()), "")
+            cures = (cure for cure, known in elsewhere.items() if 2 * sum(name in known for name in lost) > len(lost))
+            cure = (
+                "add the data, or remove those trials" if len(lost) < len(ids) else "check that the list is this set's"
+            )
+            cure = next(cures, "") or near_miss(lost, set(have).difference(ids)) or cure
+            raise UserError(f"{self.trials_file}:{line}: {len(lost)} {lack}: {first_few(lost)}; {cure}")
+
+    def check_ids(self, kind: str) -> None:
+        """Every model and every test must have data. `kind` is what the systems read: speech or vectors."""
+        problems, enrolled, tests = Problems(), self.enrol_data.required(kind), self.data.required(kind)
+        trials, enrollable = self.trials, {*enrolled.entries, *self.enrol_data.spk2utt}
+        models = set(self._model2utt) if self.model2utt_file else enrollable
+
+        def found(model_ids: list[str], test_ids: list[str]) -> int:
+            return sum(name in models for name in model_ids) + sum(name in tests.entries for name in test_ids)
+
+        if found(trials.tests, trials.models) > found(trials.models, trials.tests):
+            raise UserError(
+                f"{self.trials_file}: its two columns of ids are swapped, as in '{trials.pair(0)}': the model comes "
+                f"before the test. Swap them, or name them with --{self.name}.columns in sets.conf"
+            )
+        with problems.noting():
+            others: dict[str, Container[str]] = {
+                f"they are in {enrolled.scp}, but tests must be in the set itself": enrolled.entries,
+                "they are recordings, but a test is an utterance of segments": self.data.table("wav.scp", str),
+                "they are speakers, but a test is one utterance": self.data.spk2utt,
+            }
+            self._require(trials.tests, tests.entries, f"tests have no data in {tests.scp}", others)
+        with problems.noting():
             place = self.model2utt_file or (self.enroll_dir.path if self.enroll_dir else enrolled.scp)
-            problems.add(self._unknown("models have", lost, place))
-        elif self.model2utt_file and (lost := [u for _, utts in models for u in utts if u not in enrolled.entries]):
-            problems.add(f"{self.model2utt_file}: {len(lost)} utterances are not in {enrolled.scp}: {first_few(lost)}")
+            others = {
+                "the data has them, so enrol them in model2utt": {*enrollable, *tests.entries, *self.data.spk2utt}
+            }
+            self._require(trials.models, models, f"models have no data in {place}", others)
+            if self.model2utt_file:
+                require_all(
+                    self.sides[1][1], enrolled.entries, place, f"utterances are not in {enrolled.scp}", "add them"
+                )
+            else:  # An scp kept elsewhere may lack some utterances of a speaker, but not all.
+                firsts = [own[0] for own in self.enrolments if enrolled.entries.keys().isdisjoint(own)]
+                require_all(firsts, enrolled.entries, enrolled.scp, "models have none of their utterances", "add them")
         problems.stop_if_any()
 
     @cached_property
@@ -100,35 +146,52 @@ class TrialSet:
     def test_people(self) -> list[str | None]:
         return [self.data.person(test) for test in self.trials.tests]
 
-    def linked_people(self) -> tuple[Array, Array]:
-        """A person's number for each model and each test. One label, or a target trial, makes two the same person."""
+    @cached_property
+    def labels_say(self) -> tuple[Array, Array]:
+        """Masks of the trials whose two sides the tables give to one person, and to two.
+
+        If no trial has one label on both sides, the labels are no people, but NIST's model ids or the like.
+        """
+        trials, named = self.trials, self.data.model2spk | self.enrol_data.model2spk
+        models = zip(trials.models, self.enrolments, strict=True)
+        people = [named.get(model) or (self.enrol_data.stated_person(own[0]) if own else None) for model, own in models]
+        codes = encode([None, *people, *map(self.data.stated_person, trials.tests)])[1:]
+        model, test = codes[trials.model], codes[len(people) + trials.test]
+        same = (model == test) & (model > 0)
+        return same, (model != test) & (model > 0) & (test > 0) & same.any()
+
+    def linked(self, links: Array) -> tuple[Array, Array]:
+        """A number for each model and each test, shared by those that a label, utt2uniq or a trial in `links` joins."""
         from vcsvm.evaluation.bootstrap import linked_speakers  # Loads scipy, which jobs must not wait for.
 
         trials = self.trials
-        # Without a label, a model and a test that are the same utterance are still the same person.
-        names = [utts[0] if utts else model for model, utts in zip(trials.models, self.enrolments, strict=True)]
-        known = zip([*self.model_people, *self.test_people], [*names, *trials.tests], strict=True)
-        labels = [person or (utterance,) for person, utterance in known]
-        label_links = np.stack([np.arange(len(labels)), len(labels) + encode(labels)])
-        target_links = np.stack([trials.model, len(trials.models) + trials.test])[:, trials.target]
-        people = linked_speakers(2 * len(labels), np.hstack([label_links, target_links]))
-        return people[: len(trials.models)], people[len(trials.models) : len(labels)]
+        firsts = [own[0] if own else model for model, own in zip(trials.models, self.enrolments, strict=True)]
+        sides = (self.enrol_data, firsts), (self.data, trials.tests)
+        sources = [(data, data.utt2uniq.get(utterance, utterance)) for data, names in sides for utterance in names]
+        people = [person or n for n, person in enumerate([*self.model_people, *self.test_people])]
+        label_links = np.stack([np.tile(np.arange(len(people)), 2), len(people) + encode([*people, *sources])])
+        trial_links = np.stack([trials.model, len(firsts) + trials.test])[:, links]
+        groups = linked_speakers(3 * len(people), np.hstack([label_links, trial_links]))
+        return groups[: len(firsts)], groups[len(firsts) : len(people)]
+
+    def linked_people(self) -> tuple[Array, Array]:
+        """A person's number for each model and each test. Wrong labels in a list that is kept as it is merge nobody."""
+        trials, (same, different) = self.trials, self.labels_say
+        links = trials.target & ~different
+        models, tests = self.linked(links)
+        if not (~trials.target & ~same & (models[trials.model] == tests[trials.test])).any():
+            return models, tests
+        # The list contradicts itself, so a test joins only the first of its models.
+        first = np.flatnonzero(links)[np.unique(trials.test[links], return_index=True)[1]]
+        return self.linked(np.isin(np.arange(len(trials)), first))
 
     @property
     def knows_people(self) -> bool:
-        """Whether the labels name people: all are there, and the two sides of each target trial agree."""
-        codes = encode([*self.model_people, *self.test_people])
-        same = codes[self.trials.model] == codes[len(self.trials.models) + self.trials.test]
-        return None not in (*self.model_people, *self.test_people) and bool(same[self.trials.target].all())
-
-    def shared_with(self, background: DataDir, utterances: Sequence[str]) -> list[str]:
-        """Those of `utterances` of `background` that are in these trials, or whose speakers are."""
-        people = {*self.model_people, *self.test_people} - {None}
-        used = {*self.trials.tests, *(utt for utts in self.enrolments for utt in utts)}
-        return [utt for utt in utterances if utt in used or background.person(utt) in people]
+        """Whether the labels name the people on both sides of every trial."""
+        return bool(np.logical_or(*self.labels_say).all())
 
     @cached_property
-    def conditions(self) -> dict[str, Array]:
+    def conditions(self) -> Mapping[str, Array]:
         """A mask of trials for each condition: all, the model's sex, and the list's further columns."""
         conditions = {"all": np.ones(len(self.trials), bool)}
         genders = self.data.spk2gender | self.enrol_data.spk2gender
@@ -137,6 +200,5 @@ class TrialSet:
             names = zip(self.trials.models, speakers, self.model_people, strict=True)
             sex = np.array([next((genders[name] for name in known if name in genders), "?") for known in names])
             conditions |= {name: (sex == name[0])[self.trials.model] for name in ("female", "male")}
-        if "all" in self.trials.conditions:
-            raise UserError(f"{self.trials_file}: a condition cannot be called 'all'")
-        return conditions | self.trials.conditions
+        own: Any = self.trials.conditions
+        return ChainMap(own, conditions)

@@ -57,5 +57,9 @@ class Calibration:
         return cls(weights, float(theta[-1] - log_odds - weights @ mean))
 
     def __call__(self, scores: Array) -> Array:
-        """Log-likelihood ratios of (systems, trials) scores. A trial without speech gets 0: no evidence."""
-        return np.where(_scored(scores), self.weights @ scores + self.offset, 0.0)
+        """Log-likelihood ratios of (systems, trials) scores.
+
+        A trial without speech is rejected, as by its raw score: it gets one less than the lowest ratio, and than zero.
+        """
+        llrs, scored = self.weights @ scores + self.offset, _scored(scores)
+        return np.where(scored, llrs, llrs[scored].min(initial=0) - 1)

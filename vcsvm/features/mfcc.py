@@ -42,6 +42,7 @@ class MfccExtractor:
     raw_energy: bool
     energy_floor: float
     cepstral_lifter: float
+    subtract_mean: bool
 
     @property
     def length(self) -> int:
@@ -137,4 +138,6 @@ class MfccExtractor:
         cepstra = np.log(np.maximum(mel, _EPSILON, out=mel), out=mel) @ dct
         if self.use_energy:
             cepstra[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
+        if self.subtract_mean and len(cepstra):
+            cepstra -= cepstra.mean(axis=0, dtype=np.float64)
         return cepstra

@@ -11,38 +11,24 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import kaldiio
 import numpy as np
 from kaldiio.matio import read_matrix_or_vector
 
-from vcsvm.arrays import Array
+from vcsvm.arrays import Array, single_precision
 from vcsvm.errors import UserError
 from vcsvm.io.files import writing
 from vcsvm.io.pipes import is_pipe, run_pipe
+from vcsvm.io.scp import missing_file, parse_entry
 
-_ENTRY = re.compile(r"(.*?)(?::([0-9]{1,18}))?(?:\[([0-9:, ]*)\])?", re.DOTALL)
 _TYPE = re.compile(rb"([FD][MV]|CM[23]?) ")
 _ITEM_BYTES = {b"FM": 4, b"FV": 4, b"DM": 8, b"DV": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}
 _TEXT_NUMBER = re.compile(rb"(?:[-+0-9.eE\s]|inf|nan)*", re.IGNORECASE)
 BINARY = b"\0B"
-
-
-class Entry(NamedTuple):
-    """The right side of an scp line: FILE[:OFFSET][[ROWS[,COLUMNS]]]."""
-
-    path: str
-    offset: int | None
-    ranges: str | None
-
-
-def parse_entry(entry: str, root: str) -> Entry:
-    match = _ENTRY.fullmatch(entry)
-    assert match is not None  # Every part of the pattern is optional.
-    return Entry(os.path.join(root, match[1]), int(match[2]) if match[2] else None, match[3])
 
 
 def _binary_header(stream: BinaryIO) -> tuple[tuple[int, ...], int]:
@@ -140,7 +126,7 @@ class ArkReader:
 
     def __init__(self, root: str | Path) -> None:
         self.root = str(root)
-        self._path = ""
+        self._source: str | None = None
         self._stream: BinaryIO = io.BytesIO()
 
     def __enter__(self) -> "ArkReader":
@@ -152,22 +138,28 @@ class ArkReader:
     @contextmanager
     def _at(self, key: str, entry: str) -> Iterator[tuple[BinaryIO, bool, str | None]]:
         try:
-            if is_pipe(entry):
-                stream = io.BytesIO(run_pipe(entry, self.root))
-                yield stream, _is_binary(stream, whole_file=True), None
+            source, offset, ranges = parse_entry(entry)
+            if is_pipe(source):
+                stream = io.BytesIO(run_pipe(source, self.root))
+                yield stream, _is_binary(stream, whole_file=True), ranges
                 return
-            path, offset, ranges = parse_entry(entry, self.root)
-            if path != self._path:
-                if not os.path.isfile(path):
+            if source != self._source:
+                if not os.path.isfile(path := os.path.join(self.root, source)):
                     raise UserError(missing_file(path, entry, self.root))
                 self._stream.close()
-                self._stream, self._path = open(path, "rb"), path  # noqa: SIM115 - closed above or on exit
+                self._stream, self._source = open(path, "rb"), source  # noqa: SIM115 - closed above or on exit
             self._stream.seek(offset or 0)
             yield self._stream, _is_binary(self._stream, whole_file=not offset), ranges
         except UserError as error:
             raise UserError(f"{key}: {error}") from error
         except (ValueError, OSError) as error:
             raise UserError(f"{key}: {entry} {error}") from error
+
+    def holds_audio(self, entry: str) -> bool:
+        source, offset, _ = parse_entry(entry)
+        with suppress(OSError), open(os.path.join(self.root, source), "rb") as stream:
+            return os.pread(stream.fileno(), 4, offset or 0) == b"RIFF"
+        return False
 
     def shape(self, key: str, entry: str) -> tuple[int, ...]:
         """The shape of an entry. A binary one is checked for type and length without being read."""
@@ -181,18 +173,25 @@ class ArkReader:
             values = read_binary(stream) if binary else read_text(stream)
             if ranges is not None:
                 values = values[_slices(ranges, values.shape)]
-            if values.dtype != np.float32:
-                with np.errstate(all="ignore"):
-                    values = values.astype(np.float32)
-            if not np.isfinite(values).all():
-                raise ValueError("holds NaN or infinity; extract it again, or remove the utterance")
-            return values
+            return single_precision(values)
 
 
-def missing_file(path: str, entry: str, root: str) -> str:
-    if os.path.isabs(entry):
-        return f"no such file: {path}"
-    return f"no such file: {path} (relative paths start at {root}; --SET.root in sets.conf changes that)"
+def index_ark(path: Path) -> Iterator[tuple[str, str]]:
+    """The key and the scp entry of each object in an ark."""
+    with open(path, "rb") as stream:
+        while (head := stream.read(4096)).strip():
+            start, key = stream.tell() - len(head), re.match(rb"\s*(\S+) ", head)
+            try:
+                if not key:
+                    raise ValueError("has no key where one should be")
+                name, offset = key[1].decode(), stream.seek(start + key.end())
+                if _is_binary(stream, whole_file=False):
+                    stream.seek(_binary_header(stream)[1], os.SEEK_CUR)
+                else:
+                    read_text(stream)
+            except ValueError as error:
+                raise UserError(f"{path}: at byte {start} it {error}") from error
+            yield name, f"{path.absolute()}:{offset}"
 
 
 class ArkWriter:

@@ -4,24 +4,28 @@ import io
 import os
 import re
 import shlex
-import struct
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
 
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
-from vcsvm.io.ark import missing_file
+from vcsvm.io import containers
 from vcsvm.io.files import writing
 from vcsvm.io.pipes import is_pipe, run_pipe
+from vcsvm.io.scp import missing_file
 
 INT16_SCALE = 32768
 MAX_OVERSHOOT = 0.5  # Seconds that a segment may run past its recording, as in Kaldi.
-_UNKNOWN_LENGTH = 0x7F000000  # Programs that stream WAV put a number near 2^31 or 2^32 for the length.
+# Those that can be checked for truncation.
+_FORMATS = ("WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG", "MP3")
+_NO_LENGTH = 2**62  # libsndfile gives more frames than this if the file does not say.
+_PIPE_SLACK = 2304  # Bytes. A program that streams may misjudge the length of its input by an MP3 frame.
 _BLOCK = 1 << 22
 
 
@@ -31,103 +35,121 @@ class AudioInfo(NamedTuple):
     seconds: float
 
 
-def _with_true_length(wav: bytes) -> bytes:
-    """A streamed WAV whose header gives its length as zero, mended."""
-    position = 12
-    while wav.startswith(b"RIFF") and position + 8 <= len(wav):
-        name, size = struct.unpack_from("<4sI", wav, position)
-        position += 8
-        if name == b"data":
-            if size:
-                break
-            sizes = struct.pack("<I", len(wav) - 8), struct.pack("<I", len(wav) - position)
-            return b"RIFF" + sizes[0] + wav[8 : position - 4] + sizes[1] + wav[position:]
-        position += size + size % 2
-    return wav
+class _Forward(soundfile.SoundFile):
+    """soundfile seeks after each read of a seekable file, which corrupts an MP3 and fails in a streamed FLAC."""
+
+    def seekable(self) -> bool:
+        return False
 
 
-def _sphere_header(path: str) -> bytes:
-    with open(path, "rb") as stream:
-        head = stream.read(1024)
-    return head if head.startswith(b"NIST_1A") else b""
+def audio_file(entry: str, root: str) -> tuple[str, int | None]:
+    """The file that an entry names, and the offset if it points into an ark."""
+    path = os.path.join(root, entry)
+    in_ark = None if os.path.isfile(path) else re.fullmatch(r"(.*):([0-9]{1,18})", path)
+    path, offset = (in_ark[1], int(in_ark[2])) if in_ark else (path, None)
+    if not os.path.isfile(path):
+        raise UserError(missing_file(path, entry, root))
+    return path, offset
 
 
-def _check_whole(sound: soundfile.SoundFile, path: str) -> None:
-    """libsndfile reads a truncated WAV or SPHERE file as a shorter one."""
-    if sound.format == "NIST":
-        claim = re.search(rb"sample_count -i (\d+)", _sphere_header(path))
-        # Some corpora count the samples of both channels.
-        cut = claim is not None and sound.frames < int(claim[1]) != sound.frames * sound.channels
-    else:
-        sizes = re.search(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", sound.extra_info, re.MULTILINE)
-        cut = sizes is not None and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_LENGTH
-    if cut:
-        raise UserError(f"{path} is truncated: its header claims more audio than it has; copy it again")
-
-
-def _source(entry: str, root: str, path: str) -> str | io.BytesIO:
+def _stream(entry: str, root: str, stack: ExitStack) -> BinaryIO:
     if is_pipe(entry):
-        return io.BytesIO(_with_true_length(run_pipe(entry, root)))
-    with open(path, "rb") as stream:
-        head = stream.read(1024)
-        return path if _with_true_length(head) is head else io.BytesIO(_with_true_length(head + stream.read()))
+        return containers.with_true_length(io.BytesIO(run_pipe(entry, root)), _PIPE_SLACK)
+    path, offset = audio_file(entry, root)
+    stream = stack.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
+    return containers.with_true_length(stream if offset is None else io.BytesIO(containers.wav_in_ark(stream, offset)))
+
+
+def _through_pipe(data: bytes, stack: ExitStack) -> int:
+    """A descriptor to read `data` from. Given a file, libsndfile would guess an MP3's length and stop there."""
+    reading, feeding = os.pipe()
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), open(feeding, "wb") as pipe:
+            pipe.write(data)
+
+    threading.Thread(target=feed, daemon=True).start()
+    stack.callback(os.close, reading)
+    return reading
 
 
 @contextmanager
 def _opened(entry: str, root: str) -> Iterator[soundfile.SoundFile]:
-    piped, path = is_pipe(entry), os.path.join(root, entry)
-    if not piped and not os.path.isfile(path):
-        raise UserError(missing_file(path, entry, root))
+    head, sound = b"", None
     try:
-        with soundfile.SoundFile(_source(entry, root, path)) as sound:
-            if not piped:
-                _check_whole(sound, path)
+        with ExitStack() as stack:
+            stream = _stream(entry, root, stack)
+            head = stream.read(1024)
+            if head.startswith(b"OggS"):
+                containers.check_ogg(stream)
+            stream.seek(0)
+            sound = stack.enter_context(_Forward(stream.name if isinstance(stream, io.FileIO) else stream))
+            if sound.format not in _FORMATS:
+                raise ValueError(f"is in the format {sound.format}, which is not read; {containers.CONVERT}")
+            if sound.format == "NIST":
+                containers.check_sphere(head, sound.frames, sound.channels)
+            if sound.format == "MP3":
+                stream.seek(0)
+                frames = _through_pipe(containers.mp3_frames(stream.read()), stack)
+                sound = stack.enter_context(_Forward(frames, closefd=False))
             yield sound
+    except ValueError as error:
+        raise UserError(f"{entry} {error}") from error
     except soundfile.LibsndfileError as error:
-        if not piped and b"shorten" in _sphere_header(path):
+        if head.startswith(b"NIST_1A") and b"shorten" in head:
+            path = "FILE" if is_pipe(entry) else shlex.quote(os.path.join(root, entry))
             raise UserError(
-                f"{path} is shorten-compressed SPHERE; in wav.scp, decode it with: "
-                f"sph2pipe -f wav -p -c 1 {shlex.quote(path)} |   (-c 2 for side B)"
+                f"{entry} is shorten-compressed SPHERE; in wav.scp, decode it with: "
+                f"sph2pipe -f wav -p -c 1 {path} |   (-c 2 for side B)"
             ) from error
+        reason = error.error_string.rstrip(".")
+        if sound is not None:
+            raise UserError(f"{entry} is truncated or damaged ({reason}); copy it again") from error
         raise UserError(
-            f"cannot decode {entry}: {error.error_string.rstrip('.')}. If it is whole but in another format, "
-            "convert it in wav.scp with a command such as: ffmpeg -v error -i FILE -f wav - |"
+            f"cannot decode {entry}: {reason}. If it is whole but has no header or another format, {containers.CONVERT}"
         ) from error
+
+
+def _samples(sound: soundfile.SoundFile) -> Array:
+    # In blocks, so that a false length in the header allocates nothing.
+    exact = sound.subtype in ("PCM_16", "ULAW", "ALAW")
+    size, parts = min(_BLOCK, sound.frames + 1), list[Array]()
+    while not parts or len(parts[-1]) == size:
+        parts.append(sound.read(size, "int16" if exact else "float32", always_2d=True))
+    samples = np.concatenate(parts, dtype=np.float32)
+    if sound.format in ("FLAC", "MP3") and len(samples) < sound.frames < _NO_LENGTH:
+        raise ValueError(containers.TRUNCATED)
+    if not exact:
+        samples *= INT16_SCALE
+        if not np.isfinite(samples).all():
+            raise ValueError("holds NaN or infinity; convert it again")
+    return samples
 
 
 def audio_info(entry: str, root: str) -> AudioInfo:
     with _opened(entry, root) as sound:
-        return AudioInfo(sound.samplerate, sound.channels, sound.frames / sound.samplerate)
+        frames = sound.frames if sound.frames < _NO_LENGTH else len(_samples(sound))
+        return AudioInfo(sound.samplerate, sound.channels, frames / sound.samplerate)
 
 
 def decode(entry: str, root: str) -> tuple[Array, int]:
     """Samples (frames, channels) in float32 on the int16 scale, and their rate."""
     with _opened(entry, root) as sound:
-        # In blocks, so that a false length in the header allocates nothing.
-        exact = sound.subtype in ("PCM_16", "ULAW", "ALAW")
-        parts = [sound.read(_BLOCK, "int16" if exact else "float32", always_2d=True)]
-        while len(parts[-1]) == _BLOCK:
-            parts.append(sound.read(_BLOCK, parts[0].dtype.name, always_2d=True))
-        samples = np.concatenate(parts, dtype=np.float32)
-        slack = {"FLAC": 0, "MP3": 0.1 * sound.frames}.get(sound.format)  # An MP3's length can be an estimate.
-        if slack is not None and len(samples) + slack < sound.frames < 2**62:
-            raise UserError(f"{entry} is truncated: its header claims more audio than it has; copy it again")
-        if not exact:
-            samples *= INT16_SCALE
-            if not np.isfinite(samples).all():
-                raise UserError(f"{entry} holds NaN or infinity; convert it again")
-        return samples, sound.samplerate
+        return _samples(sound), sound.samplerate
 
 
-def check_rate(entry: str, rate: int, wanted: float, allow_downsample: bool) -> None:
-    if rate < wanted:
-        raise UserError(f"{entry} is at {rate} Hz, below --sample-frequency={wanted:g}; lower that in mfcc.conf")
+def check_rate(entry: str, rate: int, wanted: float, allow_downsample: bool, allow_upsample: bool) -> None:
+    if rate < wanted and not allow_upsample:
+        raise UserError(
+            f"{entry} is at {rate} Hz, below --sample-frequency={wanted:g}; "
+            "lower that in mfcc.conf, or set --allow-upsample=true"
+        )
     if rate > wanted and not allow_downsample:
         raise UserError(f"{entry} is at {rate} Hz, not {wanted:g}; set --allow-downsample=true in mfcc.conf")
 
 
 def pick_channel(entry: str, samples: Array, side: int | None, default: int) -> Array:
-    """One channel: `side` from reco2file_and_channel, else `default`. The sides of a call are never mixed."""
+    """One channel: `side` from the data directory, else `default`. The sides of a call are never mixed."""
     channels = samples.shape[1]
     if channels == 1:  # Also a side that a command has already taken out.
         return samples[:, 0]

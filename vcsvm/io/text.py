@@ -2,27 +2,39 @@
 
 import gzip
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from vcsvm.errors import Problems, UserError
 from vcsvm.io.files import write_lines
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """(line number, stripped line) for each line that is not blank. A name that ends in .gz is unzipped."""
+def read_blocks(path: Path) -> Iterator[str]:
+    """The text, in pieces of whole lines. A name that ends in .gz is unzipped."""
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as stream:
-            for number, line in enumerate(stream, 1):
-                if stripped := line.strip():
-                    if "\0" in stripped:
-                        raise UserError(f"{path}:{number}: holds binary data; save it as UTF-8 text")
-                    yield number, stripped
+            while block := stream.read(1 << 16) + stream.readline():
+                if "\0" in block:
+                    raise UserError(f"{path}: holds binary data; save it as UTF-8 text")
+                yield block
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: is not UTF-8 text; save it as UTF-8, or name it *.gz if it is gzipped") from error
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def numbered_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Those that are not blank."""
+    lines = chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
+    return ((number, line) for number, line in enumerate(lines, 1) if line and not line.isspace())
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """(line number, stripped line) for each line that is not blank."""
+    return ((number, line.strip()) for number, line in numbered_lines(read_blocks(path)))
 
 
 def read_table(
@@ -30,10 +42,10 @@ def read_table(
 ) -> dict[str, str]:
     """A table, sorted by key. `parse` puts a value in its one spelling, or raises ValueError with the reason.
 
-    A line with only a key is an error, unless `bare_keys` is "skip" or "keep".
+    A line with only a key is an error, unless `bare_keys` is "skip" or "keep". With word_set, a key's lines are joined.
     """
     table: dict[str, str] = {}
-    faults = []
+    faults, more = [], defaultdict[str, list[str]](list)
     for number, line in read_lines(path):
         key, *rest = line.split(None, 1)
         if not rest and bare_keys == "skip" and "," not in key:
@@ -43,7 +55,9 @@ def read_table(
                 hint = "; separate the fields by blanks, not commas" if "," in key or ";" in key else ""
                 raise ValueError(f"has only a key, with nothing after it{hint}")
             value = parse("".join(rest))
-            if table.setdefault(key, value) != value:
+            if parse is word_set and key in table:
+                more[key].append(value)
+            elif table.setdefault(key, value) != value:
                 raise ValueError(f"is listed twice, as '{table[key]}' and as '{value}'; keep one line")
         except ValueError as error:
             faults.append(f"{path}:{number}: {key} {error}")
@@ -52,6 +66,7 @@ def read_table(
     problems.stop_if_any()
     if not table and not allow_empty:
         raise UserError(f"{path}: is empty")
+    table |= {key: word_set(" ".join([table[key], *values])) for key, values in more.items()}
     return dict(sorted(table.items()))
 
 

@@ -49,6 +49,9 @@ def _remembered(exp: Path | None, recipe: Recipe, options: argparse.Namespace) -
     memory.take(options.data, options.conf, options.systems, corpus_recipe=bool(options.recipe))
     memory.prepares_data |= bool(options.recipe)
     if not memory.prepares_data:
+        for key in (key for key, value in vars(options).items() if key.startswith("recipe.") and value is not None):
+            hint = "; the UBM's seed is --seed in ubm.conf" * (key == "recipe.seed")
+            raise UserError(f"{flag(key.removeprefix('recipe.'))} is for the simulated voices, not for your data{hint}")
         return memory
     home = root() / memory.recipe
     default_data = lambda: str(home / "data" / (memory.condition or Recipe(home).name))  # noqa: E731

@@ -11,9 +11,11 @@ from vcsvm.arrays import Array
 from vcsvm.backend.methods import AXES, Point
 from vcsvm.conf.schema import Gmm, Report, Subspace, Svm, Sweep
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import Calibration
 from vcsvm.evaluation.metrics import REJECT, Roc, summarise
+from vcsvm.evaluation.separation import tendency
 from vcsvm.recipe.experiment import Experiment
 from vcsvm.recipe.plan import Plan, score_norm_of
 from vcsvm.recipe.points import fused_parts, selection_mask
@@ -102,7 +104,7 @@ class Results:
     def _scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
         """Scores and log-likelihood ratios."""
         scores = self.scores(key, trial_set)
-        llrs = np.round(self.calibration(key)(scores), 6)
+        llrs = self.calibration(key)(scores)
         return np.where((scores > REJECT).all(axis=0), llrs, REJECT) if key.system == FUSION else scores[0], llrs
 
     def _is_selected(self, key: Key) -> bool:
@@ -122,6 +124,11 @@ class Results:
                 row.figures = summarise(scores, llrs, trial_set.trials.target, self.costs)
                 row.figures["eer_low"], row.figures["eer_high"] = interval(row.draws)
                 shown.append(row)
+            own = [row for row in shown if row.trial_set is trial_set and row.key.system != FUSION]
+            if own and all(tendency(row.scores, trial_set.trials.target) < 0 for row in own):
+                raise UserError(
+                    f"{trial_set.trials_file}: targets score far lower than non-targets; are the labels inverted?"
+                )
         return shown
 
     def on(self, trial_set: TrialSet) -> list[Shown]:

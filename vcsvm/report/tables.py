@@ -3,10 +3,12 @@
 import platform
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import islice
 
 import vcsvm
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, Report
+from vcsvm.data.contradictions import contradictions, repeats_of_dev
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.evaluation.metrics import REJECT, Roc
 from vcsvm.report.figures import MAX_CONDITIONS
@@ -37,7 +39,7 @@ def summary(results: Results) -> Table:
 
 
 def _condition_table(results: Results, trial_set: TrialSet) -> Table:
-    target, conditions = trial_set.trials.target, dict(list(trial_set.conditions.items())[:MAX_CONDITIONS])
+    target, conditions = trial_set.trials.target, dict(islice(trial_set.conditions.items(), MAX_CONDITIONS))
 
     def cell(row: Shown, name: str) -> str:
         mask = conditions[name]
@@ -101,7 +103,12 @@ def notes(results: Results) -> Iterator[str]:
                 "so they may be too narrow."
             )
         if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0):
-            yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f} (LLR 0)."
+            yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f}, and are rejected."
+        kind = "speech" if results.experiment.speech_systems else "vectors"
+        for found in contradictions(s, kind) if s.as_is else ():
+            yield f"{s.name}: the list is kept as it is, though {found.trials.sum()} trials {found.what}."
+        if s.as_is and s is not dev and (how := repeats_of_dev(s, dev, kind)):
+            yield f"{s.name}: {how}."
     for s in evals:
         if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."

@@ -22,7 +22,7 @@ def _scan_inputs(experiment: Experiment, system: str, problems: Problems) -> tup
     for data in experiment.roles.needed_by(system):
         data.check_label_tables(problems)
         with problems.noting():
-            table = data.input_for(system)
+            table = data.required(system)
             speakers = {data.person(utterance) for utterance in table.entries} - {None}
             labels = f"{len(speakers)} speakers" if speakers else "no utt2spk"
             say(f"{data.name}: {len(table.entries)} utterances, {labels}, from {table.scp}")
@@ -44,7 +44,7 @@ def _scan_inputs(experiment: Experiment, system: str, problems: Problems) -> tup
 
 
 def _check_channels(data: DataDir, system: str, why: str) -> None:
-    utterances = data.input_for(system).entries
+    utterances = data.required(system).entries
     if lost := [utterance for utterance in utterances if utterance not in data.utt2chan]:
         raise UserError(f"{data.path / 'utt2chan'}: {why} needs a channel for {len(lost)} more: {first_few(lost)}")
     if len({data.utt2chan[utterance] for utterance in utterances}) < 2:
@@ -58,7 +58,7 @@ def check_labels(experiment: Experiment, system: str) -> None:
     if system != "gmm" and experiment.settings.get(Subspace, system).criterion == "channel-pairs":
         _check_channels(data, system, "--criterion=channel-pairs")
     if needs := "the system factors" if system == "factors" else ", ".join(sorted(methods)):
-        sizes = Counter(data.person(utterance) for utterance in data.input_for(system).entries)
+        sizes = Counter(data.person(utterance) for utterance in data.required(system).entries)
         if None in sizes:
             raise UserError(f"{data.path}: has no utt2spk, and speaker labels are needed for {needs}")
         if max(sizes.values()) < 2 or len(sizes) < 2:
@@ -69,7 +69,7 @@ def check_labels(experiment: Experiment, system: str) -> None:
 def _memory_needs(experiment: Experiment, system: str, dimension: int, gaussians: int) -> list[tuple[float, str]]:
     """Estimated peak bytes of the largest steps, each with the way to lower it."""
     roles, get = experiment.roles, experiment.settings.get
-    count = sum(len(data.input_for(system).entries) for data in roles.background)
+    count = sum(len(data.required(system).entries) for data in roles.background)
     tests = max(len(s.trials.tests) + sum(map(len, s.enrolments)) for s in roles.trial_sets)
     models = max(sum(map(len, s.enrolments)) for s in roles.trial_sets)
     needs: list[tuple[float, str]] = []
@@ -90,10 +90,27 @@ def _memory_needs(experiment: Experiment, system: str, dimension: int, gaussians
     return needs
 
 
+def _front_end_line(experiment: Experiment, dimension: int) -> str:
+    mfcc, features = experiment.settings.get(Mfcc), experiment.settings.get(Features)
+    cepstra = (
+        f"{mfcc.sample_frequency:g} Hz, {mfcc.frame_length:g} ms frames every {mfcc.frame_shift:g} ms, "
+        f"{mfcc.num_mel_bins} filters from {mfcc.low_freq:g} to {mfcc.upper_edge:g} Hz, {mfcc.num_ceps} cepstra"
+    )
+    parts = {
+        cepstra if "feats" not in experiment.roles.ubm.scps else "the given features": True,
+        "RASTA": features.rasta,
+        f"deltas to order {features.delta_order}": features.delta_order,
+        "feature mapping": features.feature_mapping,
+        f"{features.norm} normalisation": features.norm != "none",
+    }
+    return f"front end: {', '.join(filter(parts.get, parts))}; {dimension} dimensions"
+
+
 def _check_front_end(experiment: Experiment, cepstra: int, frames: int | None, problems: Problems) -> tuple[int, int]:
     """Returns the size of a supervector, and the number of Gaussians."""
     features, ubm = experiment.settings.get(Features), experiment.settings.get(Ubm)
     dimension, gaussians = front_end(features).dimension(cepstra), ubm.num_gauss
+    say(_front_end_line(experiment, dimension))
     if not dimension:
         problems.add("features.conf: --drop-c0=true leaves no coefficient")
     with problems.noting():
@@ -117,10 +134,7 @@ def _check_systems(experiment: Experiment, systems: list[str], problems: Problem
     if dimension and systems[0] != "vectors":
         dimension, gaussians = _check_front_end(experiment, dimension, frames, problems)
     for trial_set in experiment.roles.trial_sets:
-        with problems.noting():
-            trial_set.check_ids(systems[0])
-        with problems.noting():
-            experiment.roles.check_disjoint(trial_set, systems[0])
+        experiment.roles.check_trials(trial_set, systems[0], problems)
     limit = experiment.settings.get(Run).max_memory_gb
     for system in systems:
         with problems.noting():
@@ -146,8 +160,7 @@ def check_data(experiment: Experiment) -> None:
             with problems.noting():
                 trials = trial_set.trials
                 counts = f"{trials.target.sum()} target and {(~trials.target).sum()} non-target trials"
-                repeats = f" ({trials.repeats} repeated lines count once)" if trials.repeats else ""
-                say(f"{trial_set.name}: {len(trials.models)} models, {counts}{repeats}")
+                say("; ".join([f"{trial_set.name}: {len(trials.models)} models, {counts}", *trials.notes]))
         for systems in (experiment.speech_systems, ["vectors"] * ("vectors" in experiment.systems)):
             if systems:
                 _check_systems(experiment, systems, problems)

@@ -40,7 +40,7 @@ def _utterance_samples(cuts: dict[str, list[Any]], root: str, options: Mfcc) -> 
         try:
             if loaded != (cut.audio, cut.side):
                 channels, found_rate = decode(cut.audio, root)
-                check_rate(cut.audio, found_rate, rate, options.allow_downsample)
+                check_rate(cut.audio, found_rate, rate, options.allow_downsample, options.allow_upsample)
                 samples = resample(pick_channel(cut.audio, channels, cut.side, options.channel), found_rate, rate)
                 loaded = cut.audio, cut.side
             check_segment(cut.start, cut.end, len(samples) / rate)

@@ -8,6 +8,7 @@ from typing import Any
 from vcsvm.arrays import Array
 from vcsvm.conf.schema import Features
 from vcsvm.data.datadir import DataDir
+from vcsvm.errors import UserError
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.features.mapping import FeatureMapping
 from vcsvm.io.archive import Archive
@@ -38,6 +39,11 @@ class Frames:
         counts = {utterance: int(n) for utterance, n in read_table(vad / "utt2speech_frames").items()}
         self.counts = {utterance: n for utterance, n in counts.items() if n >= self._options.min_frames}
         self.silent = [utterance for utterance in counts if utterance not in self.counts]
+        if not self.counts:
+            cause = "check the level of the audio, and vad.conf"
+            if data.speech.kind != "audio":
+                cause = "the first column of the features must be the log energy, unless a vad.scp comes with them"
+            raise UserError(f"{data.path}: the VAD found no speech in any utterance of {data.name}; {cause}")
 
     @property
     def dimension(self) -> int:

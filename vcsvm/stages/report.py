@@ -30,11 +30,11 @@ def report_output(results: Results) -> Output:
     description = description_of(results.experiment)
     inputs: dict[str, Output | str] = {"settings": digest([tables.settings(results), description])}
     for s in results.sets:
-        masks = {name: mask.tobytes().hex() for name, mask in (s.conditions | {"": s.trials.target}).items()}
-        inputs[f"{s.name} labels"] = digest([masks, s.model_people, s.test_people, s.note])
+        masks = {name: mask.tobytes().hex() for name, mask in {**s.conditions, "": s.trials.target}.items()}
+        inputs[f"{s.name} labels"] = digest([masks, s.model_people, s.test_people, s.note, s.as_is])
         outputs = [results.plan.scores(key.system, s, key.point) for key in results.keys(s)]
         inputs[f"{s.name} scores"] = digest([(output.require().name, output.key) for output in outputs])
-    return Output(results.plan.exp / "report", 9, 1, {"sets": ",".join(s.name for s in results.sets)}, inputs)
+    return Output(results.plan.exp / "report", 9, 2, {"sets": ",".join(s.name for s in results.sets)}, inputs)
 
 
 def _write_tsv(path: Path, table: pd.DataFrame, missing: str = "") -> None:

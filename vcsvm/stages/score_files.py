@@ -6,17 +6,16 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.io import npy
-from vcsvm.io.trials import SCORE_DECIMALS, Trials, write_scores
+from vcsvm.io.trials import Trials, write_scores
 from vcsvm.recipe.output import Output
 
 SCORES = "scores"
 
 
 def store_scores(output: Output, folder: Path, trials: Trials, scores: Array) -> None:
-    """Both hold the same rounded numbers, so any tool gets our figures from the text."""
+    """Both hold the same numbers, so any tool gets our figures from the text."""
     if not np.isfinite(scores).all():
         raise ArithmeticError(f"{output.path}: a score is not a number")
-    scores = np.round(scores, SCORE_DECIMALS)
     write_scores(folder / SCORES, trials, scores)
     npy.save(folder, scores=scores)
     output.commit(folder)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vcsvm.backend.methods import Point
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.errors import Problems
 from vcsvm.jobs.progress import say
 from vcsvm.recipe.experiment import Experiment
 from vcsvm.recipe.plan import Plan
@@ -20,8 +21,9 @@ def _score(experiment: Experiment, plan: Plan, system: str, trial_set: TrialSet,
         return
     # The methods or a list may have been edited since stage 1.
     check_labels(experiment, system)
-    trial_set.check_ids(system)
-    experiment.roles.check_disjoint(trial_set, system)
+    problems = Problems()
+    experiment.roles.check_trials(trial_set, system, problems)
+    problems.stop_if_any()
     if system == "gmm":
         score_gmm(experiment, plan, trial_set)
     else:

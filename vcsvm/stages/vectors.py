@@ -70,8 +70,6 @@ def copy_vectors(folder: Path, name: str, root: str, dimension: int, entries: di
 def _make_supervectors(experiment: Experiment, plan: Plan, data: DataDir) -> None:
     output, frames = plan.vectors("gsv", data), Frames(plan, data)
     shared = {"ubm": plan.ubm().require() / UBM_FILE, "relevance": experiment.settings.get(Map).relevance_factor}
-    if not frames.counts:
-        raise UserError(f"{data.path}: no utterance has speech in it; check the audio's level, and vad.conf")
     with output.building() as folder:
         parts = enumerate(shards(list(frames.counts), 32), 1)
         tasks = [Task(folder, str(n), {"frames": frames.part(part)}) for n, part in parts]

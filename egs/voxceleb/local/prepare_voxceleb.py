@@ -86,7 +86,8 @@ def _write(options: Options, entries: dict[str, str], folder: Path) -> None:
     )
     write_lines(
         folder / "sets.conf",
-        [f"--eval={','.join(names)}"] + [note] * (bool(options.embeddings) and not options.dev_trials),
+        [f"--eval={','.join(names)}", *(f"--{name}.as-is=true" for name in lists)]
+        + [note] * (bool(options.embeddings) and not options.dev_trials),
     )
     write_text(folder / DESCRIPTION, f"VoxCeleb, from {options.condition}; eval is {options.trials[0].name}.\n")
 
@@ -96,6 +97,6 @@ def prepare(experiment: Experiment, options: Options) -> None:
         raise UserError("this recipe needs --trials, and --corpus or --embeddings; see its README.md, or --help")
     entries = find_embeddings(options.embeddings) if options.embeddings else find_audio(options.corpus)
     files = [*options.trials, options.dev_trials, *(entry for entry in entries.values() if entry.endswith(".npy"))]
-    with writing_data(experiment, 1, as_text(options), digest([entries, [signature(f) for f in files if f]])) as folder:
+    with writing_data(experiment, 2, as_text(options), digest([entries, [signature(f) for f in files if f]])) as folder:
         if folder:
             _write(options, convert_npy(entries, folder / "embeddings.ark", experiment.data), folder)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 from vcsvm.errors import UserError
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import files_below
-from vcsvm.io.pipes import is_pipe
+from vcsvm.io.pipes import is_pipe, through_ffmpeg
 from vcsvm.io.text import read_table
 
 # WeSpeaker keeps the path, Kaldi joins its parts with "-", and SpeechBrain with "--" or "/". A video id has
@@ -33,7 +32,7 @@ def find_audio(roots: Sequence[Path]) -> dict[str, str]:
         if path.suffix.lower() != ".m4a":
             entries[utterance] = str(path)
         elif utterance not in entries:
-            entries[utterance] = f"ffmpeg -v error -i {shlex.quote(str(path))} -ac 1 -f wav - |"
+            entries[utterance] = through_ffmpeg(path, "-ac", "1")
     return entries
 
 

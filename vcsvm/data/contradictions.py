@@ -1,0 +1,142 @@
+"""Trials that the data contradicts, and sets that overlap. Either would flatter or wreck the results."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.data.copies import Recordings, copies
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.scan import scan_arks
+from vcsvm.data.split import merged
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.errors import Problems, UserError, first_few
+
+
+class Contradiction(NamedTuple):
+    trials: Array  # A mask.
+    what: str
+    cure: str
+
+
+def _enrolment_tested(trial_set: TrialSet, kind: str) -> Array:
+    trials, data, enrol = trial_set.trials, trial_set.data, trial_set.enrol_data
+    models_of = defaultdict(list)
+    for number, utterances in enumerate(trial_set.enrolments):
+        for utterance in utterances:
+            models_of[utterance].append(number)
+    # Within one directory, equal values under two entries are duplicates, which the back end can bear.
+    tests, enrolled = (Recordings(d, d.required(kind), by_value=data is not enrol) for d in (data, enrol))
+    same = copies(tests, trials.tests, enrolled, models_of)
+    pairs = [
+        model * len(trials.tests) + number
+        for number, test in enumerate(trials.tests)
+        for utterance in {*same.get(test, ()), *[test] * (data is enrol)}
+        for model in models_of.get(utterance, ())
+    ]
+    return np.isin(trials.pair_codes, pairs)
+
+
+def contradictions(trial_set: TrialSet, kind: str) -> list[Contradiction]:
+    """`kind` is the input that the systems read: speech or vectors."""
+    trials, (same, different) = trial_set.trials, trial_set.labels_say
+    own = _enrolment_tested(trial_set, kind)
+    people = [set(map(trial_set.enrol_data.stated_person, utts)) - {None} for utts in trial_set.enrolments]
+    mixed = np.array([len(names) > 1 for names in people])[trials.model] & same.any()
+    apart = f"remove them, or enrol the models without their tests, in model2utt or {trial_set.name}_enroll"
+    mend = "mend the labels, or utt2spk; if that holds no people, name them in model2spk"
+    found = [
+        Contradiction(own, "test a model on its own enrolment", apart),
+        Contradiction(same & ~trials.target, "are non-targets but join one speaker of utt2spk", mend),
+        Contradiction(different & trials.target, "are targets but join two speakers of utt2spk", mend),
+        Contradiction(mixed, "have a model that is enrolled from several speakers", "mend model2utt, or utt2spk"),
+    ]
+    if not any(contradiction.trials.any() for contradiction in found[1:]):
+        models, tests = trial_set.linked(trials.target)
+        joined = ~trials.target & (models[trials.model] == tests[trials.test])
+        found.append(
+            Contradiction(joined, "are non-targets, yet target trials link their two sides", "mend the labels")
+        )
+    return [contradiction for contradiction in found if contradiction.trials.any()]
+
+
+def check_trials(trial_set: TrialSet, kind: str) -> None:
+    def message(trials: Array, what: str, cure: str) -> str:
+        return (
+            f"{trial_set.trials_file}: {trials.sum()} trials {what}, the first being "
+            f"{trial_set.trials.pair(int(trials.argmax()))}; {cure}. {_keeping(trial_set)}"
+        )
+
+    if not trial_set.as_is and (found := contradictions(trial_set, kind)):
+        raise UserError(*(message(*contradiction) for contradiction in found))
+
+
+def _keeping(trial_set: TrialSet) -> str:
+    return f"--{trial_set.name}.as-is=true in sets.conf keeps an official list as it is"
+
+
+def _copies_in_trials(data: DataDir, utterances: list[str], trial_set: TrialSet, kind: str) -> dict[str, list[str]]:
+    found, own = dict[str, list[str]](), Recordings(data, data.required(kind))
+    for side, used in trial_set.sides:
+        found |= copies(own, utterances, Recordings(side, side.required(kind)), used)
+    return found
+
+
+def shared_with(trial_set: TrialSet, background: DataDir, kind: str | None) -> dict[str, str]:
+    """The utterances of `background` that are in the trials, or whose speakers are, each with how it shows."""
+    utterances = list(background.required(kind).entries if kind else background.utt2spk)
+    people = {*trial_set.model_people, *trial_set.test_people} - {None}
+    used = {utterance for _, side in trial_set.sides for utterance in side}
+    found = {u: background.person(u) or u for u in utterances if u in used or background.person(u) in people}
+    same = _copies_in_trials(background, utterances, trial_set, kind) if kind else {}
+    return {utterance: f"{utterance} (as {others[0]})" for utterance, others in same.items()} | found
+
+
+def without_trial_speakers(data: DataDir, trial_sets: Sequence[TrialSet], utterances: Sequence[str]) -> list[str]:
+    """Those of `utterances` whose speakers stage 1 would not find in the trials, nor those of their copies."""
+    shared: set[str] = set()
+    for trial_set in trial_sets:
+        shared.update(shared_with(trial_set, data, None))
+        for kind in ("speech", "vectors"):
+            with suppress(UserError):  # Labels alone must do for an input that is not there.
+                for table in [directory.required(kind) for directory in (data, trial_set.data, trial_set.enrol_data)]:
+                    if table.kind != "audio" and not table.values:
+                        scan_arks(table, Problems())
+                shared.update(shared_with(trial_set, data, kind))
+    people = merged({utterance: data.person(utterance) or utterance for utterance in utterances}, data.utt2uniq)
+    gone = {people[utterance] for utterance in shared if utterance in people}
+    return [utterance for utterance in utterances if people[utterance] not in gone]
+
+
+def check_disjoint(trial_set: TrialSet, background: DataDir, kind: str) -> None:
+    if shared := shared_with(trial_set, background, kind):
+        raise UserError(
+            f"{background.path}: {len(shared)} of its utterances, or their speakers, are also in the trials of "
+            f"{trial_set.name}: {first_few(dict.fromkeys(shared.values()))}; "
+            "utils/remove_trial_speakers.py removes them"
+        )
+
+
+def repeats_of_dev(trial_set: TrialSet, dev: TrialSet, kind: str) -> str:
+    """How an eval set is mostly dev again; empty if it is not. Sets may share a directory if their trials differ."""
+    ours, theirs = trial_set.trials, dev.trials
+    if trial_set.data is not dev.data:
+        count = len(_copies_in_trials(trial_set.data, ours.tests, dev, kind))
+        return f"{count} of its {len(ours.tests)} tests are recordings of {dev.name}" * (2 * count > len(ours.tests))
+    models = {tuple(utterances): n for n, utterances in enumerate(dev.enrolments)}
+    tests = {test: n for n, test in enumerate(theirs.tests)}
+    model = np.array([models.get(tuple(utterances), -1) for utterances in trial_set.enrolments])[ours.model]
+    test = np.array([tests.get(name, -1) for name in ours.tests])[ours.test]
+    count = int(((test >= 0) & np.isin(model * len(tests) + test, theirs.pair_codes)).sum())
+    return f"{count} of its {len(ours)} trials are trials of {dev.name}" * (2 * count > len(ours))
+
+
+def check_independent(trial_set: TrialSet, dev: TrialSet, kind: str) -> None:
+    if not trial_set.as_is and (how := repeats_of_dev(trial_set, dev, kind)):
+        raise UserError(
+            f"{trial_set.name} is no test of what {dev.name} tunes: {how}. Give it other speakers "
+            f"(utils/split_data_dir.py --trials), or set --eval= in sets.conf. {_keeping(trial_set)}"
+        )
