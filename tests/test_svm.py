@@ -144,3 +144,12 @@ def test_warm_starts_and_exclusions_do_not_change_the_optimum():
         assert kernel.scores([svm.model], np.arange(1500, 1530))[0] == pytest.approx(
             svc.decision_function(positives), abs=1e-4
         )
+
+
+@pytest.mark.parametrize("c", [1e-4, 1e-7, 1e-11])
+def test_scores_stay_exact_under_a_tiny_box(form, c):
+    """With the whole enrolment at the bound, the distance of a score from -1 is proportional to C."""
+    train, others = oracles.prepared(TRAIN, OTHERS)
+    for scores, rows in zip(ours("none", c), ENROLMENTS, strict=True):
+        w, b = oracles.primal_svm(others[rows], train, 0.01, np.eye(45), np.zeros((45, 0)))
+        assert (scores + 1) / c == pytest.approx((others @ w + b + 1) / 0.01, abs=1e-4)

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vcsvm.arrays import Array, encode, row_blocks
+from vcsvm.arrays import Array, encode, row_blocks, single_precision
 from vcsvm.backend import subspace
 from vcsvm.backend.compensation import Compensation, compensation, ranks_used, unsupported
 from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
@@ -20,6 +21,7 @@ from vcsvm.backend.preparation import Preparation, inner_products, is_long
 from vcsvm.backend.scorers import CosineScorer, SvmScorer
 from vcsvm.conf.options import parse_value
 from vcsvm.conf.schema import Subspace, Svm, Sweep
+from vcsvm.io.files import digest
 from vcsvm.io.npy import load_bundle, save_bundle
 
 FORMAT = 1
@@ -44,12 +46,14 @@ def _load(path: StrPath, kind: str) -> dict[str, Array]:
 
 def _rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
     """A float32 copy, with one vector in each row."""
-    rows = np.array(vectors, np.float32, ndmin=2)
+    rows = np.array(vectors, ndmin=2)
+    rows = rows if rows.dtype == np.float32 else rows.astype(np.float64)
     if rows.ndim != 2 or not rows.size or rows.shape[1] != (dimension or rows.shape[1]):
         raise ValueError(f"expected vectors of shape (n, {dimension or 'dimension'}), got {rows.shape}")
-    if not np.isfinite(rows).all():
-        raise ValueError("the vectors hold NaN or infinity")
-    return rows
+    try:
+        return np.stack([single_precision(row) for row in rows]) if rows.dtype != np.float32 else single_precision(rows)
+    except ValueError as error:
+        raise ValueError(f"a vector {error}") from None
 
 
 @dataclass(frozen=True)
@@ -58,17 +62,18 @@ class Models:
 
     weights: Array  # (models, dimension), for prepared vectors
     bias: Array  # (models,)
+    backend: str = ""  # A digest of the back end that enrolled them; empty if that is not known.
 
     def __len__(self) -> int:
         return len(self.bias)
 
     def save(self, path: StrPath) -> None:
-        _save(path, "Models", weights=self.weights, bias=self.bias)
+        _save(path, "Models", weights=self.weights, bias=self.bias, backend=np.array(self.backend))
 
     @classmethod
     def load(cls, path: StrPath) -> "Models":
         bundle = _load(path, "Models")
-        return cls(bundle["weights"], bundle["bias"])
+        return cls(bundle["weights"], bundle["bias"], str(bundle.get("backend", "")))
 
 
 @dataclass
@@ -88,6 +93,11 @@ class Backend:
     combined_weighting: str = Sweep.combined_weighting
 
     def __post_init__(self) -> None:
+        self._check_settings()
+        self._fitted: tuple[Preparation, Array, Compensation] | None = None
+        self._gram: Array | None = None
+
+    def _check_settings(self) -> None:
         methods = [name for name, method in METHODS.items() if method.scorer != "plda"]
         if self.method not in methods:
             raise ValueError(f"method must be one of {', '.join(methods)}, got {self.method!r}")
@@ -103,11 +113,15 @@ class Backend:
             setattr(self, name, value[0] if name in given else value)
         self._point = Point(self.method, self.corank, self.xi, self.gamma, self.alpha)
         self._renorm = self.renorm or self._point.scorer == "cosine"
-        self._fitted: tuple[Preparation, Array, Compensation] | None = None
-        self._gram: Array | None = None
+
+    def _adopt(self, preparation: Preparation, background: Array, metric: Compensation) -> None:
+        self._fitted, self._fitted_with = (preparation, background, metric), asdict(self)
+        parts = preparation.mean, np.array([preparation.scale, metric.plain]), metric.weights, metric.directions
+        self._digest = digest([self._fitted_with, [zlib.crc32(part.tobytes()) for part in (*parts, background[:99])]])
 
     def fit(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> "Backend":
         """Learn from (n, dimension) background vectors and their n labels. They are also the impostors."""
+        self._check_settings()
         background, labels = _rows(vectors), encode(list(speakers))
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
@@ -123,12 +137,15 @@ class Backend:
         found = found.cut(*ranks_used(self._point, self.speaker_rank))
         found = found if gram is None else found.mapped(background.T)
         metric = compensation(self._point, found, self.speaker_rank, self.combined_weighting == "equal")
-        self._fitted, self._gram = (preparation, background, metric), gram
+        self._adopt(preparation, background, metric)
+        self._gram = gram
         return self
 
     def _state(self) -> tuple[Preparation, Array, Compensation]:
         if self._fitted is None:
             raise ValueError("call fit() first")
+        if changed := [name for name, value in self._fitted_with.items() if getattr(self, name) != value]:
+            raise ValueError(f"{', '.join(changed)} changed after fit(); call fit() again")
         return self._fitted
 
     def _prepared(self, vectors: ArrayLike) -> Array:
@@ -173,11 +190,15 @@ class Backend:
             own = support >= len(background)
             vectors = np.vstack([enrolled[support[own] - len(background)], background[support[~own]]])
             weights[n] = (np.concatenate([coefficients[own], coefficients[~own]]) * self._scales(vectors)) @ vectors
-        return Models(metric.apply(weights), np.array([model.bias for model in expansions]))
+        return Models(metric.apply(weights), np.array([model.bias for model in expansions]), self._digest)
 
     def score(self, models: Models, tests: ArrayLike) -> Array:
         """(models, tests) scores, for (tests, dimension) vectors."""
         prepared = self._prepared(tests)
+        if models.backend not in ("", self._digest) or models.weights.shape[1] != prepared.shape[1]:
+            raise ValueError(
+                "these models were enrolled by another back end; score them with that, or enrol them again"
+            )
         return inner_products(models.weights, prepared) * self._scales(prepared) + models.bias[:, None]
 
     def save(self, path: StrPath) -> None:
@@ -191,5 +212,5 @@ class Backend:
         bundle = _load(path, "Backend")
         backend = cls(**json.loads(str(bundle["settings"])))
         metric = Compensation(float(bundle["plain"]), bundle["weights"], bundle["directions"])
-        backend._fitted = Preparation(bundle["mean"], float(bundle["scale"])), bundle["background"], metric
+        backend._adopt(Preparation(bundle["mean"], float(bundle["scale"])), bundle["background"], metric)
         return backend

@@ -29,7 +29,8 @@ class Preparation:
 
 def unit_length(vectors: Array) -> Array:
     """Rows scaled to length one. A row of zeros stays."""
-    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-30)[:, None]
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    return vectors / np.where(lengths, lengths, 1)[:, None]
 
 
 def inner_products(left: Array, right: Array) -> Array:

@@ -24,6 +24,11 @@ _QUIET = {"show_progress": False}
 _TIGHT = _QUIET | {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9, "maxiters": 60}
 
 
+def tolerance(c: float) -> float:
+    """Under a box below 1, scores differ from -1 by about C, so the tolerance shrinks with it."""
+    return TOLERANCE * min(1.0, c)
+
+
 class NotOptimalError(ArithmeticError):
     """No solution passed the optimality check."""
 
@@ -78,10 +83,10 @@ def _pivot(kernel: Array, labels: Array, c: float, free: Array, bound: Array) ->
         margins = kernel @ beta
         alpha, shortfall = labels * beta, 1 - labels * (margins + bias)
         negative, over = alpha < -1e-12 * c, alpha > c * (1 + 1e-12)
-        entering = np.flatnonzero(~free & (np.where(bound, -shortfall, shortfall) > TOLERANCE))
+        entering = np.flatnonzero(~free & (np.where(bound, -shortfall, shortfall) > tolerance(c)))
         if not (negative.any() or over.any() or len(entering)):
             solution = _judged(beta, margins, labels, c)
-            return solution if solution.violation <= TOLERANCE else None
+            return solution if solution.violation <= tolerance(c) else None
         free = free & ~negative
         if negative.sum() > len(indices) / 4:
             continue  # Far from feasible, so the margins say little.
@@ -112,7 +117,7 @@ def _descend(kernel: Array, labels: Array, c: float, beta: Array) -> Solution:
     free = (labels * beta > 0) & (labels * beta < c)
     for _ in range(10 * len(labels)):
         margins = kernel @ beta
-        if (solution := _judged(beta, margins, labels, c)).violation <= TOLERANCE:
+        if (solution := _judged(beta, margins, labels, c)).violation <= tolerance(c):
             return solution
         indices = np.flatnonzero(free)
         step, bias = _on_face(kernel, labels, indices, beta) if free.any() else (np.zeros(0), solution.bias)
@@ -125,7 +130,7 @@ def _descend(kernel: Array, labels: Array, c: float, beta: Array) -> Solution:
             continue
         shortfall = 1 - labels * (kernel @ beta + bias)
         violation = np.where(free, 0, np.where(beta == 0, shortfall, -shortfall))
-        free[violation.argmax()] |= violation.max() > TOLERANCE / 2
+        free[violation.argmax()] |= violation.max() > tolerance(c) / 2
     raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
 
 

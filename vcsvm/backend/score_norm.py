@@ -15,7 +15,6 @@ import numpy as np
 from vcsvm.arrays import Array, blocks, encode, seed_of
 from vcsvm.backend.scorers import Scorer
 
-_MIN_DEVIATION = 1e-6
 _MODEL_BLOCK = 256
 _SCORES_AT_ONCE = 1 << 23
 
@@ -39,11 +38,11 @@ def choose_cohort(utterances: Sequence[str], speakers: Sequence[object], size: i
     return sorted(sorted(shuffled, key=turn.__getitem__)[: size or None])
 
 
-def moments(scores: Array, top: int = 0) -> Array:
+def moments(scores: Array, top: int = 0, floor: float = 1e-6) -> Array:
     """(2, rows): the mean and deviation of each row, or of its `top` highest scores. NaN is left out."""
     if 0 < top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
-    return np.stack([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1), _MIN_DEVIATION)])
+    return np.stack([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1), floor)])
 
 
 def _on_cohort(scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], models: Any, own: list[Array]) -> Array:
@@ -68,9 +67,11 @@ def _test_moments(scorer: Scorer, cohort: Cohort, tests: Array, norm: str, top: 
     if norm == "zt":
         among = _on_cohort(scorer, cohort, enrolments, models, own)
         among[cohort.speakers[:, None] == cohort.speakers] = np.nan
-        mean, deviation = moments(among)[:, :, None]
+        mean, deviation = moments(among, 0, scorer.resolution)[:, :, None]
     parts = blocks(len(tests), max(1, _SCORES_AT_ONCE // len(cohort.rows)))
-    return np.hstack([moments(((scorer.score(models, tests[part]) - mean) / deviation).T, top) for part in parts])
+    return np.hstack(
+        [moments(((scorer.score(models, tests[part]) - mean) / deviation).T, top, scorer.resolution) for part in parts]
+    )
 
 
 def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array:
@@ -102,7 +103,9 @@ def score_trials(
     by_model = scores
     if norm != "t":
         nobody = [np.zeros(0, np.intp)] * len(enrolments)
-        mean, deviation = moments(_on_cohort(scorer, cohort, enrolments, models, nobody), top)[:, model]
+        mean, deviation = moments(_on_cohort(scorer, cohort, enrolments, models, nobody), top, scorer.resolution)[
+            :, model
+        ]
         by_model = (scores - mean) / deviation
     if norm == "z":
         return by_model

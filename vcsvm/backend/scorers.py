@@ -8,11 +8,13 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.plda import Plda
+from vcsvm.backend.qp import tolerance
 from vcsvm.backend.svm import Svm, train_svms
 
 
 class Scorer(Protocol):
     uses_impostors: bool
+    resolution: float  # Scores that differ by less differ by rounding.
 
     def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Any:
         """A sequence of models, from their enrolment rows.
@@ -28,7 +30,7 @@ class SvmScorer:
     uses_impostors = True
 
     def __init__(self, kernel: Kernel, c: float) -> None:
-        self.kernel, self.c = kernel, c
+        self.kernel, self.c, self.resolution = kernel, c, max(10 * tolerance(c), 1e-16)
 
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
@@ -42,7 +44,7 @@ class SvmScorer:
 class CosineScorer:
     """The cosine between a test and the mean of the enrolment, in a kernel that gives vectors unit length."""
 
-    uses_impostors = False
+    uses_impostors, resolution = False, 1e-6
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -58,7 +60,7 @@ class CosineScorer:
 
 
 class PldaScorer:
-    uses_impostors = False
+    uses_impostors, resolution = False, 1e-6
 
     def __init__(self, plda: Plda, vectors: Callable[[Array], Array]) -> None:
         self.plda, self.vectors = plda, vectors

@@ -12,13 +12,16 @@ import numpy as np
 
 from vcsvm.arrays import Array, blocks
 from vcsvm.backend.kernel import Expansion, Kernel
-from vcsvm.backend.qp import TOLERANCE, NotOptimalError, solve_dual
+from vcsvm.backend.qp import NotOptimalError, solve_dual, tolerance
 
 _SCREEN_VALUES = 1 << 26  # Scores held at once: 256 MB.
 _FIRST_SET = 96
 _SPARE = 32  # Impostors just outside the margin that stay in the working set, as the next ones to enter.
 _ROUNDS_THAT_SHRINK = 10  # After these the working set only grows, so the search must end.
 _MAX_ROUNDS = 500
+# For vectors of about unit length, the whole enrolment is at the bound below this C. The weights, and the distance of
+# the bias from a whole number, are then proportional to C. Solved directly, they would drown in rounding.
+_PROPORTIONAL = 1e-5
 
 
 @dataclass
@@ -79,7 +82,7 @@ class _Search:
         suspects = np.flatnonzero(scores > margin - self.rounding)
         if len(suspects) and scores[suspects].max() <= margin + self.rounding:
             exact = kernel.scores([self.model._replace(bias=0.0)], suspects)[0]
-            violating = np.flatnonzero(exact > margin + 2 * TOLERANCE)
+            violating = np.flatnonzero(exact > margin + 2 * tolerance(c))
             suspects = suspects[violating[_highest(exact[violating], _FIRST_SET)]]
             scores[suspects] = margin + 2 * self.rounding
         support = self.model.rows[self.model.coefficients < 0]
@@ -94,6 +97,11 @@ class _Search:
         return not len(suspects)
 
 
+def _shrunk(model: Expansion, factor: float) -> Expansion:
+    whole = round(model.bias)
+    return Expansion(model.rows, factor * model.coefficients, whole + factor * (model.bias - whole))
+
+
 def train_svms(
     kernel: Kernel,
     enrolments: Sequence[Array],
@@ -105,6 +113,7 @@ def train_svms(
 
     `starts` are the same models under a similar kernel. They save time and do not change the optimum.
     """
+    shrink, c = min(1.0, c / _PROPORTIONAL), max(c, _PROPORTIONAL)
     searches = [
         _Search(rows, excluded[n] if excluded else np.zeros(0, np.intp), starts[n] if starts else None)
         for n, rows in enumerate(enrolments)
@@ -124,4 +133,4 @@ def train_svms(
                 break
         else:
             raise NotOptimalError(f"the working set did not settle in {_MAX_ROUNDS} rounds")
-    return [Svm(search.model, search.working) for search in searches]
+    return [Svm(_shrunk(search.model, shrink), search.working) for search in searches]
