@@ -1,20 +1,25 @@
 """Data directories from NIST's audio and lists."""
 
 import fnmatch
+import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from vcsvm.conf.options import flag, option
-from vcsvm.corpora.nist_lists import UNKNOWN, Evaluation, Side, read_errata, read_speaker_list
+from vcsvm.corpora.nist_lists import Errata, Evaluation, Side, read_speaker_list
 from vcsvm.data.tables import Tables, combined, read_tables, restricted, utterances
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError, first_few
+from vcsvm.io.audio import audio_info
 from vcsvm.io.files import digest, files_below, signature
+from vcsvm.io.pipes import is_pipe
 from vcsvm.io.text import write_table
 from vcsvm.jobs.progress import say
+
+_BACKGROUND_TABLES = ("wav.scp", "segments", "reco2file_and_channel", "utt2spk", "spk2gender", "utt2chan", "utt2uniq")
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class NistOptions:
     corpus: tuple[Path, ...] = option((), "folders below which the LDC releases lie, in any layout")
     speaker_list: Path | None = option(None, "the speaker_list of OpenSLR 15, which labels the background")
     extra_data: tuple[Path, ...] = option((), "Kaldi data directories of more background, such as Switchboard")
-    errata: tuple[Path, ...] = option((), "files whose lines start with a model or a segment that is void")
+    errata: tuple[Path, ...] = option((), "NIST's model-errors and testseg-error files")
     sph2pipe: str = option("", "the sph2pipe program, if your audio is shorten-compressed")
 
 
@@ -35,7 +40,7 @@ class NistCorpus:
     """The files below --corpus. Sites keep different trees, so they are found by name."""
 
     def __init__(self, options: NistOptions) -> None:
-        self.options, self.void = options, read_errata(options.errata)
+        self.options, self.errata = options, Errata(options.errata)
         self._lists: list[Path] = []
         self.audio: dict[str, Path] = {}
         for path in (
@@ -61,70 +66,96 @@ class NistCorpus:
         files = [*self._lists, self.options.speaker_list, *self.options.errata, *extra, *keys]
         return digest([self.audio, [signature(path) for path in files if path]])
 
-    def _audio_tables(self, sides: Iterable[Side]) -> Tables:
-        tables: Tables = {"wav.scp": {}, "reco2file_and_channel": {}}
-        for side in sides:
-            entry = str(self.audio[side.name])
+    def _tables(self, speakers: Mapping[Side, str], genders: Mapping[str, str]) -> Tables:
+        tables: Tables = {"wav.scp": {}, "reco2file_and_channel": {}, "utt2spk": {}}
+        for side, speaker in speakers.items():
+            entry, utterance = str(self.audio[side.name]), _utterance(side, speaker)
             if self.options.sph2pipe:
                 entry = f"{self.options.sph2pipe} -f wav -p -c {1 + 'ab'.index(side.letter)} {shlex.quote(entry)} |"
-            tables["wav.scp"][side.utterance] = entry
-            tables["reco2file_and_channel"][side.utterance] = f"{side.name} {side.letter.upper()}"
-        return tables
+            tables["wav.scp"][utterance], tables["utt2spk"][utterance] = entry, speaker
+            tables["reco2file_and_channel"][utterance] = f"{side.name} {side.letter.upper()}"
+        return tables | {"spk2gender": {speaker: genders[speaker] for speaker in speakers.values()}}
 
-    def write_evaluations(self, folder: Path, evaluations: Mapping[str, Evaluation]) -> tuple[list[str], Tables]:
-        """One directory for sets that share their audio. Returns their lines of sets.conf, and the tables."""
-        speakers: dict[Side, str] = {}
-        genders, lines = {}, []
+    def write_evaluations(self, folder: Path, sets: Mapping[str, Evaluation]) -> tuple[list[str], dict[Side, str]]:
+        """One directory for sets that share their audio. Returns their lines of sets.conf, and each side's speaker."""
+        (speakers, genders), lines = _people(sets.values()), []
         folder.mkdir(exist_ok=True)
-        for name, found in evaluations.items():
-            trials = [t for t in found.trials if t[0] not in self.void and t[1].name not in self.void]
-            models = {model: found.models[model] for model, *_ in trials}
-            targets, left_out = sum(t[2] for t in trials), found.dropped + len(found.trials) - len(trials)
-            say(f"{name}: {len(models)} models, {len(trials)} trials, {targets} targets; {left_out} void ones left out")
-            if not trials:
+        for name, found in sets.items():
+            models = {model: found.models[model] for model, *_ in found.trials}
+            counts = f"{len(models)} models, {len(found.trials)} trials, {sum(t[2] for t in found.trials)} targets"
+            say("; ".join([f"{name}: {counts}", *(f"{n} {why} left out" for why, n in found.left_out.items())]))
+            if not found.trials:
                 raise UserError(f"{name}: the keys hold no trials of this condition; see the recipe's README.md")
-            for model, (sides, speaker, gender, _) in models.items():
-                speaker = f"model-{model}" if speaker == UNKNOWN else speaker
-                genders[speaker] = gender
-                speakers |= dict.fromkeys(sides, speaker)
-            for model, side, *_ in trials:
-                speaker = speakers.setdefault(side, found.speakers.get(side, side.utterance))
-                genders.setdefault(speaker, models[model].gender)
-            write_trials(folder / f"trials_{name}", ((m, side.utterance, y, *flags) for m, side, y, flags in trials))
-            enrolments = {model: " ".join(side.utterance for side in models[model].sides) for model in models}
-            write_table(folder / f"model2utt_{name}", enrolments)
-            parts = (
-                f"dir={folder.name}",
-                f"trials={folder.name}/trials_{name}",
-                f"model2utt={folder.name}/model2utt_{name}",
+            trials: Iterable[Any] = (
+                (model, _utterance(side, speakers[side]), y, *flags) for model, side, y, flags in found.trials
             )
-            lines += [f"--{name}.{part}" for part in (*parts, f"conditions={','.join(found.conditions)}")]
+            write_trials(folder / f"trials_{name}", trials)
+            enrolments = {m: " ".join(_utterance(side, speakers[side]) for side in models[m].sides) for m in models}
+            write_table(folder / f"model2utt_{name}", enrolments)
+            files = (f"{table}={folder.name}/{table}_{name}" for table in ("trials", "model2utt"))
+            parts = f"dir={folder.name}", *files, f"conditions={','.join(found.conditions)}", "as-is=true"
+            lines += [f"--{name}.{part}" for part in parts]
         if lost := sorted({f"{side.name}.sph" for side in speakers if side.name not in self.audio}):
             raise UserError(f"{folder.name}: {len(lost)} files of the trials are not below --corpus: {first_few(lost)}")
-        tables = self._audio_tables(speakers) | {"spk2gender": genders}
-        tables["utt2spk"] = {side.utterance: speaker for side, speaker in speakers.items()}
-        write_data_dir(folder, tables)
-        return lines, tables
+        write_data_dir(folder, self._tables(speakers, genders))
+        return lines, speakers
 
-    def write_background(self, folder: Path, corpora: Sequence[str], tested: Sequence[Tables]) -> None:
+    def write_background(self, folder: Path, corpora: Sequence[str], tested: Mapping[Side, str]) -> None:
         """The listed sides of `corpora` and the extra directories, without anyone who is in `tested`."""
         listed = read_speaker_list(self.options.speaker_list, corpora) if self.options.speaker_list else {}
-        present = {side: who for side, who in listed.items() if side.name in self.audio}
+        present = {side: speaker for side, (speaker, _) in listed.items() if side.name in self.audio}
         say(f"train: {len(present)} of the {len(listed)} listed sides of {', '.join(corpora)} are below --corpus")
-        own = self._audio_tables(present) | {"spk2gender": dict(present.values())}
-        own["utt2spk"] = {side.utterance: speaker for side, (speaker, _) in present.items()}
-        parts = [own] * bool(present) + [read_tables(path) for path in self.options.extra_data]
+        parts = [self._tables(present, dict(listed.values()))] * bool(present) + [*map(_extra, self.options.extra_data)]
         if not parts:
             raise UserError("there is no background; give --speaker-list with its audio, or --extra-data")
-        tables = combined([{n: t for n, t in part.items() if n not in ("feats.scp", "vad.scp")} for part in parts])[0]
-        if not {"utt2spk", "wav.scp"} <= tables.keys():
-            raise UserError("each directory of --extra-data needs utt2spk and wav.scp")
-        taken = {name for other in tested for pair in other["utt2spk"].items() for name in pair}
-        speaker = tables["utt2spk"]
-        keep = [utt for utt in utterances(tables)[0] if utt not in taken and speaker[utt] not in taken]
+        tables = combined(parts)[0]
+        taken, speaker = {*tested.values(), *(present[side] for side in tested if side in present)}, tables["utt2spk"]
+        keep = [utterance for utterance in utterances(tables)[0] if speaker[utterance] not in taken]
         kept = {speaker[utterance] for utterance in keep}
         removed = len(set(speaker.values()) - kept)
         say(f"train: {len(keep)} utterances of {len(kept)} speakers; {removed} speakers of the trials were removed")
         if not keep:
             raise UserError("every background speaker is also in the trials; give --extra-data")
+        if not kept <= tables.get("spk2gender", {}).keys():  # Kaldi wants all speakers there, or no such table.
+            tables.pop("spk2gender", None)
         write_data_dir(folder, restricted(tables, keep))
+
+
+def _utterance(side: Side, speaker: str) -> str:
+    """Kaldi wants the speaker as a prefix."""
+    return side.utterance if speaker == side.utterance else f"{speaker}-{side.utterance}"
+
+
+def _people(sets: Collection[Evaluation]) -> tuple[dict[Side, str], dict[str, str]]:
+    """The speaker of each side in use, and the sex of each. Whom the keys do not know, a target trial may tell."""
+    speakers, genders = dict[Side, str](), dict[str, str]()
+    for found in sets:
+        known = {m: found.speakers[side] for m, side, target, _ in found.trials if target and side in found.speakers}
+        names = {m: found.models[m].speaker or known.get(m) or f"model_{m}" for m, *_ in found.trials}
+        for model, name in names.items():
+            speakers |= dict.fromkeys(found.models[model].sides, name)
+            genders[name] = found.models[model].gender
+        for model, side, target, _ in found.trials:
+            if speaker := found.speakers.get(side) or (target and names[model]):
+                genders.setdefault(speakers.setdefault(side, speaker), found.models[model].gender)
+    for found in sets:
+        for model, side, *_ in found.trials:
+            genders.setdefault(speakers.setdefault(side, side.utterance), found.models[model].gender)
+    return speakers, genders
+
+
+def _extra(path: Path) -> Tables:
+    """A directory of more background. Kaldi wants a side for every recording, once any has one."""
+    tables = {name: table for name, table in read_tables(path).items() if name in _BACKGROUND_TABLES}
+    if not {"utt2spk", "wav.scp"} <= tables.keys():
+        raise UserError(f"--extra-data: {path} needs utt2spk and wav.scp")
+    sides = tables.setdefault("reco2file_and_channel", {})
+    bare = {recording: entry for recording, entry in tables["wav.scp"].items() if recording not in sides}
+    commands = [entry for entry in bare.values() if is_pipe(entry)]
+    for entry in (*commands[:1], *(entry for entry in bare.values() if not is_pipe(entry))):
+        if audio_info(entry, os.getcwd()).channels > 1:
+            raise UserError(
+                f"--extra-data: {entry} has several channels; name the side in {path}/reco2file_and_channel"
+            )
+    sides |= {recording: f"{recording} A" for recording in bare}
+    return tables

@@ -1,18 +1,20 @@
-"""The lists and keys of NIST SRE 2004-2008.
+"""The lists and keys of NIST SRE 2004-2008. Every line is checked, and the recipes print the counts that they find."""
 
-The formats are inferred from public programs that read them; no original was at hand. So every
-line is checked, and the recipes print the counts that they find.
-"""
-
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from vcsvm.errors import UserError
 from vcsvm.io.text import read_lines
 
-UNKNOWN = "xxxx"
+_UNKNOWN = re.compile(r"x+|-+|unk(nown)?|")
+_CHANNELS = {"": "a", "x": "a", "1": "a", "2": "b"}
+_SUMMED = ("x1", "x2", "sa", "sb", "sx")  # A speaker in a recording of both sides.
+_ALL_MODELS = "m0000"
 
 
 class Side(NamedTuple):
@@ -28,7 +30,7 @@ class Side(NamedTuple):
 
 class Model(NamedTuple):
     sides: tuple[Side, ...]
-    speaker: str
+    speaker: str | None
     gender: str
     english: bool = False
 
@@ -41,7 +43,7 @@ class Evaluation:
     conditions: Sequence[str]
     trials: list[tuple[str, Side, bool, tuple[str, ...]]] = field(default_factory=list)
     speakers: dict[Side, str] = field(default_factory=dict)  # Of the tests, where the key says.
-    dropped: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)  # Trials, by the reason.
 
 
 class Row:
@@ -63,16 +65,24 @@ class Row:
     def gender(self, column: int) -> str:
         return self.choice(column, "m", "f", "male", "female")[0]
 
+    def known(self, column: int) -> str | None:
+        """A field that may hold a filler, or be absent."""
+        value = self.fields[column - 1] if column <= len(self.fields) else ""
+        return None if _UNKNOWN.fullmatch(value.lower()) else value
+
     def english(self, column: int) -> bool:
-        return self[column].lower() in ("eng", "english", "use")
+        return self[column].lower() in ("e", "eng", "english", "use")
+
+    def handheld(self, column: int) -> bool:
+        return bool(re.fullmatch(r"hand(set|[-_]?held)?", (self.known(column) or "").lower()))
 
     def side(self, name: str, letter: str = "") -> Side:
-        """From NAME and a letter, or from NAME.sph:A. With no letter at all, the first channel."""
-        name, _, own = name.partition(":")
-        letter = {"": "a", "x": "a", "1": "a", "2": "b"}.get((own or letter).lower(), (own or letter).lower())
-        if letter not in ("a", "b"):
+        """From NAME and a letter, or from NAME.sph:A, which a language may follow. With none, the first channel."""
+        name, own, *_ = *name.split(":"), ""
+        letter = (own or letter).lower()
+        if (letter := _CHANNELS.get(letter, letter)) not in ("a", "b", *_SUMMED):
             raise UserError(f"{self.place}: the side of {name} is '{letter}', not A or B")
-        return Side(Path(name).name.lower().removesuffix(".sph"), letter)
+        return Side(name.rpartition("/")[2].lower().removesuffix(".sph"), letter)
 
     def sides(self, column: int) -> tuple[Side, ...]:
         return tuple(self.side(word) for word in self[column].split(",") if word)
@@ -87,75 +97,113 @@ def rows(path: Path, separator: str | None = None, header: bool = False) -> Iter
 
 def read_speaker_list(path: Path, corpora: Sequence[str]) -> dict[Side, tuple[str, str]]:
     """OpenSLR 15: the speaker and gender of each side in `corpora`."""
-    chosen = (row for row in rows(path) if row[3].lower() in corpora)
-    return {row.side(row[4], row[5]): (row[1], row.gender(2)) for row in chosen}
+    sides = ((row.side(row[4], row[5]), row) for row in rows(path) if row[3].lower() in corpora)
+    return {side: (row[1], row.gender(2)) for side, row in sides if side.letter not in _SUMMED}
 
 
-def read_errata(paths: Sequence[Path]) -> set[str]:
-    """The model ids and segment names that errata files void: the first word of each line."""
-    return {row.side(row[1]).name for path in paths for row in rows(path)}
+class Errata:
+    """A line is a model; or a segment and five models, where x is a filler and m0000 stands for every model."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._names, self._pairs = set[str](), set[tuple[str, str]]()
+        for row in (row for path in paths for row in rows(path)):
+            name, others = row.side(row[1]).name, " ".join(row.fields[1:]).lower().partition("#")[0].split()
+            if others and _ALL_MODELS not in others and all(re.fullmatch(r"x|[a-z]?[0-9]+", word) for word in others):
+                self._pairs.update((model, name) for model in others)
+            else:
+                self._names.add(name)
+
+    def void(self, model: str, test: Side) -> bool:
+        return model in self._names or test.name in self._names or (model, test.name) in self._pairs
 
 
 def _flags(*values: bool) -> tuple[str, ...]:
     return tuple("NY"[value] for value in values)
 
 
-def read_sre05(enrolment_lists: Sequence[Path], index: Path, key: Path, handheld: set[str] | None) -> Evaluation:
-    """The key lists target pairs, so an index trial is labelled by comparing speakers."""
-    model_speaker, speakers, english = {}, {}, {}
-    for row in rows(key):
-        side = row.side(row[2], row[5])
-        model_speaker[row[1].lower()] = speakers[side] = row[6]
-        english[side] = row.english(3)
-    models = {
-        row[1].lower(): Model(row.sides(2), model_speaker.get(row[1].lower(), UNKNOWN), path.parent.name.lower()[0])
-        for path in enrolment_lists
-        for row in rows(path)
-    }
-    found = Evaluation(models, ["english"] + ["english_handheld"] * (handheld is not None))
-    found.speakers = {side: speaker for side, speaker in speakers.items() if speaker != UNKNOWN}
-    for row in rows(index):
+def _index(path: Path, found: Evaluation, errata: Errata) -> Iterator[tuple[str, Side]]:
+    """The trials that the errata leave."""
+    for row in rows(path):
         model, side = row[1].lower(), row.side(row[3], row[4])
-        if model not in models:
-            raise UserError(f"{row.place}: the model {row[1]} is in no enrolment list")
-        if model_speaker.get(model) == UNKNOWN or speakers.get(side) == UNKNOWN:
-            found.dropped += 1
+        if errata.void(model, side):
+            found.left_out["void"] += 1
+        elif model not in found.models:
+            raise UserError(f"{row.place}: the model {row[1]} is in no enrolment list or model key")
+        else:
+            yield model, side
+
+
+def read_sre05(lists: Sequence[Path], index: Path, key: Path, errata: Errata, handheld: set[str] | None) -> Evaluation:
+    """The key lists target pairs, so an index trial is labelled by comparing speakers."""
+    found = Evaluation({}, ["english", "english_handheld"])
+    model_speakers, foreign, other_microphone = dict[str, str](), set[str](), set[str]()
+    english, held = set[Side](), set[Side]()
+    for row in rows(key):
+        model, side = row[1].lower(), row.side(row[2], row[5])
+        if row[6] and (speaker := row.known(6)):
+            model_speakers[model] = found.speakers[side] = speaker
+        english |= {side} if row.english(3) else set()
+        held |= {side} if (row.handheld(15) if handheld is None else {side.name, side.utterance} & handheld) else set()
+        foreign |= {model} if row.known(11) and not row.english(11) else set()
+        other_microphone |= {model} if handheld is None and row.known(19) and not row.handheld(19) else set()
+    for path in lists:
+        for row in rows(path):
+            model = row[1].lower()
+            found.models[model] = Model(row.sides(2), model_speakers.get(model), path.parent.name.lower()[0])
+    for model, side in _index(index, found, errata):
+        if model not in model_speakers or side not in found.speakers:
+            found.left_out["with a side whose speaker the key does not know"] += 1
             continue
-        flags = [english.get(side, False)]
-        flags += [] if handheld is None else [flags[0] and bool({side.name, side.utterance} & handheld)]
-        found.trials.append((model, side, speakers.get(side, "") == models[model].speaker, _flags(*flags)))
+        in_english = side in english and model not in foreign
+        flags = _flags(in_english, in_english and side in held and model not in other_microphone)
+        found.trials.append((model, side, found.speakers[side] == model_speakers[model], flags))
     return found
 
 
-def read_sre06(model_key: Path, test_key: Path, enrolment: str) -> Evaluation:
-    """The trials of the `enrolment` condition against 1conv4w. English means both the model and the test."""
+def has_trials(test_key: Path) -> bool:
+    """Whether an SRE06 test key has a line for each trial. The short form has nine fields, once for each side."""
+    return any(len(row.fields) > 9 for row in islice(rows(test_key), 1))
+
+
+def read_sre06(model_key: Path, test_key: Path, enrolment: str, errata: Errata, index: Path | None) -> Evaluation:
+    """The trials of the `enrolment` condition against 1conv4w. English means both the model and the test.
+
+    With an `index`, the test key is the short one, and trials are labelled by comparing speakers.
+    """
     chosen = (row for row in rows(model_key) if row[2].lower() == enrolment)
-    found = Evaluation(
-        {row[1].lower(): Model(row.sides(6), row[3], row.gender(4), row.english(5)) for row in chosen}, ["english"]
-    )
-    for row in rows(test_key):
-        model = row[10].lower()
-        if row[2].lower() != "1conv4w" or model not in found.models:
-            continue
-        label, side = row.choice(16, "target", "nontarget", "bad"), row.side(row[1], row[7])
-        if label == "bad":
-            found.dropped += 1
-            continue
-        if row[5] != UNKNOWN:
-            found.speakers[side] = row[5]
-        found.trials.append((model, side, label == "target", _flags(found.models[model].english and row.english(8))))
+    models = {row[1].lower(): Model(row.sides(6), row.known(3), row.gender(4), row.english(5)) for row in chosen}
+    found, english, labelled = Evaluation(models, ["english"]), set(), []
+    for row in (row for row in rows(test_key) if row[2].lower() == "1conv4w"):
+        side = row.side(row[1], row[7])
+        english |= {side} if row.english(8) else set()
+        if speaker := row.known(5):
+            found.speakers[side] = speaker
+        if not index and (model := row[10].lower()) in models:
+            if (label := row.choice(16, "target", "nontarget", "bad")) == "bad" or errata.void(model, side):
+                found.left_out["void"] += 1
+            else:
+                labelled.append((model, side, label == "target"))
+    for model, side in _index(index, found, errata) if index else ():
+        if models[model].speaker:
+            labelled.append((model, side, found.speakers.get(side) == models[model].speaker))
+        else:
+            found.left_out["with a model whose speaker the key does not know"] += 1
+    found.trials = [(m, side, target, _flags(models[m].english and side in english)) for m, side, target in labelled]
     return found
 
 
-def read_sre08(model_key: Path, trial_key: Path) -> Evaluation:
+def read_sre08(model_key: Path, trial_key: Path, errata: Errata) -> Evaluation:
     """short2-short3, with NIST's eight conditions."""
-    models = {row[1].lower(): Model(row.sides(3), row[4], row.gender(2)) for row in rows(model_key, ",", header=True)}
+    models = {
+        row[1].lower(): Model(row.sides(3), row.known(4), row.gender(2)) for row in rows(model_key, ",", header=True)
+    }
     found = Evaluation(models, [f"cond{number}" for number in range(1, 9)])
     for row in rows(trial_key, ",", header=True):
         model, side, target = row[1].lower(), row.side(row[2], row[3]), row.choice(4, "target", "nontarget") == "target"
         if model not in models:
             raise UserError(f"{row.place}: the model {row[1]} is not in {model_key}")
-        if target:
-            found.speakers[side] = models[model].speaker
+        if errata.void(model, side):
+            found.left_out["void"] += 1
+            continue
         found.trials.append((model, side, target, _flags(*(row.choice(n, "y", "n") == "y" for n in range(5, 13)))))
     return found

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from vcsvm.conf.options import as_text, option
 from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
-from vcsvm.corpora.nist_lists import read_sre06, read_sre08
+from vcsvm.corpora.nist_lists import Evaluation, has_trials, read_sre06, read_sre08
 from vcsvm.io.files import write_lines, write_text
+from vcsvm.jobs.progress import say
 from vcsvm.recipe.experiment import Experiment
 from vcsvm.stages.prepare import DESCRIPTION, writing_data
 
@@ -19,9 +20,27 @@ class Options(NistOptions):
     """Where SRE04, 05, 06 and 08 are (stage 0 of egs/sre08)."""
 
     sre06_model_key: Path | None = option(None, "sre06_model_key*.txt")
-    sre06_test_key: Path | None = option(None, "sre06_test_seg_key_v*.txt")
+    sre06_test_key: Path | None = option(None, "sre06_test_seg_key*.txt; the short one needs SRE06's indexes")
+    sre06_indexes: tuple[Path, ...] = option((), "1conv4w-1conv4w.ndx and its like, if --corpus holds none or several")
     sre08_model_key: Path | None = option(None, "NIST_SRE08_short2.model.key, if --corpus holds none or several")
     sre08_trial_key: Path | None = option(None, "NIST_SRE08_short2-short3.trial.key, likewise")
+
+
+def _sre06(corpus: NistCorpus, options: Options, model_key: Path, test_key: Path) -> dict[str, Evaluation]:
+    """The conditions with 1, 3 and 8 conversations; with the short test key, those that have an index."""
+    sets = {}
+    for n in PAPER_EER:
+        name, index = f"{n}conv4w-1conv4w.ndx", None
+        if not has_trials(test_key):
+            index = next((path for path in options.sre06_indexes if path.name.lower() == name), None)
+            if not index and n > 1 and (options.sre06_indexes or not corpus.lists(name)):
+                say(f"sre06_{n}conv is left out: the short test key needs the index {name}")
+                continue
+            index = index or corpus.one_list(name, "--sre06-indexes")
+        sets[f"sre06_{n}conv"] = found = read_sre06(model_key, test_key, f"{n}conv4w", corpus.errata, index)
+        if index and (unkeyed := sum(side not in found.speakers for _, side, *_ in found.trials)):
+            say(f"sre06_{n}conv: {unkeyed} trials count as non-targets, as the key gives their test to no speaker")
+    return sets
 
 
 def prepare(experiment: Experiment, options: Options) -> None:
@@ -32,12 +51,18 @@ def prepare(experiment: Experiment, options: Options) -> None:
         options.sre08_model_key or corpus.one_list("NIST_SRE08_short2.model.key", "--sre08-model-key"),
         options.sre08_trial_key or corpus.one_list("NIST_SRE08_short2-short3.trial.key", "--sre08-trial-key"),
     )
-    with writing_data(experiment, 1, as_text(options), corpus.fingerprint(*sre06_keys, *sre08_keys)) as folder:
+    with writing_data(
+        experiment, 2, as_text(options), corpus.fingerprint(*sre06_keys, *sre08_keys, *options.sre06_indexes)
+    ) as folder:
         if folder:
-            sized = {f"sre06_{n}conv": read_sre06(*sre06_keys, f"{n}conv4w") for n in PAPER_EER}
+            sized = _sre06(corpus, options, *sre06_keys)
             lines, sre06 = corpus.write_evaluations(folder / "sre06", {"sre06": sized["sre06_1conv"], **sized})
-            more, sre08 = corpus.write_evaluations(folder / "sre08", {"sre08": read_sre08(*sre08_keys)})
-            corpus.write_background(folder / "train", ["sre2004", "sre2005"], [sre06, sre08])
-            notes = [f"--sre06_{n}conv.note=the paper's GSV system: {eer}" for n, eer in PAPER_EER.items()]
+            more, sre08 = corpus.write_evaluations(folder / "sre08", {"sre08": read_sre08(*sre08_keys, corpus.errata)})
+            corpus.write_background(folder / "train", ["sre2004", "sre2005"], sre06 | sre08)
+            notes = [
+                f"--sre06_{n}conv.note=the paper's GSV system: {eer}"
+                for n, eer in PAPER_EER.items()
+                if f"sre06_{n}conv" in sized
+            ]
             write_lines(folder / "sets.conf", ["--dev=sre06", f"--eval=sre08,{','.join(sized)}", *lines, *more, *notes])
             write_text(folder / DESCRIPTION, "NIST SRE 2006 core (tuning) and SRE 2008 short2-short3 (evaluation).\n")
