@@ -123,3 +123,19 @@ def test_site_options_come_from_conf(vectors):
 @pytest.mark.skipif(bool(shutil.which("sbatch")), reason="this machine has Slurm")
 def test_without_slurm(tmp_path):
     assert "sbatch is not on PATH" in call("utils/slurm.py", tmp_path / "log", "true", ok=False)
+
+
+def test_slurm_on_another_cluster_with_filters_set_and_a_slow_file_system(tmp_path):
+    """Stand-ins with the documented output: the task leaves the queue 11 s before its status shows."""
+    record = f'echo "$(basename "$0") $* ${{SQUEUE_USERS:-}}${{SCANCEL_USER:-}}" >>{tmp_path}/calls'
+    late = '(sleep 14; SLURM_ARRAY_TASK_ID=1 bash "${@: -1}") &>/dev/null &'
+    for name, body in {"sbatch": f'{late} echo "77;far"', "squeue": "echo CLUSTER: far", "scancel": ""}.items():
+        put(tmp_path / "bin" / name, ["#!/bin/bash", record, body]).chmod(0o755)
+    environment = os.environ | {
+        "PATH": f"{tmp_path}/bin:{os.environ['PATH']}",
+        "SQUEUE_USERS": "x",
+        "SCANCEL_USER": "x",
+    }
+    assert "with status 1" in call("utils/slurm.py", tmp_path / "log", "false", ok=False, env=environment)
+    calls = [line.split() for line in lines(tmp_path / "calls")]
+    assert calls[1][-2:] == ["--clusters=far", "--jobs=77"] and calls[-1] == ["scancel", "--clusters=far", "77"]

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, call, lines, public_data, results, table, write_conf
 from scipy import signal
 
-from vcsvm.corpora.download import download
+from vcsvm.corpora.download import download, unpack
 from vcsvm.corpora.telephone import telephone_channel
 from vcsvm.errors import UserError
 from vcsvm.jobs.worker import import_file
@@ -129,3 +129,14 @@ def test_a_download_resumes_and_is_checked(server, tmp_path):
     with pytest.raises(UserError, match="arrived damaged"):
         download(f"{server.url}/12/dev-clean.tar.gz", tmp_path / "bad", "0" * 32)
     assert not list(tmp_path.glob("bad*"))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("../out", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)])
+def test_an_archive_cannot_write_outside_its_folder(tmp_path, name, kind):
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        member = tarfile.TarInfo(name)
+        member.type, member.linkname = kind, ".."
+        tar.addfile(member, io.BytesIO())
+    with pytest.raises(UserError, match="no plain file"):
+        unpack(tmp_path / "a.tar", tmp_path / "folder")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tar"]

@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from typing import Any
 
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, read_json, write_json, write_text
-from vcsvm.jobs.machine import THREAD_VARIABLES, cores
+from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, THREAD_VARIABLES, cores
 from vcsvm.jobs.progress import Progress
 from vcsvm.jobs.tasks import Task
 
@@ -92,6 +93,9 @@ class Launcher:
                 status, said = self._launch(
                     folder, name, jobs, lambda: progress.update(sum(t.receipt.exists() for t in todo))
                 )
+                deadline = time.monotonic() + FILE_SYSTEM_DELAY * (Path(self.cmd.split()[0]).stem != "run")
+                while not status and not all(t.receipt.exists() for t in todo) and time.monotonic() < deadline:
+                    time.sleep(0.5)
                 unfinished = [job + 1 for job in range(jobs) if not all(t.receipt.exists() for t in todo[job::jobs])]
                 if status or unfinished:
                     named = re.search(rf"{name}\.([0-9]+)\.log", said)

@@ -6,6 +6,8 @@ import threading
 import time
 from pathlib import Path
 
+# Seconds that a network file system may take to show what a job wrote. NFS caches a directory for up to 60.
+FILE_SYSTEM_DELAY = 90.0
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 

@@ -1,6 +1,7 @@
 """Run jobs as one Slurm job array, and wait for them."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -11,17 +12,17 @@ from pathlib import Path
 from vcsvm.conf.schema import Cluster
 from vcsvm.errors import UserError
 from vcsvm.jobs.call import Call, stop_if_abandoned
+from vcsvm.jobs.machine import FILE_SYSTEM_DELAY
 
 _FILE_POLL = 0.1
 # The controller is asked at growing intervals, up to this many seconds.
 _LONGEST_QUEUE_POLL = 30.0
-# How long a network file system may take to show the status of a task that has left the queue.
-_GRACE = 10.0
 
 
 def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
     # An allocation that run.sh itself is in must not pass its size on to the array.
-    inherited = ("SLURM_MEM_", "SLURM_CPU", "SLURM_TRES_", "SLURM_NTASKS")
+    # Nor may the user's filters for squeue and scancel hide the array.
+    inherited = ("SLURM_MEM_", "SLURM_CPU", "SLURM_TRES_", "SLURM_NTASKS", "SQUEUE_", "SCANCEL_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
     try:
         return subprocess.run(command, capture_output=True, text=True, env=environment, start_new_session=True)
@@ -29,9 +30,12 @@ def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
         raise UserError(f"{command[0]} is not on PATH; without Slurm, use --cmd utils/run.py") from error
 
 
-def _submit(call: Call, site: Cluster, folder: Path) -> str:
+def _submit(call: Call, site: Cluster, folder: Path) -> list[str]:
+    """Returns the words that name the array to squeue and scancel."""
     threads, at_once = call.num_threads or site.num_threads, call.max_jobs_run or site.max_jobs_run
-    lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1", "case $SLURM_ARRAY_TASK_ID in"]
+    lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1"]
+    lines += ["trap : TERM"]  # A task that Slurm cancels still leaves its status, so nobody waits for it.
+    lines += ["case $SLURM_ARRAY_TASK_ID in"]
     lines += [f"{job}) ({call.script(job, threads)}) ;;" for job in call.jobs]
     status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
     lines += [
@@ -55,12 +59,17 @@ def _submit(call: Call, site: Cluster, folder: Path) -> str:
     done = _slurm("sbatch", *options, str(folder / "array.sh"))
     if done.returncode:
         raise UserError(f"sbatch refused the jobs: {done.stderr.strip()}; see cluster.conf")
-    return done.stdout.split()[-1].split(";")[0]
+    # With --clusters, a line of prose may come too, and the number is followed by the cluster that was chosen.
+    found = re.search(r"^([0-9]+)(?:;(\S+))?$|job ([0-9]+)(?: on cluster (\S+))?$", done.stdout, re.MULTILINE)
+    if not found:
+        raise UserError(f"sbatch gave no job number: {(done.stdout + done.stderr).strip()}; see cluster.conf")
+    cluster = found[2] or found[4]
+    return [*[f"--clusters={cluster}"] * bool(cluster), found[1] or found[3]]
 
 
-def _queued(array: str) -> set[int] | None:
+def _queued(array: list[str]) -> set[int] | None:
     """The tasks that wait or run, or None if the controller did not answer."""
-    done = _slurm("squeue", "--noheader", "--array", "--format=%K", f"--jobs={array}")
+    done = _slurm("squeue", "--noheader", "--all", "--array", "--format=%K", *array[:-1], f"--jobs={array[-1]}")
     if done.returncode and "Invalid job id" not in done.stderr:
         return None
     return {int(word) for word in done.stdout.split() if word.isdigit()}
@@ -74,7 +83,7 @@ def _fail(call: Call, folder: Path, job: int, outcome: str, seconds: float) -> U
     return call.failure(job, outcome)
 
 
-def _wait(call: Call, array: str, folder: Path) -> None:
+def _wait(call: Call, array: list[str], folder: Path) -> None:
     started = asked = time.monotonic()
     pending = set(call.jobs)
     gone: dict[int, float] = {}
@@ -89,7 +98,7 @@ def _wait(call: Call, array: str, folder: Path) -> None:
                 if status:
                     raise _fail(call, folder, job, f"with status {status}", seconds)
                 call.close_log(job, "with status 0", seconds)
-            elif now - gone.get(job, now) > _GRACE:
+            elif now - gone.get(job, now) > FILE_SYSTEM_DELAY:
                 raise _fail(call, folder, job, "without a status: Slurm cancelled or lost it", now - started)
         if pending and now - asked > min(_LONGEST_QUEUE_POLL, 2 + (now - started) / 10):
             asked, queued = now, _queued(array)
@@ -111,5 +120,5 @@ def run_on_slurm(call: Call, site: Cluster) -> None:
         except BaseException:
             signal.pthread_sigmask(signal.SIG_BLOCK, stops)
             if array:
-                _slurm("scancel", array)
+                _slurm("scancel", *array)
             raise
