@@ -1,32 +1,123 @@
 #!/usr/bin/env bash
-# SVM speaker verification, from data directories to EER tables and DET curves.
-# With no options it runs on simulated voices. ./run.sh --help lists the options.
+# SVM speaker verification, from Kaldi data directories to EER tables and DET curves.
+# With no options it runs on simulated voices. Each step runs alone too, and has --help.
+#
+# usage: ./run.sh [options]
+#   --data DIR       holds the Kaldi data directories train, dev and eval
+#   --exp DIR        where all results go (default: in the recipe's exp/)
+#   --conf DIR       overrides conf/ key by key
+#   --systems LIST   any of gsv,factors,ivector,vectors,gmm
+#   --stage N        the first stage to run
+#   --stop-stage N   the last one
+#   --force          redo those stages even if they are up to date
+#   --nj N           parallel jobs (default: one for each core)
+#   --cmd CMD        their launcher, such as utils/slurm.py (default: that of cmd.sh)
+#
+# An experiment remembers --data, --conf and --systems. A rerun redoes only what is out of date.
 set -euo pipefail
-here=$(dirname "${BASH_SOURCE[0]}")
 
-if [[ ${1:-} != --started ]]; then
-  . "$here/path.sh"
-  . "$here/cmd.sh"
-  # This reads the options, locks the experiment, and comes back here with --started.
-  exec python -P -m vcsvm.recipe.start "$0" --cmd "$cmd" "$@"
-fi
-exp=$2 stage=$3 stop_stage=$4 nj=$5 cmd=$6
+# Sets $exp, $data and ${opts[@]}, locks the experiment, and goes to this directory. See there for `stage` and `locate`.
+. "$(dirname "${BASH_SOURCE[0]}")/utils/experiment.sh" "$@"
 
-run_stage() {
-  local number=$1 step=$2 title=$3
-  if ((stage <= number && number <= stop_stage)); then
-    echo "stage $number: $title"
-    python "$here/steps/$step" --nj "$nj" --cmd "$cmd" "$exp"
+if stage 0 "prepare data"; then
+  if $prepares_data; then
+    steps/prepare_data.py "${opts[@]}" "${recipe_opts[@]}" "$data"
   fi
+fi
+
+if stage 1 "check data and conf"; then
+  steps/check_data.py "${opts[@]}" --systems "$systems" "$data"
+fi
+
+# Names the sets and the systems. It stops if an output of a stage before --stage is out of date.
+open_experiment
+
+if stage 2 "MFCC and VAD"; then
+  for set in $audio_sets; do
+    locate "$set"
+    steps/make_mfcc.py "${opts[@]}" "${dir_opts[@]}" "$dir" "$exp/mfcc/$set"
+  done
+  for set in $feature_sets; do
+    locate "$set"
+    steps/copy_feats.py "${opts[@]}" "${dir_opts[@]}" "$dir" "$exp/mfcc/$set"
+  done
+  for set in $audio_sets $feature_sets; do
+    steps/compute_vad.py "${opts[@]}" "$exp/mfcc/$set" "$exp/vad/$set"
+  done
+fi
+
+if stage 3 "UBM"; then
+  if $feature_mapping; then
+    steps/train_mapping.py "${opts[@]}" "$exp/vad/$ubm_set" "$exp/mapping"
+  fi
+  if [[ $speech_sets ]]; then
+    steps/train_ubm.py "${opts[@]}" --mapping "$exp/mapping" "$exp/vad/$ubm_set" "$exp/ubm"
+  fi
+fi
+
+if stage 4 "statistics and supervectors"; then
+  for set in $speech_sets; do
+    steps/extract_vectors.py "${opts[@]}" "$exp/ubm" "$exp/vad/$set" "$exp/gsv/vectors/$set"
+  done
+  for set in $embedding_sets; do
+    locate "$set"
+    steps/copy_vectors.py "${opts[@]}" "${dir_opts[@]}" "$dir" "$exp/vectors/vectors/$set"
+  done
+fi
+
+# A directory of supervectors is a feature directory too, and has the statistics that factors are made from.
+if stage 5 "factor analysis"; then
+  for system in $factor_systems; do
+    steps/train_factors.py "${opts[@]}" --system "$system" \
+      "$exp/ubm" "$exp/gsv/vectors/$subspace_set" "$exp/$system/extractor"
+    for set in $speech_sets; do
+      steps/extract_vectors.py "${opts[@]}" "$exp/$system/extractor" "$exp/gsv/vectors/$set" "$exp/$system/vectors/$set"
+    done
+  done
+fi
+
+if stage 6 "subspaces U and V"; then
+  for system in $vector_systems; do
+    vectors=$exp/$system/vectors
+    steps/train_subspaces.py "${opts[@]}" --impostors "$vectors/$impostor_set" --cohort "$vectors/$cohort_set" \
+      "$vectors/$subspace_set" "$exp/$system/subspaces"
+  done
+fi
+
+score_vectors() { # SYSTEM SET [OPTION...]
+  locate "$2"
+  steps/score_trials.py "${opts[@]}" "${trial_opts[@]}" "${@:3}" --enroll "$exp/$1/vectors/$enroll" \
+    "$exp/$1/subspaces" "$exp/$1/vectors/$tests" "$trials" "$exp/$1/scores/$2"
+}
+score_gmm() { # SET
+  locate "$1"
+  steps/score_gmm.py "${opts[@]}" "${trial_opts[@]}" --enroll "$exp/gsv/vectors/$enroll" \
+    --cohort "$exp/gsv/vectors/$cohort_set" "$exp/ubm" "$exp/gsv/vectors/$tests" "$trials" "$exp/gmm/scores/$1"
 }
 
-run_stage 0 prepare_data.py    "prepare data"
-run_stage 1 check_data.py      "check data and conf"
-run_stage 2 make_features.py   "MFCC and VAD"
-run_stage 3 train_ubm.py       "UBM"
-run_stage 4 extract_vectors.py "statistics and supervectors"
-run_stage 5 train_factors.py   "factor analysis"
-run_stage 6 train_subspaces.py "subspaces U and V"
-run_stage 7 sweep_dev.py       "sweep on dev"
-run_stage 8 score_eval.py      "score eval"
-run_stage 9 make_report.py     "tables, figures and report"
+if stage 7 "sweep on dev"; then
+  for system in $vector_systems; do
+    score_vectors "$system" "$dev_set"
+  done
+  if $gmm_baseline; then score_gmm "$dev_set"; fi
+fi
+
+if stage 8 "score eval"; then
+  for system in $vector_systems; do
+    steps/tune_points.py "${opts[@]}" "$exp/$system/scores/$dev_set" "$exp/$system/tuning"
+    for set in $eval_sets; do
+      score_vectors "$system" "$set" --points "$(<"$exp/$system/tuning/points")"
+    done
+  done
+  for set in $eval_sets; do
+    if $gmm_baseline; then score_gmm "$set"; fi
+  done
+fi
+
+if stage 9 "calibration, tables, figures and report"; then
+  score_dirs=()
+  for system in $systems; do
+    for set in $dev_set $eval_sets; do score_dirs+=("$exp/$system/scores/$set"); done
+  done
+  steps/make_report.py "${opts[@]}" --description "$data/description.txt" "${score_dirs[@]}" "$exp/report"
+fi

@@ -11,7 +11,6 @@ from vcsvm.errors import run_program
 from vcsvm.evaluation.bootstrap import interval
 from vcsvm.evaluation.metrics import Roc
 from vcsvm.io.trials import read_scores
-from vcsvm.recipe.experiment import Experiment
 from vcsvm.report.formats import Table, number, with_interval
 from vcsvm.report.results import FUSION, Results
 
@@ -21,7 +20,7 @@ def main() -> None:
     parser.add_argument("exp", type=Path, help="a finished experiment")
     parser.add_argument("kaldi", type=Path, nargs="+", help="what kaldi_ivector.sh made of its data, in any settings")
     options = parser.parse_args()
-    results = Results(Experiment(options.exp))
+    results = Results.of_report(options.exp / "report")
     dev = results.sets[0]
 
     def eer(path: Path, trial_set: TrialSet) -> float:

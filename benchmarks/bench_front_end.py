@@ -18,47 +18,56 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.errors import run_program
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.gmm import em
-from vcsvm.io.archive import Archive
-from vcsvm.io.ark import writing_ark
+from vcsvm.io.ark import read_all, writing_ark
 from vcsvm.io.dubm import write_dubm
 from vcsvm.io.files import read_json
 from vcsvm.io.npy import save_bundle
 from vcsvm.io.text import write_table
 from vcsvm.jobs.tasks import Task
-from vcsvm.stages.features import compute_mfcc
-from vcsvm.stages.ubm import accumulate
 
 UTTERANCES = 240  # Two hours of 30 s each.
 
 
-def mfcc(data: DataDir, folder: Path) -> Archive:
+def mfcc(data: DataDir, folder: Path) -> dict[str, str]:
     cuts = dict(list(data.speech.entries.items())[:UTTERANCES])
     write_table(folder / "wav.scp", {utterance: cut.audio for utterance, cut in cuts.items()})
     for options in (Mfcc(), Mfcc(dither=0.0)):
-        task = Task(folder, "mfcc", {"root": data.root, "options": dataclasses.asdict(options), "entries": cuts})
+        task = Task(folder, "mfcc", {"root": data.root, "options": dataclasses.asdict(options), "cuts": cuts})
         flags = [f"{name}={value}" for name, value in as_text(options).items()]
         kaldi = partial(
             program_seconds, "compute-mfcc-feats", *flags, f"scp:{folder}/wav.scp", f"ark:{folder}/kaldi.ark"
         )
-        compare(f"MFCC, dither {options.dither:g}", partial(job_seconds, compute_mfcc, [task]), kaldi)
-    return Archive(folder, read_json(task.receipt))
+        compare(
+            f"MFCC, dither {options.dither:g}",
+            partial(job_seconds, "make_mfcc", [data.path], "__main__.compute_mfcc", [task]),
+            kaldi,
+        )
+    return read_json(task.receipt)
 
 
-def e_step(cepstra: Archive, folder: Path) -> None:
+def e_step(cepstra: dict[str, str], folder: Path) -> None:
     front_end = FrontEnd(drop_c0=True, rasta=False, delta_order=1, delta_window=2, norm="mean-variance", norm_window=0)
     with writing_ark(folder / "frames.ark") as ark:
-        for utterance, features in zip(cepstra.entries, cepstra.read(), strict=True):
+        for utterance, features in read_all(cepstra, folder):
             ark.write(utterance, front_end(features, np.ones(len(features), bool)))
-    sample = np.vstack([frames[::10] for frames in Archive(folder, ark.entries).read()])
+    sample = np.vstack([frames[::10] for _, frames in read_all(ark.entries, folder)])
     for size in (512, 2048):
         gmm = em.grow(sample, size, em.variance_floor(sample, 0.001), seeded())
         write_dubm(folder / "ubm", gmm)
         save_bundle(folder / "ubm.npz", **dataclasses.asdict(gmm))
-        task = Task(folder, "stats", {"model": folder / "ubm.npz", "sample": (folder, ark.entries)})
+        task = Task(
+            folder,
+            "stats",
+            {"model": folder / "ubm.npz", "sample": {u: f"{folder}/{e}" for u, e in ark.entries.items()}},
+        )
         kaldi = partial(
             program_seconds, "gmm-global-acc-stats", folder / "ubm", f"ark:{folder}/frames.ark", folder / "acc"
         )
-        compare(f"E-step, 38 dimensions, {size} Gaussians", partial(job_seconds, accumulate, [task]), kaldi)
+        compare(
+            f"E-step, 38 dimensions, {size} Gaussians",
+            partial(job_seconds, "train_ubm", [folder], "_gmm_training.accumulate", [task]),
+            kaldi,
+        )
 
 
 def main() -> None:

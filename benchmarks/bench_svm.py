@@ -14,29 +14,32 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import Point
+from vcsvm.backend.points import Point
 from vcsvm.backend.qp import TOLERANCE
 from vcsvm.backend.svm import train_svms
-from vcsvm.conf.schema import Svm, Sweep
+from vcsvm.conf.schema import Subspace, Svm, Sweep
+from vcsvm.corpora.recipes import root
 from vcsvm.errors import run_program
-from vcsvm.stages.background import Background
-from vcsvm.stages.products import Products
+from vcsvm.jobs.tasks import import_file
 
 POINTS = [Point("vcsvm-weighted", 256, xi) for xi in Sweep.xi]
 
 
 class Bench:
     def __init__(self, exp: Path) -> None:
-        self.products = Products(exp / "gsv/products/dev", Background(exp / "gsv/subspaces"))
-        self.models = self.products.enrolments
-        self.impostors = self.products.background.rows("impostors").stop
+        options = vars(Svm()) | vars(Subspace())
+        job = import_file(root() / "steps/_point_jobs.py").Job(
+            exp / "gsv/subspaces", exp / "gsv/scores/dev/.products", options
+        )
+        self.kernel, self.models = lambda point: job.together.kernel(point, options), job.enrolments
+        self.impostors = job.together.back_end.rows("impostors").stop
         self.labels = np.append(-np.ones(self.impostors), 1)
         self.biases: dict[str, list[float]] = {}
 
     def _explicit(self, point: Point) -> tuple[Array, Array]:
         """The kernel of the impostors and one model, and each model's row for it."""
         rows = np.concatenate([np.arange(self.impostors), *self.models])
-        whole = self.products.kernel(point, 0, False, False).block(rows)
+        whole = self.kernel(point).block(rows)
         own = np.column_stack([whole[self.impostors :, : self.impostors], whole.diagonal()[self.impostors :]])
         return whole[: self.impostors + 1, : self.impostors + 1].copy(), own
 
@@ -44,7 +47,7 @@ class Bench:
         """Forming each point's kernel is counted."""
         started, svms = time.perf_counter(), None
         for point in POINTS:
-            svms = train_svms(self.products.kernel(point, 0, False, False), self.models, Svm.c, starts=svms)
+            svms = train_svms(self.kernel(point), self.models, Svm.c, starts=svms)
         self.biases["ours"] = [svm.model.bias for svm in svms or ()]
         return (time.perf_counter() - started) / len(POINTS) / len(self.models)
 
@@ -61,7 +64,7 @@ class Bench:
 
     def our_single(self) -> float:
         """The mean over models, each alone and from a cold start. The kernel is ready, as it is for cvxopt."""
-        kernel = self.products.kernel(POINTS[2], 0, False, False)
+        kernel = self.kernel(POINTS[2])
         train_svms(kernel, self.models[:1], Svm.c)
         started = time.perf_counter()
         sizes = [len(train_svms(kernel, [rows], Svm.c)[0].model.rows) for rows in self.models]

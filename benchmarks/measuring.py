@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from vcsvm.corpora.recipes import root
 from vcsvm.io.files import write_json, write_lines
+from vcsvm.io.output import aside, scratch
 from vcsvm.jobs.launcher import KEEP_MEMORY
 from vcsvm.jobs.machine import thread_environment
-from vcsvm.jobs.tasks import Task, scratch
-from vcsvm.recipe.recipes import root
+from vcsvm.jobs.tasks import Task
 
 ONE_THREAD = os.environ | thread_environment(1)
 
@@ -60,16 +61,15 @@ def program_seconds(*command: object) -> float:
     return time.perf_counter() - started
 
 
-def job_seconds(function: Callable[..., object], tasks: Sequence[Task]) -> float:
-    """One of our jobs as a whole program, with its start-up, reading and writing."""
-    folder = scratch(tasks[0].folder)
-    folder.mkdir(exist_ok=True)
+def job_seconds(step: str, inputs: Sequence[object], function: str, tasks: Sequence[Task]) -> float:
+    """One job of a step as a whole program, with its start-up, reading and writing. `function` is MODULE.NAME."""
+    out, (module, name) = tasks[0].folder / "out", function.split(".")
+    for folder in (scratch(out.parent), aside(out, "jobs")):
+        folder.mkdir(exist_ok=True)
     for task in tasks:
         task.receipt.unlink(missing_ok=True)
-    write_json(
-        folder / "job", {"module": function.__module__, "function": function.__name__, "shared": {}, "tasks": tasks}
-    )
-    return program_seconds(sys.executable, "-m", "vcsvm.jobs.worker", folder / "job")
+    write_json(aside(out, "jobs") / "one.json", {"module": module, "function": name, "shared": {}, "tasks": tasks})
+    return program_seconds(sys.executable, root() / "steps" / f"{step}.py", "--job=one", *inputs, out)
 
 
 def compare(work: str, ours: Callable[[], float], peer: Callable[[], float], repeats: int = 3) -> None:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vcsvm.conf.options import as_text, option
+from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.io.files import write_text
 from vcsvm.jobs.tasks import Task, shards
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.stages.prepare import DESCRIPTION, writing_data
 
 _MODELS_PER_SPEAKER = 2
 
@@ -25,7 +24,7 @@ class Options:
     seed: int = option(0, "gives other voices and sessions")
 
 
-def _write(experiment: Experiment, options: Options, folder: Path) -> None:
+def _write(target: Target, options: Options, folder: Path) -> None:
     from simulated_voices import is_female, render_sessions  # Every run.sh reads this module; keep that quick.
 
     sizes = {"train": options.train_speakers, "dev": options.test_speakers, "eval": options.test_speakers}
@@ -37,12 +36,12 @@ def _write(experiment: Experiment, options: Options, folder: Path) -> None:
     tasks = [Task(folder, str(n), {"speakers": dict(part)}) for n, part in enumerate(shards(everyone, 16))]
     (folder / "wav").mkdir(exist_ok=True)
     shared = {"seconds": options.utterance_length, "seed": options.seed, "voice_db": options.voice_db}
-    results = experiment.launcher.run("simulate voices", render_sessions, tasks, shared)
+    results = target.launcher.run("simulate voices", render_sessions, tasks, shared)
     channels = {utterance: label for labels in results for utterance, label in labels.items()}
     for name, speakers in sets.items():
         tables = {
             "utt2spk": {utterance: f"sim{n:04d}" for utterance, n in speakers.items()},
-            "wav.scp": {utterance: f"{experiment.data}/wav/{utterance}.wav" for utterance in speakers},
+            "wav.scp": {utterance: f"{target.data}/wav/{utterance}.wav" for utterance in speakers},
             "spk2gender": {f"sim{n:04d}": "f" if is_female(n) else "m" for n in speakers.values()},
             "utt2chan": {utterance: channels[utterance] for utterance in speakers},
         }
@@ -55,7 +54,7 @@ def _write(experiment: Experiment, options: Options, folder: Path) -> None:
     write_text(folder / DESCRIPTION, "Simulated voices and channels: these figures say nothing about real speech.\n")
 
 
-def prepare(experiment: Experiment, options: Options) -> None:
-    with writing_data(experiment, 1, as_text(options)) as folder:
+def prepare(target: Target, options: Options) -> None:
+    with writing_data(target, 1, as_text(options)) as folder:
         if folder:
-            _write(experiment, options, folder)
+            _write(target, options, folder)

@@ -1,10 +1,218 @@
 #!/usr/bin/env python3
-"""Stage 1: report all problems of the data and the settings."""
+"""Find all that is wrong with the data and the settings, before any long work. It writes nothing."""
+
+import argparse
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.recipe.step import run_step
-from vcsvm.stages.check import check_data
+from vcsvm.backend.methods import METHODS
+from vcsvm.conf.schema import Features, Mfcc, Report, Run, Subspace, Svm, Sweep, Ubm
+from vcsvm.conf.sweep import pinned_points, swept_points
+from vcsvm.errors import UserError, first_few
+from vcsvm.progress import say
+from vcsvm.step import Step
+from vcsvm.systems import all_systems, checked_systems
+
+if TYPE_CHECKING:
+    from vcsvm.data.roles import Roles
+
+
+def front_end_line(mfcc: Mfcc | None, features: Features, dimension: int) -> str:
+    cepstra = mfcc and (
+        f"{mfcc.sample_frequency:g} Hz, {mfcc.frame_length:g} ms frames every {mfcc.frame_shift:g} ms, "
+        f"{mfcc.num_mel_bins} filters from {mfcc.low_freq:g} to {mfcc.upper_edge:g} Hz, {mfcc.num_ceps} cepstra"
+    )
+    parts = {
+        cepstra or "the given features": True,
+        "RASTA": features.rasta,
+        f"deltas to order {features.delta_order}": features.delta_order,
+        "feature mapping": features.feature_mapping,
+        f"{features.norm} normalisation": features.norm != "none",
+    }
+    return f"front end: {', '.join(filter(parts.get, parts))}; {dimension} dimensions"
+
+
+class CheckData(Step):
+    inputs: ClassVar = {"data": "holds the data directories train, dev and eval, or those that sets.conf names"}
+    output_help = ""
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--systems", default="", metavar="LIST", help=f"any of {','.join(all_systems())}")
+
+    @cached_property
+    def roles(self) -> "Roles":
+        from vcsvm.data.roles import Roles
+
+        return Roles(Path(self.arguments.data), self.arguments.root, self.settings)
+
+    def scan_inputs(self, kind: str) -> tuple[int | None, int | None]:
+        """The common dimension of the inputs, and the number of frames in the UBM's set."""
+        from vcsvm.data.samples import mfcc_extractor
+        from vcsvm.data.scan import scan
+
+        problems, mfcc, ubm_frames = self.settings.problems, self.settings.get(Mfcc), None
+        dimensions, usual = dict[Path, int](), dict[str, str]()
+        for data in self.roles.needed_by(kind):
+            data.check_label_tables(problems)
+            with problems.noting():
+                table = data.required(kind)
+                speakers = {data.person(utterance) for utterance in table.entries} - {None}
+                labels = f"{len(speakers)} speakers" if speakers else "no utt2spk"
+                say(f"{data.name}: {len(table.entries)} utterances, {labels}, from {table.scp}")
+                if lost := [utterance for utterance in data.utt2spk if utterance not in table.entries]:
+                    say(
+                        f"{data.name}: {len(lost)} utterances of utt2spk are not there and go unused: {first_few(lost)}"
+                    )
+                dimension, frames = scan(data, table, mfcc, problems)
+                dimensions |= {table.scp: dimension} if dimension else {}
+                usual |= {} if data.given_scps else {table.scp.name: data.name}
+                ubm_frames = frames if data is self.roles.ubm else ubm_frames
+                if table.kind == "audio":
+                    mfcc_extractor(mfcc)
+        # Inputs of one dimension can still come from different extractors, so a mix must be asked for.
+        for first, second in (("feats.scp", "wav.scp"), ("ivector.scp", "xvector.scp")):
+            if first in usual and second in usual:
+                problems.add(
+                    f"{usual[first]} would use {first}, but {usual[second]} {second}. Choose for each with "
+                    "--SET.scp in sets.conf; if the two do match, naming them there says so"
+                )
+        if len(set(dimensions.values())) > 1:
+            problems.add("the sets differ in dimension: " + ", ".join(f"{n} in {scp}" for scp, n in dimensions.items()))
+        return next(iter(dimensions.values()), None), ubm_frames
+
+    def check_front_end(self, cepstra: int, frames: int | None) -> tuple[int, int]:
+        """Returns the size of a supervector, and the number of Gaussians."""
+        from _gmm_training import check_enough_frames
+
+        from vcsvm.dirs.frames import check_dimension, front_end
+        from vcsvm.io.dubm import read_dubm
+
+        problems, features, ubm, data = (
+            self.settings.problems,
+            self.settings.get(Features),
+            self.settings.get(Ubm),
+            self.roles.ubm,
+        )
+        dimension, gaussians = front_end(features).dimension(cepstra), ubm.num_gauss
+        if not dimension:
+            problems.add("features.conf: --drop-c0=true leaves no coefficient")
+        with problems.noting():
+            say(front_end_line(None if "feats" in data.scps else self.settings.get(Mfcc), features, dimension))
+            if ubm.ubm_file:
+                gaussians, found = read_dubm(path := self.arguments.root / ubm.ubm_file).means.shape
+                check_dimension(path, found, dimension)
+            elif frames is not None:
+                check_enough_frames(frames // ubm.subsample, gaussians)
+        if features.feature_mapping:
+            with problems.noting():
+                data.channels(data.speech.entries, "--feature-mapping")
+        return dimension * gaussians, gaussians
+
+    def check_trials(self, kind: str) -> None:
+        """They must have data and agree with it, and be new to the background and, for eval, to dev."""
+        from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
+
+        roles, problems = self.roles, self.settings.problems
+        for trial_set in roles.trial_sets:
+            with problems.noting():
+                trial_set.check_ids(kind)
+                check_trials(trial_set, kind)
+            for data in dict.fromkeys([*roles.background, *[roles.ubm] * (kind == "speech")]):
+                with problems.noting():
+                    refuse_overlap(trial_set, data.path, shared_with(trial_set, data, kind))
+            if trial_set is not roles.dev:
+                with problems.noting():
+                    check_independent(trial_set, roles.dev, kind)
+
+    def check_labels(self, name: str) -> None:
+        """The labels that this system and its methods need must be there."""
+        system, get, data = all_systems()[name], self.settings.get, self.roles.subspace
+        sweep, utterances = get(Sweep, name), data.required(system.reads).entries
+        points = swept_points(sweep, name, get(Run).max_points) + pinned_points(sweep) if system.has_vectors else []
+        if system.has_vectors and get(Subspace, name).criterion == "channel-pairs":
+            data.channels(utterances, "--criterion=channel-pairs")
+        methods = ", ".join(sorted({point.method for point in points if METHODS[point.method].needs_labels}))
+        if needs := f"the system {name}" if system.extractor and system.extractor.by_speaker else methods:
+            sizes = Counter(map(data.person, utterances))
+            if None in sizes:
+                raise UserError(f"{data.path}: has no utt2spk, and speaker labels are needed for {needs}")
+            if max(sizes.values()) < 2 or len(sizes) < 2:
+                lack = "only one speaker" if len(sizes) < 2 else "no speaker with two utterances"
+                raise UserError(f"{data.path / 'utt2spk'}: has {lack}, which rules out {needs}; add data or drop those")
+
+    def memory_needs(self, name: str, dimension: int, gaussians: int) -> list[tuple[float, str]]:
+        """Estimated peak bytes of the largest steps, each with the way to lower it."""
+        from vcsvm.backend.preparation import is_long
+        from vcsvm.backend.svm import WHOLE_LIMIT
+
+        system, roles, fewer_gaussians = all_systems()[name], self.roles, "lower --num-gauss in ubm.conf"
+        count = sum(len(data.required(system.reads).entries) for data in roles.background)
+        tests = max(len(s.trials.tests) + sum(map(len, s.enrolments)) for s in roles.trial_sets)
+        models, needs = max(sum(map(len, s.enrolments)) for s in roles.trial_sets), []
+        if not system.has_vectors:
+            return [(4.0 * max(len(s.enrolments) for s in roles.trial_sets) * dimension, fewer_gaussians)]
+        cure = "use fewer background utterances (utils/subset_data_dir.py)"
+        if system.extractor:
+            rank = system.extractor.size(system.options and self.settings.get(system.options))
+            needs, dimension = (
+                [(8.0 * gaussians * rank**2 + 24.0 * dimension * rank, f"use fewer factors in {name}.conf")],
+                rank,
+            )
+        elif gaussians:
+            cure += f", or {fewer_gaussians}"
+        if (
+            self.settings.get(Svm, name).solver == "whole"
+            and len(roles.impostors.required(system.reads).entries) > WHOLE_LIMIT
+        ):
+            raise UserError(f"svm.conf: --solver=whole takes up to {WHOLE_LIMIT} impostors; {cure}")
+        if is_long(count, dimension):
+            products = 20.0 * (count + models) * (count + tests)
+            return [*needs, (4.0 * dimension * (count + tests) + max(48.0 * count**2, products), cure)]
+        return [*needs, (8.0 * dimension * (count + tests) + 48.0 * dimension**2, cure)]
+
+    def check_systems(self, kind: str, systems: list[str]) -> None:
+        problems, (dimension, frames), gaussians = self.settings.problems, self.scan_inputs(kind), 0
+        if dimension and kind == "speech":
+            dimension, gaussians = self.check_front_end(dimension, frames)
+        self.check_trials(kind)
+        limit = self.settings.get(Run).max_memory_gb
+        for name in systems:
+            with problems.noting():
+                self.check_labels(name)
+            with problems.noting():
+                self.roles.dev.selection_mask(self.settings.get(Sweep, name).select_condition)
+            with problems.noting():
+                for need, cure in self.memory_needs(name, dimension, gaussians) if dimension else ():
+                    if need > limit * 1e9:
+                        problems.add(
+                            f"{name} would need about {need / 1e9:.3g} GB, above --max-memory-gb={limit:g} in "
+                            f"run.conf; raise that, or {cure}"
+                        )
+
+    def run(self) -> None:
+        problems = self.settings.problems
+        self.settings.read_all(Path(self.arguments.data))
+        with problems.noting():
+            for trial_set in self.roles.trial_sets:
+                with problems.noting():
+                    trials = trial_set.trials
+                    counts = f"{trials.target.sum()} target and {(~trials.target).sum()} non-target trials"
+                    say("; ".join([f"{trial_set.name}: {len(trials.models)} models, {counts}", *trials.notes]))
+            systems = checked_systems(
+                self.arguments.systems.split(",") if self.arguments.systems else self.roles.default_systems()
+            )
+            for kind in dict.fromkeys(all_systems()[name].reads for name in systems):
+                self.check_systems(kind, [name for name in systems if all_systems()[name].reads == kind])
+        for part in self.settings.get(Report).fuse:
+            if part.partition(":")[0] not in all_systems() or part.partition(":")[2] not in METHODS:
+                problems.add(f"report.conf: --fuse: '{part}' is not SYSTEM:METHOD, such as gsv:nap")
+        problems.stop_if_any()
+
 
 if __name__ == "__main__":
-    run_step(__doc__, check_data, checked=False)
+    CheckData.main()

@@ -1,10 +1,103 @@
 #!/usr/bin/env python3
-"""Stage 4: compute Baum-Welch statistics and supervectors into EXP/gsv/vectors."""
+"""Extract a vector for each utterance: with a UBM its supervector, with an extractor its factors.
+
+OUT becomes a data dir with vector.scp, and with the list `silent` of the utterances that have too little speech.
+Supervectors come with their statistics, so an extractor works faster on their directory than on bare features.
+"""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.recipe.step import run_step
-from vcsvm.stages.vectors import extract_vectors
+from vcsvm.conf.schema import Map
+from vcsvm.dirs.data import write_scp
+from vcsvm.dirs.models import UBM_FILE, ModelDir
+from vcsvm.dirs.statistics import StatisticsOf
+from vcsvm.errors import first_few
+from vcsvm.io.files import write_lines
+from vcsvm.io.output import Output
+from vcsvm.jobs.tasks import Task, shards
+from vcsvm.progress import say
+from vcsvm.step import Step
+
+_BATCH = 128
+
+
+@cache
+def _extractor(model: str) -> Callable[[Any, Any], Any]:
+    return ModelDir(Path(model), "train_factors").extractor()
+
+
+def extract(folder: Path, name: str, model: str, statistics: dict[str, Any]) -> dict[str, str]:
+    from vcsvm.dirs.frames import StoredStatistics
+    from vcsvm.io.ark import writing_ark
+
+    stats = StoredStatistics(**statistics)
+    with writing_ark(folder / f"vector.{name}.ark") as ark:
+        for batch in shards(list(stats.vectors), _BATCH, len(stats.vectors)):
+            for utterance, vector in zip(batch, _extractor(model)(*stats.read(batch)), strict=True):
+                ark.write(utterance, vector)
+    return ark.entries
+
+
+class ExtractVectors(Step):
+    inputs: ClassVar = {
+        "model": "what train_ubm.py or train_factors.py wrote",
+        "feats": "a data dir with feats.scp and vad.scp",
+    }
+    keys: ClassVar = {Map: ()}
+
+    @cached_property
+    def statistics(self) -> StatisticsOf:
+        model = ModelDir(Path(self.arguments.model), "train_ubm", "train_factors")
+        options = model.get(Map, "map") if "system" in model.about else self.get(Map)
+        return StatisticsOf(model, self.data_dir(self.arguments.feats), options)
+
+    def plan(self) -> Output:
+        stats, model, feats = self.statistics, self.statistics.model, self.statistics.feats
+        if system := model.about.get("system"):
+            self.refuse_keys_outside()
+            inputs = {"extractor": model.identity, "statistics": stats.identity}
+            about = self.about(model.settings, system=system, space=model.identity)
+            return Output(self.out, 1, {}, inputs, about, feats.labels())
+        output, (lent, scps) = (
+            stats.output(self.out),
+            feats.lend(feats=feats.identity("feats"), vad=feats.identity("vad")),
+        )
+        space = [model.identity, output.options]
+        output.about = self.about(feats.settings | model.settings | self.texts(Map), system="gsv", space=space, **lent)
+        output.carried = feats.labels() | scps
+        return output
+
+    def make(self, folder: Path) -> None:
+        from vcsvm.dirs.frames import accumulate
+
+        stats, system = self.statistics, self.output.about["system"]
+        if "system" in stats.model.about:
+            stored = stats.stored(self.launcher, folder)
+            parts = enumerate(shards(list(stored.vectors), _BATCH), 1)
+            tasks = [Task(folder, str(n), {"statistics": stored.part(part)}) for n, part in parts]
+            results = self.launcher.run(f"{system} {self.out.name}", extract, tasks, {"model": stats.model.path})
+            write_scp(folder / "vector.scp", self.out, results)
+            silent = [
+                utterance for utterance in stats.feats.table_of("feats").entries if utterance not in stored.vectors
+            ]
+        else:
+            frames, ubm, title = stats.frames(), stats.model.path / UBM_FILE, f"supervectors {self.out.name}"
+            vectors, counts = accumulate(
+                self.launcher, title, frames, ubm, stats.options.relevance_factor, folder, folder
+            )
+            write_scp(folder / "vector.scp", self.out, [vectors])
+            write_scp(folder / "counts.scp", self.out, [counts])
+            silent = frames.silent
+        write_lines(folder / "silent", silent)
+        if silent:
+            listed = f"{first_few(silent)}; all are in {self.out / 'silent'}"
+            say(f"{self.out.name}: {len(silent)} utterances have too little speech and get no vector: {listed}")
+
 
 if __name__ == "__main__":
-    run_step(__doc__, extract_vectors)
+    ExtractVectors.main()

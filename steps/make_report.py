@@ -1,10 +1,67 @@
 #!/usr/bin/env python3
-"""Stage 9: write tables, figures and the report into EXP/report."""
+"""Calibrate and fuse scores, and write the tables, the figures and report.html.
+
+The first score dir of each system is its dev: it chooses the points, and trains calibration and fusion. The others
+need only those points. A set is named after its directory.
+"""
+
+import argparse
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.recipe.step import run_step
-from vcsvm.stages.report import make_report
+from vcsvm.conf.options import as_text
+from vcsvm.conf.schema import Report, Sweep
+from vcsvm.dirs.scores import ScoreDir
+from vcsvm.io.files import digest
+from vcsvm.io.output import Output
+from vcsvm.io.text import read_lines
+from vcsvm.step import Step, path
+
+
+def write_report(folder: Path, _: str, out: str, about: dict[str, Any]) -> None:
+    from vcsvm.report.pages import write_pages
+    from vcsvm.report.results import Results
+
+    write_pages(Results(Path(out), about), folder)
+
+
+class MakeReport(Step):
+    inputs: ClassVar = {"scores+": "what score_trials.py or score_gmm.py wrote"}
+    keys: ClassVar = {Report: (), Sweep: ("select_metric", "select_condition", "eval_points")}
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        about = "a text that says what the data is; none if the file is not there"
+        parser.add_argument("--description", type=path, default="", metavar="FILE", help=about)
+
+    @cached_property
+    def dirs(self) -> list[ScoreDir]:
+        return [ScoreDir(Path(folder)) for folder in self.arguments.scores]
+
+    def plan(self) -> Output:
+        file, sweeps = Path(self.arguments.description), {}
+        for system in dict.fromkeys(scores.system for scores in self.dirs):
+            sweeps[system] = as_text(self.get(Sweep, system), *self.keys[Sweep])
+        description = " ".join(line for _, line in read_lines(file)) if file.is_file() else ""
+        about = self.about(self.texts(Report), sweeps=sweeps, description=description)
+        inputs = {
+            "scores": digest([scores.identity for scores in self.dirs]),
+            "settings": digest([sweeps, description]),
+        }
+        return Output(self.out, 2, as_text(self.get(Report)), inputs, about)
+
+    def make(self, folder: Path) -> None:
+        self.launcher.run_one("report", write_report, folder, out=self.out, about=self.output.about)
+
+    def run(self) -> None:
+        super().run()
+        print("\n" + (self.out / "summary.txt").read_text(encoding="utf-8"))
+        print(f"Tables and plots (det*.png, xi*.png, results.tsv) are in {self.out}")
+        print(f"All on one page: {self.out / 'report.html'}")
+
 
 if __name__ == "__main__":
-    run_step(__doc__, make_report)
+    MakeReport.main()

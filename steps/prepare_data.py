@@ -1,10 +1,35 @@
 #!/usr/bin/env python3
-"""Stage 0: write the recipe's data directories."""
+"""Have a recipe write its data directories. Its options are those of its own conf file."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
 
 import _environment  # noqa: F401
 
-from vcsvm.recipe.step import run_step
-from vcsvm.stages.prepare import prepare_data
+from vcsvm.conf.settings import read_section
+from vcsvm.corpora.recipes import Recipe, Target, root
+from vcsvm.errors import Problems
+from vcsvm.step import Step, path
+
+
+class PrepareData(Step):
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--recipe", type=path, default=str(root()), metavar="DIR", help="such as egs/librispeech")
+        parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="one of the recipe's")
+
+    def run(self) -> None:
+        recipe, given = Recipe(Path(self.arguments.recipe)), dict(o.partition("=")[::2] for o in self.arguments.option)
+        files = [layer / recipe.conf_name for layer in self.settings.layers]
+        options: Any = read_section(recipe.module.Options, files, problems := Problems(), given)
+        problems.stop_if_any()
+        target = Target(self.out, recipe, self.launcher, self.arguments.force)
+        os.chdir(self.arguments.root)
+        with self.locked():
+            recipe.module.prepare(target, options)
+
 
 if __name__ == "__main__":
-    run_step(__doc__, prepare_data, checked=False)
+    PrepareData.main()

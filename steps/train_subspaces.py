@@ -1,10 +1,106 @@
 #!/usr/bin/env python3
-"""Stage 6: estimate the nuisance subspace U and the speaker subspace V into EXP/SYSTEM/subspaces."""
+"""Train the back end: the preparation of vectors, the nuisance subspace U and the speaker subspace V.
+
+OUT also holds the impostors and the cohort. All directions are kept, so no change of corank comes back here.
+"""
+
+import argparse
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.recipe.step import run_step
-from vcsvm.stages.background import train_subspaces
+from vcsvm.conf.options import stamped
+from vcsvm.conf.schema import Subspace, Svm
+from vcsvm.data.datadir import require_all
+from vcsvm.dirs.data import InputDir, table_text
+from vcsvm.dirs.models import check_same_space, conf_files
+from vcsvm.io.files import digest, write_json, write_lines
+from vcsvm.io.output import Output
+from vcsvm.progress import say
+from vcsvm.step import Step, path
+
+
+def estimate(
+    folder: Path, _: str, root: str, sets: list[Any], roles: dict[str, int], options: Any, **labels: Any
+) -> Any:
+    """`sets` are the entries of each directory, and `roles` say which of them each role has."""
+    import numpy as np
+
+    from vcsvm.arrays import encode
+    from vcsvm.backend.back_end import BackEnd
+    from vcsvm.io import npy
+    from vcsvm.io.ark import read_matrix
+
+    ends = np.cumsum([0, *map(len, sets)]).tolist()
+    rows = [slice(start, stop) for start, stop in pairwise(ends)]
+    vectors = np.empty((ends[-1], read_matrix(sets[0], [next(iter(sets[0]))], root).shape[1]), np.float32)
+    for entries, part in zip(sets, rows, strict=True):
+        read_matrix(entries, list(entries), root, vectors[part])
+    people, channels = (encode(labels[name]) for name in ("people", "channels"))
+    back_end = BackEnd.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels)
+    npy.save(folder, **back_end.arrays, **(back_end.factors(back_end.gram) if back_end.info["long"] else {}))
+    write_json(folder / "info.json", back_end.info)
+    write_lines(folder / "utterances", (utterance for entries in sets for utterance in entries))
+    return vectors.shape[1], *back_end.subspaces.overlap.shape
+
+
+class TrainSubspaces(Step):
+    inputs: ClassVar = {"vectors": "a data dir with vector.scp and utt2spk"}
+    keys: ClassVar = {Subspace: ("criterion",), Svm: ("center", "length_norm")}
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        for name, what in (("impostors", "negative examples"), ("cohort", "cohort of score normalisation")):
+            parser.add_argument(f"--{name}", type=path, default="", metavar="DIR", help=f"the {what}, if not VECTORS")
+
+    @cached_property
+    def roles(self) -> dict[str, InputDir]:
+        given = {"impostors": self.arguments.impostors, "subspace": "", "cohort": self.arguments.cohort}
+        opened = {folder: self.data_dir(folder) for folder in {self.arguments.vectors, *filter(None, given.values())}}
+        return {role: opened[folder or self.arguments.vectors] for role, folder in given.items()}
+
+    @property
+    def system(self) -> str:
+        return self.roles["subspace"].about.get("system", "vectors")
+
+    def plan(self) -> Output:
+        own, subspace, inputs = self.roles["subspace"], self.get(Subspace), dict[str, str]()
+        for role, data in self.roles.items():
+            check_same_space(data, own.about, own.path)
+            inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
+        inputs |= {"utt2chan": digest(own.utt2chan)} if subspace.criterion == "channel-pairs" else {}
+        options = stamped(self.get(Svm), "center", "length_norm") | stamped(subspace, "criterion")
+        settings = own.settings | self.texts(Subspace, Svm)
+        about = self.about(settings, system=self.system, space=own.about.get("space"), labelled=bool(own.utt2spk))
+        people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
+        return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
+
+    def make(self, folder: Path) -> None:
+        directories, own, sets = list(dict.fromkeys(self.roles.values())), self.roles["subspace"], []
+        for data in directories:
+            # The mean vector of a speaker is no utterance.
+            sets.append({u: e for u, e in data.vectors.entries.items() if u in data.utt2spk or u not in data.spk2utt})
+            require_all(
+                sets[-1], data.utt2spk or sets[-1], data.path / "utt2spk", "vectors have no speaker", "add them"
+            )
+        options = vars(self.get(Subspace)) | vars(self.get(Svm))
+        labelled = options["criterion"] == "channel-pairs"
+        channels = own.channels(sets[directories.index(own)], "--criterion=channel-pairs") if labelled else {}
+        # An utterance without a label is a speaker of its own.
+        people = [
+            data.person(u) or f"{u} alone" for data, entries in zip(directories, sets, strict=True) for u in entries
+        ]
+        work: dict[str, Any] = {
+            "roles": {role: directories.index(data) for role, data in self.roles.items()},
+            "options": options,
+        }
+        work |= {"root": self.arguments.root, "sets": sets, "people": people, "channels": [*channels.values()]}
+        sizes = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)
+        say("{}: dimension {}; U has up to {} directions, V {}".format(self.system, *sizes))
+
 
 if __name__ == "__main__":
-    run_step(__doc__, train_subspaces)
+    TrainSubspaces.main()

@@ -1,7 +1,11 @@
 """Running the product as a user does, and the data to run it on."""
 
+import atexit
+import contextlib
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import kaldiio
@@ -9,7 +13,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+from vcsvm.cli import init
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+
+def recipe_directory(folder):
+    """A copy of the checkout with the conf files as they come, so that no test depends on the user's edits."""
+    with contextlib.redirect_stdout(None):
+        init(folder)
+    shutil.copytree(CHECKOUT / "vcsvm", folder / "vcsvm")
+    put(folder / "cmd.sh", ["export cmd=utils/run.py"])
+    for path in folder.glob("conf/*.conf"):
+        path.unlink()
+    subprocess.run([folder / "utils/write_conf_reference.py"], check=True, env=os.environ | {"PYTHONPATH": ""})
+    return folder
+
 
 SMALL = {
     "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4 --voice-db=5",
@@ -109,3 +128,9 @@ def write_vector_data(data, dimension=30):
             put(data / name / "trials", (f"{m} {t} {'non' * (utt2spk[m] != utt2spk[t])}target" for m, t in pairs))
         made[name] = dict(zip(utt2spk, vectors, strict=True))
     return made
+
+
+# The tests run the product in a copy, with the environment that its path.sh would set.
+ROOT = recipe_directory(Path(tempfile.mkdtemp()).resolve() / "recipe")
+atexit.register(shutil.rmtree, ROOT.parent)
+os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT)}

@@ -11,10 +11,10 @@ from scipy import signal
 
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import DataDir
+from vcsvm.data.samples import utterance_samples
 from vcsvm.data.scan import scan
 from vcsvm.errors import Problems, UserError
 from vcsvm.io.audio import audio_info, decode
-from vcsvm.stages.features import _utterance_samples
 
 SPHERE_MD5 = {
     "123_1pc": "e2e1bacd948ee7db132c08bdc4e942e3",
@@ -47,7 +47,7 @@ def utterances(folder, options=None, **tables):
     data, problems = DataDir(folder, str(folder)), Problems()
     scan(data, data.speech, options or Mfcc(), problems)
     problems.stop_if_any()
-    return dict(_utterance_samples(data.speech.entries, data.root, options or Mfcc()))
+    return dict(utterance_samples(data.speech.entries, data.root, options or Mfcc()))
 
 
 @pytest.mark.parametrize(

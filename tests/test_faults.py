@@ -11,7 +11,7 @@ import time
 import pytest
 from helpers import ROOT, SMALL, all_scores, assert_same_scores, lines, put, run, table, write_conf
 
-from vcsvm.recipe.output import Output
+from vcsvm.io.output import Output
 
 
 def start(*arguments):
@@ -134,7 +134,7 @@ def test_a_corpus_recipe_does_not_write_into_other_data(vectors):
 @pytest.mark.parametrize("renames", range(3))
 def test_a_kill_between_the_renames_of_a_replacement(tmp_path, monkeypatch, renames):
     def build(value):
-        with Output(tmp_path / "out", 2, 1, {"--x": value}).building() as folder:
+        with Output(tmp_path / "out", 1, {"--x": value}).building() as folder:
             put(folder / "result", [value])
 
     build("old")
@@ -143,7 +143,7 @@ def test_a_kill_between_the_renames_of_a_replacement(tmp_path, monkeypatch, rena
     with monkeypatch.context() as patch, pytest.raises(IndexError):
         patch.setattr(type(tmp_path), "rename", lambda path, target: (budget.pop(), rename(path, target))[1])
         build("new")
-    if not Output(tmp_path / "out", 2, 1, {"--x": "new"}).is_current():
+    if Output(tmp_path / "out", 1, {"--x": "new"}).staleness():
         build("new")
     assert lines(tmp_path / "out/result") + lines(tmp_path / "out/mine") == ["new", "mine"]
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

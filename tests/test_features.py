@@ -9,10 +9,10 @@ from scipy import signal
 
 from vcsvm.arrays import seeded
 from vcsvm.conf.schema import Mfcc
+from vcsvm.data.samples import mfcc_extractor
 from vcsvm.features.transforms import add_deltas, normalise, normalise_sliding, rasta
 from vcsvm.features.vad import energy_vad
 from vcsvm.io.audio import resample
-from vcsvm.stages.features import mfcc_extractor
 
 SETTINGS = {
     "kaldi": {},

@@ -10,7 +10,6 @@ import pytest
 from helpers import public_data, put, write_conf
 
 from vcsvm.conf.schema import Mfcc, Vad
-from vcsvm.conf.settings import Settings
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
 from vcsvm.errors import Problems, UserError
@@ -19,6 +18,7 @@ from vcsvm.io.ark import ArkReader
 from vcsvm.io.dubm import read_dubm, write_dubm
 from vcsvm.io.text import read_table
 from vcsvm.io.trials import read_labelled_scores, read_scores, read_trials
+from vcsvm.step import read_settings
 
 
 def read_scp(path):
@@ -109,7 +109,7 @@ def test_conf_files_in_the_style_of_kaldis_recipes(tmp_path):
         ["--sample-frequency=16000 ", "--high-freq=7600 # a remark (with = in it)", "--snip-edges=false"],
     )
     put(conf / "mfcc.conf~", ["an editor's copy"])
-    settings = Settings([conf])
+    settings = read_settings([conf])
     assert not settings.problems.messages and settings.get(Vad) == Vad(5.5, 0.5, 2, 0.12)
     kaldi = {"frame_length": 25, "num_ceps": 13}
     assert settings.get(Mfcc) == Mfcc(sample_frequency=16000, high_freq=7600, snip_edges=False, **kaldi)
@@ -119,10 +119,10 @@ def test_only_a_file_that_changes_the_rate_starts_from_kaldis_defaults(tmp_path)
     first = write_conf(tmp_path / "a", mfcc="--low-freq=300 --high-freq=3400 --channel=1")
     wide = write_conf(tmp_path / "b", mfcc="--Sample-Frequency=16000 --SUBTRACT_MEAN=True")
     same = write_conf(tmp_path / "c", mfcc="--sample-frequency=8000 --num-ceps=16")
-    assert Settings([first, wide]).get(Mfcc) == Mfcc(
+    assert read_settings([first, wide]).get(Mfcc) == Mfcc(
         sample_frequency=16000, channel=1, frame_length=25, high_freq=0, num_ceps=13, subtract_mean=True
     )
-    assert Settings([first, same]).get(Mfcc) == Mfcc(low_freq=300, high_freq=3400, channel=1, num_ceps=16)
+    assert read_settings([first, same]).get(Mfcc) == Mfcc(low_freq=300, high_freq=3400, channel=1, num_ceps=16)
 
 
 def test_dubm_in_text_and_binary(tmp_path):

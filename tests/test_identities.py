@@ -9,18 +9,20 @@ from sklearn.svm import SVC
 
 from vcsvm import Backend
 from vcsvm.backend import subspace
-from vcsvm.backend.compensation import compensation, unsupported
-from vcsvm.backend.methods import Point
+from vcsvm.backend.back_end import BackEnd
+from vcsvm.backend.methods import combined
+from vcsvm.backend.points import Point
 from vcsvm.gmm.model import DiagGmm, Statistics
 from vcsvm.gmm.supervector import supervector
 
 RAW, SPEAKERS = speaker_vectors(10, 6, 24)
 (S,) = oracles.prepared(RAW)
-FOUND = subspace.from_vectors(S, SPEAKERS, SPEAKERS, "within-speaker")
+OPTIONS = {"center": True, "length_norm": True, "criterion": "within-speaker", "speaker_rank": 0}
+BACK_END = BackEnd.fit(RAW.astype(float), SPEAKERS, OPTIONS)
 
 
-def metric(point, **options):
-    return compensation(point, FOUND, **options).apply(np.eye(24))
+def metric(point, weighting="eigenvalue"):
+    return BACK_END.metric(point, OPTIONS | {"combined_weighting": weighting}).apply(np.eye(24))
 
 
 def test_infinite_gamma_is_the_svm_on_speaker_factors():
@@ -50,13 +52,13 @@ def test_equal_xi_and_gamma_give_section_3_for_the_orthogonalised_v():
     u, _, v = oracles.subspaces(S, SPEAKERS)
     v = linalg.orth(v - u[:, :4] @ u[:, :4].T @ v)
     expected = np.eye(24) - 2 / 3 * (np.eye(24) - v @ v.T)
-    assert metric(Point("vcsvm-combined", 4, 2.0, 2.0), equal_combined=True) == pytest.approx(expected, abs=1e-9)
+    assert metric(Point("vcsvm-combined", 4, 2.0, 2.0), "equal") == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_direction_of_v_inside_u_is_dropped_not_replaced():
     axes = np.eye(6)
     found = subspace.Subspaces(axes[:, :2], np.ones(2), axes[:, 1:3], axes[:, :2].T @ axes[:, 1:3])
-    kernel = compensation(Point("vcsvm-combined", 2, np.inf, np.inf), found).apply(axes)
+    kernel = combined(found, 2, np.inf, np.inf, 0, "eigenvalue").apply(axes)
     assert kernel == pytest.approx(np.diag([0, 0, 1.0, 0, 0, 0]))
 
 
@@ -111,5 +113,5 @@ def test_the_supervector_distance_bounds_the_divergence():
     ],
 )
 def test_unsupported_points(point, reason):
-    found = unsupported(point, FOUND, 24)
+    found = BACK_END.unsupported(point, OPTIONS)
     assert found is None if reason is None else reason in found

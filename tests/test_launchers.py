@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, all_scores, assert_same_scores, call, lines, put, run
 
-from vcsvm.jobs.launcher import Launcher
 from vcsvm.jobs.machine import cores
-from vcsvm.jobs.tasks import Task, scratch
 
 needs_slurm = pytest.mark.skipif("SLURM_CONF" not in os.environ, reason="SLURM_CONF does not name a Slurm to test on")
 LAUNCHERS = ["utils/run.py", pytest.param("utils/slurm.py", marks=needs_slurm)]
@@ -38,22 +36,29 @@ def test_jobs_times_threads_never_exceed_the_cores(tmp_path, threads):
 
 
 def test_a_rerun_does_only_the_missing_tasks(tmp_path):
-    module = [
-        "def work(folder, name):",
-        "    open(folder / 'calls', 'a').write(name)",
-        "    return (folder / name).read_text()",
-    ]
-    sys.path.append(str(put(tmp_path / "job_under_test.py", module).parent))
-    from job_under_test import work
+    script = f"""
+from vcsvm.io.output import Output
+from vcsvm.jobs.tasks import Task
+from vcsvm.step import Step
 
-    scratch(tmp_path).mkdir()
-    tasks = [Task(tmp_path, name, {}) for name in "abc"]
+def work(folder, name):
+    open("{tmp_path}/calls", "a").write(name)
+    return open("{tmp_path}/" + name).read()
+
+class Join(Step):
+    def plan(self):
+        return Output(self.out, 1)
+
+    def make(self, folder):
+        (folder / "all").write_text("".join(self.launcher.run("test", work, [Task(folder, n, {{}}) for n in "abc"])))
+
+Join.main()"""
+    step = put(tmp_path / "join.py", [script])
     put(tmp_path / "a", ["A"])
-    with pytest.raises(Exception, match="No such file"):
-        Launcher("utils/run.py", 1, tmp_path, ROOT, []).run("test", work, tasks)
+    assert "No such file" in call(sys.executable, step, "--nj", 1, tmp_path / "out", ok=False)
     put(tmp_path / "b", ["B"]), put(tmp_path / "c", ["C"])
-    assert Launcher("utils/run.py", 7, tmp_path, ROOT, []).run("test", work, tasks) == ["A\n", "B\n", "C\n"]
-    assert sorted((tmp_path / "calls").read_text()) == [*"abbc"]
+    call(sys.executable, step, "--nj", 7, tmp_path / "out")
+    assert lines(tmp_path / "out/all") == [*"ABC"] and sorted((tmp_path / "calls").read_text()) == [*"abbc"]
 
 
 def test_a_launcher_with_the_habits_of_kaldis(vectors, tmp_path):

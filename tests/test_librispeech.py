@@ -10,13 +10,13 @@ import pytest
 from helpers import ROOT, call, lines, public_data, results, table, write_conf
 from scipy import signal
 
-from vcsvm.corpora.download import download, unpack
-from vcsvm.corpora.telephone import telephone_channel
 from vcsvm.errors import UserError
-from vcsvm.jobs.worker import import_file
+from vcsvm.jobs.tasks import import_file
 
 protocol = import_file(ROOT / "egs/librispeech/local/librispeech_protocol.py")
 corpus = import_file(ROOT / "egs/librispeech/local/librispeech_corpus.py")
+download, unpack = corpus.download, corpus.unpack
+telephone_channel = import_file(ROOT / "egs/librispeech/local/telephone_channel.py").telephone_channel
 
 
 def test_both_conditions_on_the_cut_and_their_claims(tmp_path):

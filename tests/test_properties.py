@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vcsvm.conf.options import flag, rules, show
-from vcsvm.conf.schema import SECTIONS, Sweep
-from vcsvm.conf.settings import Settings, read_section
+from vcsvm.conf.schema import Sweep
+from vcsvm.conf.settings import read_section
 from vcsvm.data.datadir import parse_segment
 from vcsvm.errors import Problems, UserError
 from vcsvm.gmm.model import DiagGmm
@@ -19,6 +19,7 @@ from vcsvm.io.ark import ArkReader
 from vcsvm.io.dubm import read_dubm, write_dubm
 from vcsvm.io.text import read_table
 from vcsvm.io.trials import read_labelled_scores, read_scores, read_trials
+from vcsvm.step import read_settings
 
 IDS = st.sampled_from(["007", "7", "0", "1", "1e5", "NA", "null", "nan", "a/b.wav", "José", '"q', "#x", "$(x)", "=1"])
 BLANKS, ENDS = st.sampled_from([" ", "\t", "  \t"]), st.sampled_from(["\n", "\r\n", " \n\n"])
@@ -76,6 +77,7 @@ def test_conf_values_come_back_as_written(folder, xi, corank, end):
     assert read_section(Sweep, [path], problems) == Sweep(xi=tuple(xi), corank=tuple(corank)) and not problems.messages
 
 
+SECTIONS = read_settings([]).sections
 OPTIONS = st.sampled_from([(name, flag(key)) for name, section in SECTIONS.items() for key in rules(section)])
 
 
@@ -83,7 +85,8 @@ OPTIONS = st.sampled_from([(name, flag(key)) for name, section in SECTIONS.items
 def test_any_conf_value_is_taken_or_named(tmp_path_factory, option, value):
     conf = tmp_path_factory.mktemp("conf")
     (conf / f"{option[0]}.conf").write_bytes(option[1].encode() + b"=" + value)
-    settings = Settings([conf])
+    settings = read_settings([conf])
+    settings.read_all(conf)
     assert all(f"{option[0]}.conf" in message for message in settings.problems.messages)
     assert all(value == value for value in vars(settings.get(SECTIONS[option[0]])).values())
 

@@ -7,9 +7,8 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from helpers import ROOT, all_scores, assert_same_scores, call, lines, put, results, run, score_file, table
+from helpers import CHECKOUT, ROOT, all_scores, assert_same_scores, call, lines, put, results, run, score_file, table
 
-from vcsvm.conf.reference import generated_files
 from vcsvm.evaluation.metrics import REJECT
 
 
@@ -167,6 +166,38 @@ def test_a_moved_experiment_goes_on_and_a_newer_format_is_refused(vectors):
     assert "upgrade vcsvm" in run("--exp", moved, "--stage", 7, ok=False)
 
 
-def test_the_manual_and_conf_files_match_the_declarations():
-    stale = [str(path.relative_to(ROOT)) for path, text in generated_files().items() if path.read_text() != text]
-    assert not stale, "run: python -m vcsvm.conf.reference (or move your own settings into a --conf folder)"
+def test_the_manual_matches_the_declarations():
+    assert (CHECKOUT / "docs/conf.md").read_text() == (ROOT / "docs/conf.md").read_text(), "run write_conf_reference.py"
+
+
+def test_a_failed_run_changes_nothing_that_the_experiment_remembers(vectors, tmp_path):
+    vectors.run("--stop-stage", 7)
+    remembered = (vectors.exp / "experiment.json").read_text()
+    (tmp_path / "empty").mkdir()
+    for stage in (0, 2, 7):
+        run("--exp", vectors.exp, "--data", tmp_path / "empty", "--systems", "gmm", "--stage", stage, ok=False)
+    assert (vectors.exp / "experiment.json").read_text() == remembered
+
+
+def test_force_redoes_the_stages_asked_for_and_no_others(vectors):
+    vectors.run("--stop-stage", 7)
+    before = made(vectors.exp)
+    vectors.run("--stage", 6, "--stop-stage", 6, "--force")
+    vectors.run("--stage", 7, "--stop-stage", 7)
+    assert redone(vectors.exp, before) == {"vectors/subspaces"}
+    vectors.run("--stage", 7, "--stop-stage", 7, "--force")
+    assert len(redone(vectors.exp, before)) == 5
+
+
+def test_a_changed_role_or_label_shows_in_a_later_stage(vectors):
+    vectors.run("--stop-stage", 7)
+    put(
+        vectors.data / "train/utt2spk",
+        (x.replace(" train01", " train00") for x in lines(vectors.data / "train/utt2spk")),
+    )
+    said = vectors.run("--stage", 7, ok=False)
+    assert "utt2spk changed. Run again with --stage 6" in said
+    assert "V 18" in vectors.run("--stage", 6, "--stop-stage", 6)
+    shutil.copytree(vectors.data / "train", vectors.data / "more")
+    vectors.set(sets="--impostors=more")
+    assert "more is out of date: it has not been made. Run again with --stage 4" in vectors.run("--stage", 7, ok=False)

@@ -6,12 +6,14 @@ import pytest
 from helpers import speaker_vectors
 from sklearn.svm import SVC
 
-import vcsvm.api
 from vcsvm import Backend
 from vcsvm.backend import qp
+from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.kernel import FeatureKernel
+from vcsvm.backend.points import Point
 from vcsvm.backend.svm import train_svms
+from vcsvm.conf.schema import Subspace, Svm, Sweep
 
 INF = np.inf
 POINTS = [
@@ -31,7 +33,7 @@ ENROLMENTS = [slice(0, 1), slice(5, 8)]
 @pytest.fixture(params=["short", "long"])
 def form(request, monkeypatch):
     """The same small problem through both kernels."""
-    monkeypatch.setattr(vcsvm.api, "is_long", lambda *_: request.param == "long")
+    monkeypatch.setattr("vcsvm.backend.back_end.is_long", lambda *_: request.param == "long")
 
 
 def ours(method, c, **axes):
@@ -153,3 +155,20 @@ def test_scores_stay_exact_under_a_tiny_box(form, c):
     for scores, rows in zip(ours("none", c), ENROLMENTS, strict=True):
         w, b = oracles.primal_svm(others[rows], train, 0.01, np.eye(45), np.zeros((45, 0)))
         assert (scores + 1) / c == pytest.approx((others @ w + b + 1) / 0.01, abs=1e-4)
+
+
+@pytest.mark.parametrize("c", [10, 0.3, 0.001])
+@pytest.mark.parametrize("point", [Point("none"), Point("vcsvm-combined", 5, 3.0, 1.0)], ids=str)
+def test_the_whole_dual_is_one_boxed_qp_and_equals_the_fast_solver(form, monkeypatch, point, c):
+    options = vars(Svm(c=c)) | vars(Subspace()) | vars(Sweep())
+    back_end = BackEnd.fit(TRAIN.copy(), SPEAKERS, options)
+    if back_end.info["long"]:
+        back_end.arrays |= back_end.factors(back_end.gram)
+    together = TrialVectors(back_end, back_end.products(back_end.preparation.apply_in_place(OTHERS.copy()), 30))
+    rows, excluded, scores, calls = np.arange(150, 180), [np.arange(6), np.arange(0)], [], []
+    solve = qp.solvers.qp
+    for solver in ("fast", "whole"):
+        scorer = together.scorer(point, options | {"solver": solver})
+        scores.append(scorer.score(scorer.enrol([rows[part] for part in ENROLMENTS], excluded), rows))
+        monkeypatch.setattr(qp.solvers, "qp", lambda **problem: calls.append(problem["G"].size) or solve(**problem))
+    assert scores[1] == pytest.approx(scores[0], abs=1e-5 * min(1, c)) and calls == [(290, 145), (306, 153)]

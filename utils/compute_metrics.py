@@ -13,13 +13,12 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 
-from vcsvm.conf.options import parse_value
+from vcsvm.conf.options import parse_value, with_dashes
 from vcsvm.conf.schema import Report
 from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.metrics import Costs, summarise
 from vcsvm.io.score_options import add_score_options
 from vcsvm.io.trials import read_scored_trials
-from vcsvm.recipe.step import with_dashes
 from vcsvm.report.formats import spreadsheet_text
 
 

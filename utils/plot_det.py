@@ -10,12 +10,13 @@ from typing import Any
 
 import _environment  # noqa: F401
 
+from vcsvm.backend.points import Point
 from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.metrics import Roc
 from vcsvm.io.score_options import add_score_options
-from vcsvm.io.trials import Columns, read_scored_trials, read_scores
-from vcsvm.recipe.experiment import Experiment
+from vcsvm.io.trials import read_scored_trials
 from vcsvm.report.det import det_figure
+from vcsvm.report.results import FUSION, Key, Results
 from vcsvm.report.style import save_figure
 
 
@@ -25,20 +26,17 @@ def from_files(options: argparse.Namespace, scores: Path, trial_list: Path | Non
 
 
 def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
-    header, *lines = (exp / "report" / "results.tsv").read_text(encoding="utf-8").splitlines()
-    rows = [dict(zip(header.split("\t"), line.split("\t"), strict=True)) for line in lines]
-    rows = [row for row in rows if (row["system"], row["set"]) == (system, set_name)]
-    files = {Path(row["scores"]).parent.name: row["scores"] for row in rows}
-    tuned = {row["method"]: row["scores"] for row in rows if row["selected"] == "true"}
-    if method not in files | tuned:
-        raise UserError(
-            f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}"
-        )
-    trials = next((s.trials for s in Experiment(exp).roles.trial_sets if s.name == set_name), None)
-    if trials is None:
-        raise UserError(f"{exp} no longer has a set called {set_name}; run it again")
-    scores = read_scores(exp / (files | tuned)[method], trials, Columns(("model", "test", "score")))
-    return Roc.of(scores, trials.target)
+    results = Results.of_report(exp / "report")
+    keys = {
+        point.name: Key(system, point)
+        for point in (results.tunings[system].dev.points if system in results.tunings else ())
+    }
+    tuned = results.tunings[system].selected if system in results.tunings else {}
+    tuned = {"logistic": Point("logistic")} if system == FUSION and len(results.parts) > 1 else tuned
+    keys |= {name: Key(system, point) for name, point in tuned.items()}
+    for trial_set in (trial_set for trial_set in results.sets if trial_set.name == set_name and method in keys):
+        return Roc.of(results.scored(keys[method], trial_set)[0], trial_set.trials.target)
+    raise UserError(f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 
+from vcsvm.conf.options import positive
 from vcsvm.data.contradictions import without_trial_speakers
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.split import cross_session_trials, merged, sessions_of, shuffled, with_two_sessions
@@ -20,7 +21,6 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.data.writing import write_data_dir, write_some_trials, write_trials
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory
-from vcsvm.recipe.step import positive
 
 
 def write_set(path: Path, tables: Tables, keep: list[str]) -> None:

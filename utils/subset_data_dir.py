@@ -9,6 +9,7 @@ import _environment  # noqa: F401
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.conf.options import positive
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.split import shuffled
 from vcsvm.data.tables import Tables, read_tables, restricted, utterances
@@ -17,7 +18,6 @@ from vcsvm.data.writing import write_data_dir, write_some_trials
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory
 from vcsvm.io.text import read_lines
-from vcsvm.recipe.step import positive
 
 
 def first_words(path: Path) -> set[str]:

@@ -9,12 +9,12 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.schema import Mfcc
 from vcsvm.conf.settings import read_section
+from vcsvm.corpora.recipes import root
 from vcsvm.data.contradictions import check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
 from vcsvm.data.trial_set import TrialSet, trials_in
 from vcsvm.errors import Problems, run_program
-from vcsvm.recipe.recipes import root
 
 
 def main() -> None:
@@ -24,18 +24,18 @@ def main() -> None:
     options, problems = parser.parse_args(), Problems()
     mfcc = read_section(Mfcc, [folder / "mfcc.conf" for folder in (root() / "conf", options.conf) if folder], problems)
     data = DataDir(Path(os.path.abspath(options.data)), os.getcwd())
-    systems = dict.fromkeys("vectors" if kind == "vectors" else "gsv" for kind in data.scps)
+    kinds = dict.fromkeys("vectors" if kind == "vectors" else "speech" for kind in data.scps)
     data.check_label_tables(problems)
     trial_set = TrialSet.in_directory(data) if trials_in(data.path).exists() else None
-    for system in systems:
+    for kind in kinds:
         with problems.noting():
-            scan(data, data.required(system), mfcc, problems)
+            scan(data, data.required(kind), mfcc, problems)
         if trial_set:
             with problems.noting():
-                trial_set.check_ids(system)
-                check_trials(trial_set, system)
+                trial_set.check_ids(kind)
+                check_trials(trial_set, kind)
     problems.stop_if_any()
-    count = len(data.required(next(iter(systems))).entries)
+    count = len(data.required(next(iter(kinds))).entries)
     print(f"{options.data} is valid: {count} utterances, {len(set(data.utt2spk.values()))} speakers")
 
 

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vcsvm.arrays import Array, encode, row_blocks, single_precision
-from vcsvm.backend import subspace
-from vcsvm.backend.compensation import Compensation, compensation, ranks_used, unsupported
-from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
-from vcsvm.backend.methods import METHODS, Point
-from vcsvm.backend.preparation import Preparation, inner_products, is_long
-from vcsvm.backend.scorers import CosineScorer, SvmScorer
+from vcsvm.arrays import Array, encode, single_precision
+from vcsvm.backend.back_end import BackEnd, TrialVectors
+from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import Point
+from vcsvm.backend.preparation import Preparation, inner_products
 from vcsvm.conf.options import parse_value
 from vcsvm.conf.schema import Subspace, Svm, Sweep
 from vcsvm.io.files import digest
@@ -94,8 +93,7 @@ class Backend:
 
     def __post_init__(self) -> None:
         self._check_settings()
-        self._fitted: tuple[Preparation, Array, Compensation] | None = None
-        self._gram: Array | None = None
+        self._fitted: BackEnd | None = None
 
     def _check_settings(self) -> None:
         methods = [name for name, method in METHODS.items() if method.scorer != "plda"]
@@ -112,12 +110,15 @@ class Backend:
                 raise ValueError(f"{name}: {error}") from None
             setattr(self, name, value[0] if name in given else value)
         self._point = Point(self.method, self.corank, self.xi, self.gamma, self.alpha)
-        self._renorm = self.renorm or self._point.scorer == "cosine"
+        self._options = asdict(Svm()) | asdict(Subspace()) | asdict(self)
 
-    def _adopt(self, preparation: Preparation, background: Array, metric: Compensation) -> None:
-        self._fitted, self._fitted_with = (preparation, background, metric), asdict(self)
-        parts = preparation.mean, np.array([preparation.scale, metric.plain]), metric.weights, metric.directions
-        self._digest = digest([self._fitted_with, [zlib.crc32(part.tobytes()) for part in (*parts, background[:99])]])
+    def _adopt(self, back_end: BackEnd, metric: Compensation) -> "Backend":
+        self._fitted, self._fitted_with = back_end, asdict(self)
+        back_end.explicit[self._point] = metric
+        scales = np.array([back_end.preparation.scale, metric.plain])
+        parts = back_end.preparation.mean, scales, metric.weights, metric.directions, back_end.vectors[:99]
+        self._digest = digest([self._fitted_with, [zlib.crc32(part.tobytes()) for part in parts]])
+        return self
 
     def fit(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> "Backend":
         """Learn from (n, dimension) background vectors and their n labels. They are also the impostors."""
@@ -125,23 +126,13 @@ class Backend:
         background, labels = _rows(vectors), encode(list(speakers))
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
-        preparation = Preparation.fit(background, self.center, self.length_norm)
-        preparation.apply_in_place(background)
-        gram = inner_products(background, background) if is_long(*background.shape) else None
-        if gram is None:
-            found = subspace.from_vectors(background, labels, labels, Subspace.criterion)
-        else:
-            found = subspace.from_gram(gram, labels, labels, Subspace.criterion)
-        if reason := unsupported(self._point, found, background.shape[1], self.speaker_rank):
+        back_end = BackEnd.fit(background, labels, self._options)
+        if reason := back_end.unsupported(self._point, self._options):
             raise ValueError(reason)
-        found = found.cut(*ranks_used(self._point, self.speaker_rank))
-        found = found if gram is None else found.mapped(background.T)
-        metric = compensation(self._point, found, self.speaker_rank, self.combined_weighting == "equal")
-        self._adopt(preparation, background, metric)
-        self._gram = gram
-        return self
+        return self._adopt(back_end, back_end.metric(self._point, self._options))
 
-    def _state(self) -> tuple[Preparation, Array, Compensation]:
+    @property
+    def _back_end(self) -> BackEnd:
         if self._fitted is None:
             raise ValueError("call fit() first")
         if changed := [name for name, value in self._fitted_with.items() if getattr(self, name) != value]:
@@ -149,48 +140,17 @@ class Backend:
         return self._fitted
 
     def _prepared(self, vectors: ArrayLike) -> Array:
-        preparation, background, _ = self._state()
-        return preparation.apply_in_place(_rows(vectors, background.shape[1]))
-
-    def _scales(self, vectors: Array) -> Array:
-        """What renorm multiplies each prepared vector by."""
-        if not self._renorm:
-            return np.ones(len(vectors))
-        parts = (vectors[rows].astype(np.float64) for rows in row_blocks(vectors))
-        squares = np.concatenate([np.vecdot(part, self._state()[2].apply(part)) for part in parts])
-        return 1 / np.sqrt(np.maximum(squares, 1e-12))
-
-    def _kernel(self, enrolled: Array) -> Kernel:
-        _, background, metric = self._state()
-        if not is_long(*background.shape):
-            return FeatureKernel([background, enrolled], metric, len(background), self._renorm)
-        if self._gram is None:
-            self._gram = inner_products(background, background)
-        cross = inner_products(background, enrolled)
-        products = np.block([[self._gram, cross], [cross.T, inner_products(enrolled, enrolled)]])
-        z = np.vstack([inner_products(part, metric.directions.T) for part in (background, enrolled)])
-        factors = Compensation(metric.plain, metric.weights, z)
-        return GramKernel(products, products.diagonal(), factors, len(background), self._renorm)
+        return self._back_end.preparation.apply_in_place(_rows(vectors, self._back_end.info["dimension"]))
 
     def enrol(self, enrolments: Sequence[ArrayLike] | Array) -> Models:
         """One model for each item, which is a vector or an (utterances, dimension) array."""
-        _, background, metric = self._state()
-        parts = [self._prepared(vectors) for vectors in enrolments]
+        back_end, parts = self._back_end, [self._prepared(vectors) for vectors in enrolments]
         if not parts:
             raise ValueError("expected at least one enrolment")
-        enrolled = np.vstack(parts)
-        rows = np.split(len(background) + np.arange(len(enrolled)), np.cumsum([len(part) for part in parts])[:-1])
-        kernel = self._kernel(enrolled)
-        if self._point.scorer == "cosine":
-            expansions = CosineScorer(kernel).enrol(rows)
-        else:
-            expansions = [svm.model for svm in SvmScorer(kernel, self.c).enrol(rows)]
-        weights = np.empty((len(parts), enrolled.shape[1]))
-        for n, (support, coefficients, _) in enumerate(expansions):
-            own = support >= len(background)
-            vectors = np.vstack([enrolled[support[own] - len(background)], background[support[~own]]])
-            weights[n] = (np.concatenate([coefficients[own], coefficients[~own]]) * self._scales(vectors)) @ vectors
-        return Models(metric.apply(weights), np.array([model.bias for model in expansions]), self._digest)
+        enrolled, ends = np.vstack(parts), np.cumsum([len(part) for part in parts])
+        rows = np.split(len(back_end.vectors) + np.arange(len(enrolled)), ends[:-1])
+        together = TrialVectors(back_end, back_end.products(enrolled, len(enrolled)))
+        return Models(*together.compact(self._point, self._options, rows), self._digest)
 
     def score(self, models: Models, tests: ArrayLike) -> Array:
         """(models, tests) scores, for (tests, dimension) vectors."""
@@ -199,18 +159,18 @@ class Backend:
             raise ValueError(
                 "these models were enrolled by another back end; score them with that, or enrol them again"
             )
-        return inner_products(models.weights, prepared) * self._scales(prepared) + models.bias[:, None]
+        scales = self._back_end.scales(self._point, self._options, prepared)
+        return inner_products(models.weights, prepared) * scales + models.bias[:, None]
 
     def save(self, path: StrPath) -> None:
         """One .npz file, without pickles."""
-        preparation, background, metric = self._state()
-        settings = np.array(json.dumps(asdict(self)))
-        _save(path, "Backend", settings=settings, background=background, **asdict(preparation), **asdict(metric))
+        back_end = self._back_end
+        parts = vars(back_end.preparation) | vars(back_end.explicit[self._point])
+        _save(path, "Backend", settings=np.array(json.dumps(asdict(self))), background=back_end.vectors, **parts)
 
     @classmethod
     def load(cls, path: StrPath) -> "Backend":
         bundle = _load(path, "Backend")
-        backend = cls(**json.loads(str(bundle["settings"])))
+        back_end = BackEnd.of(Preparation(bundle["mean"], float(bundle["scale"])), bundle["background"])
         metric = Compensation(float(bundle["plain"]), bundle["weights"], bundle["directions"])
-        backend._adopt(Preparation(bundle["mean"], float(bundle["scale"])), bundle["background"], metric)
-        return backend
+        return cls(**json.loads(str(bundle["settings"])))._adopt(back_end, metric)

@@ -1,69 +1,108 @@
-"""The methods, and the points of their sweeps."""
+"""The methods. Each is one declaration: a kernel, with its name, its scorer and its look in the plots.
 
-import itertools
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+A kernel takes the Subspaces and returns a Compensation. Its further parameters are named like conf keys: those among
+AXES are the axes of its sweep, and the others are settings. Equation numbers are Karam's.
 
+Every step reads this module, so it loads no numerical library.
+"""
 
-class Method(NamedTuple):
-    scorer: str  # svm, cosine or plda
-    axes: tuple[str, ...]
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from vcsvm.backend.compensation import Compensation, penalised, relative
 
-METHODS = {
-    "none": Method("svm", ()),
-    "nap": Method("svm", ("corank",)),
-    "vcsvm-equal": Method("svm", ("corank", "xi")),
-    "vcsvm-weighted": Method("svm", ("corank", "xi")),
-    "wccn": Method("svm", ("alpha",)),
-    "vcsvm-speaker": Method("svm", ("gamma",)),
-    "vcsvm-combined": Method("svm", ("corank", "xi", "gamma")),
-    "cosine": Method("cosine", ()),
-    "cosine-vcsvm": Method("cosine", ("corank", "xi")),
-    "plda": Method("plda", ("lda",)),
-}
+if TYPE_CHECKING:
+    from vcsvm.backend.subspace import Subspaces
+
 AXES = ("corank", "xi", "gamma", "alpha", "lda")
+# The axes and settings of each scorer of scorers.py.
+_SCORER_PARAMETERS = {"svm": ("c", "renorm", "solver"), "cosine": (), "plda": ("lda",)}
+K = TypeVar("K", bound=Callable[..., Compensation])
 
 
-class Point(NamedTuple):
-    """A method with a value on each of its axes, and None on the others."""
+@dataclass(frozen=True)
+class Method:
+    name: str
+    kernel: Callable[..., Compensation]
+    scorer: str
+    style: int  # Picks the colour, the dashes and the marker.
+    baseline: str  # If set, the sweep plots draw it as a level under this label.
+    needs_labels: bool
 
-    method: str
-    corank: int | None = None
-    xi: float | None = None
-    gamma: float | None = None
-    alpha: float | None = None
-    lda: int | None = None
+    @cached_property
+    def kernel_parameters(self) -> list[str]:
+        return list(inspect.signature(self.kernel).parameters)[1:]
 
-    @property
-    def values(self) -> dict[str, str]:
-        return {axis: repr(getattr(self, axis)).removesuffix(".0") for axis in METHODS[self.method].axes}
-
-    @property
-    def name(self) -> str:
-        return "_".join([self.method, *(axis + value for axis, value in self.values.items())])
-
-    @property
-    def scorer(self) -> str:
-        return METHODS[self.method].scorer
+    @cached_property
+    def axes(self) -> tuple[str, ...]:
+        return tuple(axis for axis in AXES if axis in (*self.kernel_parameters, *_SCORER_PARAMETERS[self.scorer]))
 
     @property
-    def selectable(self) -> bool:
-        """ξ = ∞ is NAP, which a VCSVM method must not pass off as its own."""
-        return self.xi != math.inf
-
-    @property
-    def simplicity(self) -> tuple[float, ...]:
-        """Of points that tie, the one that sorts first here is chosen."""
-        return tuple(getattr(self, axis) or 0 for axis in AXES)
+    def settings(self) -> list[str]:
+        return [name for name in (*_SCORER_PARAMETERS[self.scorer], *self.kernel_parameters) if name not in AXES]
 
 
-def grid(methods: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Point]:
-    """All points, in an order where neighbours have similar kernels."""
-    points = []
-    for method in methods:
-        names = METHODS[method].axes
-        for values in itertools.product(*(sorted(axes[name]) for name in names)):
-            points.append(Point(method, **dict(zip(names, values, strict=True))))
-    return points
+METHODS: dict[str, Method] = {}
+
+
+def method(name: str, scorer: str = "svm", *, style: int, baseline: str = "", labels: bool = True) -> Callable[[K], K]:
+    def declare(kernel: K) -> K:
+        METHODS[name] = Method(name, kernel, scorer, style, baseline, labels)
+        return kernel
+
+    return declare
+
+
+@method("plda", "plda", style=9)
+@method("cosine", "cosine", style=7, labels=False)
+@method("none", style=0, baseline="no compensation", labels=False)
+def plain(subspaces: "Subspaces") -> Compensation:
+    return penalised(subspaces.cut(0, 0), 0.0)
+
+
+@method("nap", style=1, baseline="NAP")
+def nap(subspaces: "Subspaces", corank: int) -> Compensation:
+    """Eq. 7 as ξ goes to infinity, which is Campbell's eq. 10."""
+    return penalised(subspaces.cut(corank, 0), inf)
+
+
+@method("vcsvm-equal", style=2)
+def equal(subspaces: "Subspaces", corank: int, xi: float) -> Compensation:
+    """Eq. 7 and 8."""
+    return penalised(subspaces.cut(corank, 0), xi)
+
+
+@method("cosine-vcsvm", "cosine", style=8)
+@method("vcsvm-weighted", style=3)
+def weighted(subspaces: "Subspaces", corank: int, xi: float) -> Compensation:
+    """Eq. 9 and 10."""
+    kept = subspaces.cut(corank, 0)
+    return penalised(kept, xi * relative(kept.eigenvalues))
+
+
+@method("wccn", style=4)
+def wccn(subspaces: "Subspaces", alpha: float) -> Compensation:
+    """Eq. 12."""
+    kept = subspaces.cut(None, 0)
+    metric = penalised(kept, alpha / (1 - alpha) * relative(kept.eigenvalues))
+    return Compensation(1 / (1 - alpha), metric.weights / (1 - alpha), metric.directions)
+
+
+@method("vcsvm-speaker", style=5)
+def speaker(subspaces: "Subspaces", gamma: float, speaker_rank: int) -> Compensation:
+    """Eq. 14 and 15."""
+    return penalised(subspaces.cut(0, speaker_rank or None), 0.0, gamma)
+
+
+@method("vcsvm-combined", style=6)
+def combined(
+    subspaces: "Subspaces", corank: int, xi: float, gamma: float, speaker_rank: int, combined_weighting: str
+) -> Compensation:
+    """Section 4."""
+    kept = subspaces.cut(corank, speaker_rank or None)
+    weights: Any = 1.0 if combined_weighting == "equal" else relative(kept.eigenvalues)
+    return penalised(kept, xi * weights, gamma)

@@ -1,4 +1,4 @@
-"""The SVM dual on a small working set. The only module that imports cvxopt.
+"""The SVM dual: whole in `karam_dual`, or fast on a small working set. The only module that imports cvxopt.
 
 In terms of β = yα, the dual is: minimise βᵀKβ / 2 - yᵀβ, with Σβ = 0 and 0 ≤ yβ ≤ C.
 
@@ -9,7 +9,7 @@ interior-point method solves the boxed QP. Either way the conditions are checked
 cvxopt can report `optimal` far from the optimum.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from cvxopt import matrix, solvers, spmatrix
@@ -98,15 +98,47 @@ def _pivot(kernel: Array, labels: Array, c: float, free: Array, bound: Array) ->
     return None
 
 
-def _interior_point(kernel: Array, labels: Array, c: float) -> Array:
-    """The boxed QP's β, with the α that are at a bound put exactly on it."""
-    size, unit = len(labels), min(c, 1.0)  # In this unit, the α of a tight box are near 1 too.
-    box = spmatrix([*-labels, *labels], range(2 * size), [*range(size)] * 2)
-    limits, quadratic = matrix(np.repeat([0, c / unit], size)), matrix(unit * kernel + _RIDGE * np.eye(size))
-    result = solvers.qp(quadratic, matrix(-labels), box, limits, matrix(1.0, (1, size)), matrix(0.0), options=_TIGHT)
-    at_zero, at_c = (np.asarray(result["z"]) > 100 * np.asarray(result["s"])).reshape(2, size)
-    alpha = np.clip(unit * labels * np.asarray(result["x"])[:, 0], 0, c)
-    return labels * np.where(at_zero, 0, np.where(at_c, c, alpha))
+def karam_dual(kernel: Array, labels: Array, c: float) -> dict[str, Any]:
+    """The dual of Karam's eq. 1 as one boxed QP, where `kernel` is his modified K of eq. 7:
+
+        maximise Σᵢ αᵢ - ½ Σᵢ Σⱼ αᵢ αⱼ yᵢ yⱼ K(i, j),  subject to 0 ≤ αᵢ ≤ C and Σᵢ αᵢ yᵢ = 0
+
+    cvxopt minimises ½ xᵀPx + qᵀx subject to Gx ≤ h and Ax = b. In its result, "x" is α and "y" is the bias.
+    """
+    n = len(labels)
+    return solvers.qp(
+        P=matrix(np.outer(labels, labels) * kernel + _RIDGE * np.eye(n)),
+        q=matrix(-np.ones(n)),
+        G=spmatrix([-1.0] * n + [1.0] * n, range(2 * n), [*range(n)] * 2),
+        h=matrix([0.0] * n + [c] * n),
+        A=matrix(labels, (1, n)),
+        b=matrix(0.0),
+        options=_TIGHT,
+    )
+
+
+def _interior_point(kernel: Array, labels: Array, c: float) -> tuple[Array, Array, float]:
+    """The boxed QP's β, the same with the α that are at a bound put exactly on it, and the bias."""
+    unit = min(c, 1.0)  # In this unit, the α of a tight box are near 1 too.
+    try:
+        result = karam_dual(unit * kernel, labels, c / unit)
+    except ValueError as error:
+        raise NotOptimalError(f"cvxopt failed: {error}") from error
+    at_zero, at_c = (np.asarray(result["z"]) > 100 * np.asarray(result["s"])).reshape(2, -1)
+    alpha = np.clip(unit * np.asarray(result["x"])[:, 0], 0, c)
+    return labels * alpha, labels * np.where(at_zero, 0, np.where(at_c, c, alpha)), result["y"][0]
+
+
+def solve_whole(kernel: Array, labels: Array, c: float) -> tuple[Array, float]:
+    """β and the bias from one call of cvxopt, on all examples."""
+    beta, rounded, bias = _interior_point(kernel, labels, c)
+    margins = kernel @ beta
+    if np.isin(np.abs(rounded), (0, c)).all():  # Any bias in an interval is optimal, and the midpoint is taken.
+        bias = _judged(rounded, margins, labels, c).bias
+    gap = beta @ margins - labels @ beta + c * np.maximum(0, 1 - labels * (margins + bias)).sum()
+    if not abs(gap) <= 1e-5 * (labels @ beta):
+        raise NotOptimalError(f"cvxopt left a duality gap of {gap:.1e}")
+    return beta, bias
 
 
 def _descend(kernel: Array, labels: Array, c: float, beta: Array) -> Solution:
@@ -141,7 +173,7 @@ def solve_dual(kernel: Array, labels: Array, c: float, guess: Array) -> Solution
     bound = guess >= c * (1 - 1e-9)
     solution = _pivot(kernel, labels, c * scale, (guess > 0) & ~bound, bound)
     try:
-        solution = solution or _descend(kernel, labels, c * scale, _interior_point(kernel, labels, c * scale))
+        solution = solution or _descend(kernel, labels, c * scale, _interior_point(kernel, labels, c * scale)[1])
     except ValueError as error:
         raise NotOptimalError(f"cvxopt failed: {error}") from error
     return solution._replace(beta=solution.beta / scale)

@@ -9,7 +9,7 @@ from vcsvm.arrays import Array
 from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.qp import tolerance
-from vcsvm.backend.svm import Svm, train_svms
+from vcsvm.backend.svm import TrainedSvm, train_svms
 
 
 class Scorer(Protocol):
@@ -29,15 +29,16 @@ class Scorer(Protocol):
 class SvmScorer:
     uses_impostors = True
 
-    def __init__(self, kernel: Kernel, c: float) -> None:
+    def __init__(self, kernel: Kernel, c: float, solver: str = "fast") -> None:
+        self.solver = solver
         self.kernel, self.c, self.resolution = kernel, c, max(10 * tolerance(c), 1e-16)
 
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
-    ) -> list[Svm]:
-        return train_svms(self.kernel, enrolments, self.c, excluded, starts)
+    ) -> list[TrainedSvm]:
+        return train_svms(self.kernel, enrolments, self.c, excluded, starts, self.solver)
 
-    def score(self, models: Sequence[Svm], rows: Array) -> Array:
+    def score(self, models: Sequence[TrainedSvm], rows: Array) -> Array:
         return self.kernel.scores([svm.model for svm in models], rows)
 
 
@@ -70,3 +71,6 @@ class PldaScorer:
 
     def score(self, models: Array, rows: Array) -> Array:
         return self.plda.score(models, self.vectors(rows))
+
+
+SCORERS = {"svm": SvmScorer, "cosine": CosineScorer, "plda": PldaScorer}

@@ -4,7 +4,8 @@ Each scatter is SᵀHᵀHS, where S holds the vectors as rows and H takes deviat
 the eigenproblem is solved on H S SᵀHᵀ, so no supervector-sized square is ever formed.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse
@@ -13,6 +14,8 @@ from vcsvm.arrays import Array, row_blocks
 
 # An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
 RANK_CUTOFF = 1e-9
+# A direction of V whose part outside U is shorter than this lies inside U.
+_INSIDE_U = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,30 @@ class Subspaces:
         """The leading directions; None keeps all."""
         parts = self.u[:, :corank], self.eigenvalues[:corank], self.v[:, :speaker_rank]
         return Subspaces(*parts, self.overlap[:corank, :speaker_rank])
+
+    def outside_u(self) -> Array:
+        """A matrix B for which (V - U UᵀV) B is an orthonormal basis of (I - UUᵀ)V: its SVD, from UᵀV alone."""
+        squares, right = np.linalg.eigh(np.eye(self.overlap.shape[1]) - self.overlap.T @ self.overlap)
+        keep = squares > _INSIDE_U**2
+        return right[:, keep] / np.sqrt(squares[keep])
+
+    def joint_basis(self) -> Array:
+        """Orthonormal directions that span both: U, then what V adds."""
+        return np.hstack([self.u, (self.v - self.u @ self.overlap) @ self.outside_u()])
+
+
+class StackedSubspaces(Subspaces):
+    """The factors x and y of several sets of vectors. Only the directions that a cut keeps are ever joined."""
+
+    def __init__(self, parts: Sequence[tuple[Array, Array]], found: Subspaces) -> None:
+        vars(self).update(parts=parts, eigenvalues=found.eigenvalues, overlap=found.overlap)
+
+    def __getattr__(self, name: str) -> Array:
+        return getattr(self.cut(None, None), name)
+
+    def cut(self, corank: int | None, speaker_rank: int | None) -> Subspaces:
+        parts = [Subspaces(x, self.eigenvalues, y, self.overlap).cut(corank, speaker_rank) for x, y in self.parts]
+        return replace(parts[0], u=np.vstack([part.u for part in parts]), v=np.vstack([part.v for part in parts]))
 
 
 def group_means(matrix: Array, groups: Array) -> Array:

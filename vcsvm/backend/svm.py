@@ -12,20 +12,21 @@ import numpy as np
 
 from vcsvm.arrays import Array, blocks
 from vcsvm.backend.kernel import Expansion, Kernel
-from vcsvm.backend.qp import NotOptimalError, solve_dual, tolerance
+from vcsvm.backend.qp import NotOptimalError, solve_dual, solve_whole, tolerance
 
 _SCREEN_VALUES = 1 << 26  # Scores held at once: 256 MB.
 _FIRST_SET = 96
 _SPARE = 32  # Impostors just outside the margin that stay in the working set, as the next ones to enter.
 _ROUNDS_THAT_SHRINK = 10  # After these the working set only grows, so the search must end.
 _MAX_ROUNDS = 500
+WHOLE_LIMIT = 10_000  # Impostors. There, one whole QP takes 4 GB and several minutes.
 # For vectors of about unit length, the whole enrolment is at the bound below this C. The weights, and the distance of
 # the bias from a whole number, are then proportional to C. Solved directly, they would drown in rounding.
 _PROPORTIONAL = 1e-5
 
 
 @dataclass
-class Svm:
+class TrainedSvm:
     """A trained model, with the working set from which to start at a neighbouring sweep point."""
 
     model: Expansion
@@ -40,7 +41,7 @@ def _highest(scores: Array, count: int) -> Array:
 class _Search:
     """The state of one SVM between rounds."""
 
-    def __init__(self, positives: Array, excluded: Array, start: Svm | None) -> None:
+    def __init__(self, positives: Array, excluded: Array, start: TrainedSvm | None) -> None:
         self.positives, self.excluded = positives, excluded
         self.model = start.model if start else Expansion(positives, np.ones(len(positives)))
         self.working = np.setdiff1d(start.working, excluded, assume_unique=True) if start else np.zeros(0, np.intp)
@@ -71,6 +72,13 @@ class _Search:
         self.highest_bias = solution.highest_bias
         # A generous bound on the error of a float32 score.
         self.rounding = 1e-5 * float(np.abs(solution.beta).sum() * block.diagonal().max())
+
+    def solve_on_all(self, kernel: Kernel, c: float) -> None:
+        if kernel.impostors > WHOLE_LIMIT:
+            raise NotOptimalError(f"--solver=whole takes up to {WHOLE_LIMIT} impostors, not {kernel.impostors}")
+        rows = np.concatenate([self.positives, np.setdiff1d(np.arange(kernel.impostors), self.excluded)])
+        labels = np.where(np.arange(len(rows)) < len(self.positives), 1.0, -1.0)
+        self.model = Expansion(rows, *solve_whole(kernel.block(rows), labels, c))
 
     def finished(self, kernel: Kernel, scores: Array, shrink: bool, c: float) -> bool:
         """Check all impostors, given their screened scores, and choose the next working set."""
@@ -107,8 +115,9 @@ def train_svms(
     enrolments: Sequence[Array],
     c: float,
     excluded: Sequence[Array] | None = None,
-    starts: Sequence[Svm] | None = None,
-) -> list[Svm]:
+    starts: Sequence[TrainedSvm] | None = None,
+    solver: str = "fast",
+) -> list[TrainedSvm]:
     """For each model, its enrolment rows against the kernel's impostors, less its `excluded` ones.
 
     `starts` are the same models under a similar kernel. They save time and do not change the optimum.
@@ -118,7 +127,9 @@ def train_svms(
         _Search(rows, excluded[n] if excluded else np.zeros(0, np.intp), starts[n] if starts else None)
         for n, rows in enumerate(enrolments)
     ]
-    for part in blocks(len(searches), max(1, min(256, _SCREEN_VALUES // kernel.impostors))):
+    for search in searches if solver == "whole" else ():
+        search.solve_on_all(kernel, c)
+    for part in blocks(len(searches) * (solver == "fast"), max(1, min(256, _SCREEN_VALUES // kernel.impostors))):
         active = searches[part]
         # Even with nothing to screen yet, this lets the kernel tabulate itself before it is asked for blocks.
         cold = [search for search in active if not len(search.working)]
@@ -133,4 +144,4 @@ def train_svms(
                 break
         else:
             raise NotOptimalError(f"the working set did not settle in {_MAX_ROUNDS} rounds")
-    return [Svm(_shrunk(search.model, shrink), search.working) for search in searches]
+    return [TrainedSvm(_shrunk(search.model, shrink), search.working) for search in searches]

@@ -1,10 +1,12 @@
 """Declare an option once, as a dataclass field; parse, check and print it from that declaration."""
 
+import argparse
 import dataclasses
 import math
 import os
 import re
 import typing
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +27,8 @@ class Rule:
     below: float | None = None
     choices: tuple[str, ...] = ()
     infinite: bool = False
+    # For an option that format 1 lacked: the value that changes nothing. Stamps leave it out, so old ones still fit.
+    neutral: object = None
 
     def check(self, value: object) -> None:
         if self.choices and value not in self.choices:
@@ -73,9 +77,9 @@ def _convert(kind: Any, text: str) -> Any:
     return text
 
 
-def parse_value(section: type, name: str, text: str) -> Any:
+def parse_value(section: Any, name: str, text: str) -> Any:
     """The value that `text` gives the option `name`. Raises ValueError with the reason."""
-    kind, rule = typing.get_type_hints(section)[name], rules(section)[name]
+    kind, rule = section.__dataclass_fields__[name].type, rules(section)[name]
     is_list = typing.get_origin(kind) is tuple
     if is_list:
         values = [_convert(typing.get_args(kind)[0], item.strip()) for item in text.split(",") if item.strip()]
@@ -86,9 +90,9 @@ def parse_value(section: type, name: str, text: str) -> Any:
     return tuple(dict.fromkeys(values)) if is_list else values[0]
 
 
-def absolute_paths(section: type, name: str, text: str) -> str:
+def absolute_paths(section: Any, name: str, text: str) -> str:
     """An option's text with any paths made absolute, so that it can be remembered."""
-    kind = typing.get_type_hints(section)[name]
+    kind = section.__dataclass_fields__[name].type
     if Path not in typing.get_args(kind):
         return text
     items = text.split(",") if typing.get_origin(kind) is tuple else [text]
@@ -109,3 +113,46 @@ def show(value: object) -> str:
 def as_text(options: Any, *names: str) -> dict[str, str]:
     """The options of a section, or only those in `names`, as a conf file spells them."""
     return {flag(name): show(getattr(options, name)) for name in names or rules(type(options))}
+
+
+def stamped(options: Any, *names: str) -> dict[str, str]:
+    """The same, for the stamp of an output that depends on them."""
+    declared = rules(type(options))
+    kept = [
+        name
+        for name in names or declared
+        if declared[name].neutral is None or getattr(options, name) != declared[name].neutral
+    ]
+    return as_text(options, *kept) if kept else {}
+
+
+def from_text(section: type[T], texts: Mapping[str, str]) -> T:
+    """The section that as_text spelt."""
+    return section(
+        **{name: parse_value(section, name, texts[flag(name)]) for name in rules(section) if flag(name) in texts}
+    )
+
+
+def add_options(parser: argparse.ArgumentParser, title: str, section: type, names: Iterable[str]) -> None:
+    """Offer conf keys on a command line. They arrive as text, under the names `key.NAME`."""
+    group = parser.add_argument_group(title)
+    for name in names:
+        rule = rules(section)[name]
+        words = rule.help + (f" ({', '.join(rule.choices)})" if rule.choices else "")
+        group.add_argument(flag(name), dest=f"key.{name}", metavar="VALUE", help=words.replace("%", "%%"))
+
+
+def given_options(arguments: argparse.Namespace) -> dict[str, str]:
+    return {name[4:]: text for name, text in vars(arguments).items() if name.startswith("key.") and text is not None}
+
+
+def with_dashes(words: Iterable[str]) -> list[str]:
+    """Options may be spelt with underscores."""
+    parts = (word.partition("=") if word.startswith("--") else ("", "", word) for word in words)
+    return [name.replace("_", "-") + sign + value for name, sign, value in parts]
+
+
+def positive(text: str) -> int:
+    if not text.isdigit() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above zero")
+    return int(text)

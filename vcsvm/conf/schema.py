@@ -1,4 +1,4 @@
-"""Every setting, with its default. conf/*.conf and docs/conf.md are generated from this file.
+"""The settings, but for those of one system. conf/*.conf and docs/conf.md are generated from the declarations.
 
 A section's `__post_init__` raises ValueError for options that contradict each other.
 """
@@ -10,7 +10,6 @@ from typing import Any
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.options import option
 
-SYSTEMS = ("gsv", "factors", "ivector", "vectors", "gmm")
 NORMS = ("none", "z", "t", "zt", "s", "as")
 WINDOWS = ("povey", "hamming", "hanning", "sine", "blackman", "rectangular")
 
@@ -21,7 +20,7 @@ class Mfcc:
 
     sample_frequency: float = option(8000.0, "Hz; audio at a higher rate is resampled", low=1000)
     allow_downsample: bool = option(True, "false makes audio at a higher rate an error")
-    allow_upsample: bool = option(False, "true has audio at a lower rate resampled")
+    allow_upsample: bool = option(False, "true has audio at a lower rate resampled", neutral=False)
     channel: int = option(-1, "channel to take, from 0, where the data directory names none", low=-1)
     frame_length: float = option(20.0, "ms", low=2, high=500)
     frame_shift: float = option(10.0, "ms", low=1)
@@ -40,7 +39,9 @@ class Mfcc:
     raw_energy: bool = option(True, "take the energy before pre-emphasis and window")
     energy_floor: float = option(0.0, "floor on the energy", low=0)
     cepstral_lifter: float = option(22.0, "liftering constant; 0 for none", low=0)
-    subtract_mean: bool = option(False, "subtract the utterance's mean, also from the energy that the VAD reads")
+    subtract_mean: bool = option(
+        False, "subtract the utterance's mean, also from the energy that the VAD reads", neutral=False
+    )
 
     @classmethod
     def overridden(cls, earlier: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -109,32 +110,6 @@ class Map:
 
 
 @dataclass(frozen=True)
-class Factors:
-    """Joint factor analysis, for the system `factors` (stage 5)."""
-
-    speaker_factors: int = option(300, "eigenvoices; at most one fewer than the training speakers are used", low=1)
-    channel_factors: int = option(50, "eigenchannels", low=0)
-    num_iters: int = option(6, "EM passes", low=1)
-
-
-@dataclass(frozen=True)
-class Ivector:
-    """Total variability, for the system `ivector` (stage 5)."""
-
-    ivector_dim: int = option(200, "factors; at most one fewer than the training utterances are used", low=1)
-    num_iters: int = option(5, "EM passes", low=1)
-
-
-@dataclass(frozen=True)
-class Gmm:
-    """The GMM-UBM likelihood ratio, for the system `gmm` (stages 7 and 8)."""
-
-    top_gaussians: int = option(5, "Gaussians scored in each frame", low=1)
-    t_norm: bool = option(True, "normalise by the scores of cohort models on the same test")
-    cohort_size: int = option(200, "cohort utterances, spread over speakers", low=2)
-
-
-@dataclass(frozen=True)
 class Subspace:
     """The nuisance subspace U and the speaker subspace V (stage 6)."""
 
@@ -151,6 +126,12 @@ class Svm:
     """Preparation of the vectors (stage 6), the SVM, and score normalisation (stages 7 and 8)."""
 
     c: float = option(10.0, "the box constraint C", low=1e-12)
+    solver: str = option(
+        "fast",
+        "by working sets, or Karam's whole dual as one QP, which is far slower",
+        choices=("fast", "whole"),
+        neutral="fast",
+    )
     center: bool = option(True, "subtract the impostors' mean")
     length_norm: bool = option(True, "scale each vector to unit length; if false, scale all by one number")
     renorm: bool = option(False, "scale to unit length again after compensation")
@@ -233,7 +214,7 @@ class Run:
     """What runs, and how large it may be. Work that would pass a limit stops in stage 1, with the estimate."""
 
     systems: tuple[str, ...] = option(
-        (), "the default of run.sh's --systems; if empty, gsv, or vectors where there is no more", choices=SYSTEMS
+        (), "the default of run.sh's --systems; if empty, gsv, or vectors where there is no more"
     )
     max_points: int = option(2000, "sweep points for one system", low=1)
     max_memory_gb: float = option(16.0, "estimated memory of one process", above=0)
@@ -251,7 +232,7 @@ class Cluster:
 
 SECTIONS: dict[str, type] = {
     kind.__name__.lower(): kind
-    for kind in (Run, Sets, Mfcc, Vad, Features, Ubm, Map, Factors, Ivector, Subspace, Svm, Sweep, Gmm, Report, Cluster)
+    for kind in (Run, Sets, Mfcc, Vad, Features, Ubm, Map, Subspace, Svm, Sweep, Report, Cluster)
 }
 # NAME_SYSTEM.conf overrides these for one system.
 PER_SYSTEM = ("subspace", "svm", "sweep")

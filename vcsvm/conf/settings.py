@@ -2,13 +2,13 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from vcsvm.conf.options import flag, parse_value, rules
-from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, SYSTEMS, OneSet, Sets
-from vcsvm.errors import Problems, UserError, nearest
+from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, OneSet, Sets
+from vcsvm.errors import Problems, nearest
 from vcsvm.io.text import read_lines
 
 T = TypeVar("T")
@@ -59,27 +59,40 @@ def read_section(section: type[T], files: Iterable[Path], problems: Problems, gi
 
 
 class Settings:
-    """All the settings of an experiment. Whatever is wrong with them is in `problems`."""
+    """Layers of conf folders. Each section is read when it is first asked for."""
 
-    def __init__(self, layers: Sequence[Path], data_sets: Path | None = None, other_files: Sequence[str] = ()) -> None:
-        """`data_sets` is a sets.conf that comes with the data. It is read just after the first layer's."""
-        self.layers = list(layers)
-        self.problems = Problems()
-        self._sections: dict[tuple[type, str], Any] = {}
-        known = [f"{name}.conf" for name in SECTIONS] + list(other_files) + list(LAUNCHER_FILES)
-        known += [f"{name}_{system}.conf" for name in PER_SYSTEM for system in SYSTEMS]
+    def __init__(
+        self, layers: Sequence[Path], systems: Mapping[str, type | None], other_files: Sequence[str] = ()
+    ) -> None:
+        """`systems` has the section of each system that has one."""
+        self.layers, self.problems, self._systems = list(layers), Problems(), systems
+        self.sections = SECTIONS | {name: section for name, section in systems.items() if section}
+        self._read: dict[tuple[type, str], Any] = {}
+        self._per_set: dict[str, dict[str, Any]] = defaultdict(dict)
+        known = [f"{name}.conf" for name in self.sections] + list(other_files) + list(LAUNCHER_FILES)
+        known += [f"{name}_{system}.conf" for name in PER_SYSTEM for system in systems]
         for layer in self.layers:
             self._check_names(layer, known)
-        for name, section in SECTIONS.items():
-            for system in ("", *SYSTEMS) if name in PER_SYSTEM else ("",) if section is not Sets else ():
-                stems = [name, f"{name}_{system}"] if system else [name]
-                files = [layer / f"{stem}.conf" for layer in self.layers for stem in stems]
-                self._sections[section, system] = read_section(section, files, self.problems)
-        files = [layer / "sets.conf" for layer in self.layers]
-        self._read_sets(files[:1] + ([data_sets] if data_sets else []) + files[1:])
 
-    def get(self, section: type[T], system: str = "") -> T:
-        return self._sections[section, system]
+    def name_of(self, section: type) -> str:
+        return next(name for name, known in self.sections.items() if known is section)
+
+    def get(self, section: type[T], system: str = "", given: dict[str, str] | None = None) -> T:
+        """`given` are values from the command line. Whatever is wrong goes into `problems`."""
+        name = self.name_of(section)
+        stems = [name, f"{name}_{system}"] if system and name in PER_SYSTEM else [name]
+        if given or (section, stems[-1]) not in self._read:
+            files = [layer / f"{stem}.conf" for layer in self.layers for stem in stems]
+            self._read[section, stems[-1]] = read_section(section, files, self.problems, given)
+        return self._read[section, stems[-1]]
+
+    def read_all(self, data: Path) -> None:
+        """A sets.conf that comes with the `data` is read just after the first layer's."""
+        files = [layer / "sets.conf" for layer in self.layers]
+        self._read_sets([*files[:1], data / "sets.conf", *files[1:]])
+        for section in self.sections.values():
+            for system in ("", *self._systems):
+                self.get(section, system)
 
     def one_set(self, name: str) -> OneSet:
         return OneSet(**self._per_set.get(name, {}))
@@ -98,7 +111,6 @@ class Settings:
 
     def _read_sets(self, files: list[Path]) -> None:
         roles: dict[str, Any] = {}
-        self._per_set: dict[str, dict[str, Any]] = defaultdict(dict)
         named, places = {"train", "dev", "eval"}, {}
         for path in filter(Path.is_file, files):
             for place, key, text in _assignments(path, self.problems):
@@ -113,13 +125,4 @@ class Settings:
         named |= {f"{name}_enroll" for name in named}
         for name in sorted(places.keys() - named):
             self.problems.add(f"{places[name]}: no role uses a set called {name}{nearest(name, sorted(named))}")
-        self._sections[Sets, ""] = Sets(**roles)
-
-
-def check_systems(text: str) -> list[str]:
-    """The systems in the value of --systems."""
-    systems = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
-    for name in systems:
-        if name not in SYSTEMS:
-            raise UserError(f"--systems: unknown system {name}{nearest(name, SYSTEMS)}")
-    return systems
+        self._read[Sets, "sets"] = Sets(**roles)

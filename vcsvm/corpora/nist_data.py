@@ -17,7 +17,7 @@ from vcsvm.io.audio import audio_info
 from vcsvm.io.files import digest, files_below, signature
 from vcsvm.io.pipes import is_pipe
 from vcsvm.io.text import write_table
-from vcsvm.jobs.progress import say
+from vcsvm.progress import say
 
 _BACKGROUND_TABLES = ("wav.scp", "segments", "reco2file_and_channel", "utt2spk", "spk2gender", "utt2chan", "utt2uniq")
 

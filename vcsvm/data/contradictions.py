@@ -1,8 +1,9 @@
 """Trials that the data contradicts, and sets that overlap. Either would flatter or wreck the results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -85,14 +86,19 @@ def _copies_in_trials(data: DataDir, utterances: list[str], trial_set: TrialSet,
     return found
 
 
+def named_in_trials(trial_set: TrialSet, background: Mapping[str, str | None]) -> dict[str, str]:
+    """Of utterances with their speakers, those that the trials name, each with the name."""
+    people = {*trial_set.model_people, *trial_set.test_people} - {None}
+    used = {utterance for _, side in trial_set.sides for utterance in side}
+    return {u: person or u for u, person in background.items() if u in used or person in people}
+
+
 def shared_with(trial_set: TrialSet, background: DataDir, kind: str | None) -> dict[str, str]:
     """The utterances of `background` that are in the trials, or whose speakers are, each with how it shows."""
     utterances = list(background.required(kind).entries if kind else background.utt2spk)
-    people = {*trial_set.model_people, *trial_set.test_people} - {None}
-    used = {utterance for _, side in trial_set.sides for utterance in side}
-    found = {u: background.person(u) or u for u in utterances if u in used or background.person(u) in people}
     same = _copies_in_trials(background, utterances, trial_set, kind) if kind else {}
-    return {utterance: f"{utterance} (as {others[0]})" for utterance, others in same.items()} | found
+    named = named_in_trials(trial_set, {utterance: background.person(utterance) for utterance in utterances})
+    return {utterance: f"{utterance} (as {others[0]})" for utterance, others in same.items()} | named
 
 
 def without_trial_speakers(data: DataDir, trial_sets: Sequence[TrialSet], utterances: Sequence[str]) -> list[str]:
@@ -111,10 +117,10 @@ def without_trial_speakers(data: DataDir, trial_sets: Sequence[TrialSet], uttera
     return [utterance for utterance in utterances if people[utterance] not in gone]
 
 
-def check_disjoint(trial_set: TrialSet, background: DataDir, kind: str) -> None:
-    if shared := shared_with(trial_set, background, kind):
+def refuse_overlap(trial_set: TrialSet, background: Path, shared: Mapping[str, str]) -> None:
+    if shared:
         raise UserError(
-            f"{background.path}: {len(shared)} of its utterances, or their speakers, are also in the trials of "
+            f"{background}: {len(shared)} of its utterances, or their speakers, are also in the trials of "
             f"{trial_set.name}: {first_few(dict.fromkeys(shared.values()))}; "
             "utils/remove_trial_speakers.py removes them"
         )

@@ -64,6 +64,7 @@ class Input:
     entries: Mapping[str, Any]
     # A hash of each entry's values, or None for one that is constant. The scan fills it in.
     values: dict[str, int | None] = field(default_factory=dict)
+    silent: Collection[str] = ()  # Utterances that have no vector because they have no speech.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -118,6 +119,10 @@ class DataDir:
         return self.table("utt2uniq")
 
     @cached_property
+    def silent(self) -> set[str]:
+        return {line for _, line in read_lines(self.path / "silent")} if (self.path / "silent").exists() else set()
+
+    @cached_property
     def spk2utt(self) -> dict[str, list[str]]:
         table: dict[str, list[str]] = {}
         for utterance, speaker in self.utt2spk.items():
@@ -133,6 +138,14 @@ class DataDir:
         """Who speaks, if that is known. In NIST directories utt2spk gives a model id, and model2spk the person."""
         speaker = self.utt2spk.get(utterance) or (utterance if utterance in self.spk2utt else None)
         return None if speaker is None else self.model2spk.get(speaker, speaker)
+
+    def channels(self, utterances: Collection[str], why: str) -> dict[str, str]:
+        require_all(
+            utterances, self.utt2chan, self.path / "utt2chan", "utterances have no channel", f"{why} needs them"
+        )
+        if len({self.utt2chan[utterance] for utterance in utterances}) < 2:
+            raise UserError(f"{self.path / 'utt2chan'}: {why} needs at least two channels")
+        return {utterance: self.utt2chan[utterance] for utterance in utterances}
 
     def stated_person(self, utterance: str) -> str | None:
         """The same, but an utterance that is its own speaker says nothing: that is how Kaldi leaves one unknown."""
@@ -193,7 +206,7 @@ class DataDir:
             for utterance, (name, start, end, *channel) in segments.items()
         }
 
-    def _labelled(self, scp: Path, entries: dict[str, Any]) -> dict[str, Any]:
+    def _labelled(self, scp: Path, entries: dict[str, Any], silent: Collection[str]) -> dict[str, Any]:
         """The entries of utt2spk's utterances, and those that a trial list names as models."""
         known = {*self.utt2spk, *(model for models in self.model_lists for model in models())}
         labels, problems = self.path / "utt2spk", Problems()
@@ -205,15 +218,18 @@ class DataDir:
         if not self.given_scps or entries.keys().isdisjoint(self.utt2spk):
             with problems.noting():
                 cure = "name another scp" if self.given_scps else _FIX
-                require_all(self.utt2spk, entries, labels, f"utterances are not in {scp}", cure)
+                require_all(
+                    [u for u in self.utt2spk if u not in silent], entries, labels, f"utterances are not in {scp}", cure
+                )
         problems.stop_if_any()
         return {key: entry for key, entry in entries.items() if key in known}
 
     def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
         entries: dict[str, Any] = self._cuts(files[0]) if kind == "audio" else read_entries(files)
+        silent = self.silent if kind == "vectors" else ()
         if self.utt2spk and entries.keys() != self.utt2spk.keys():
-            entries = self._labelled(files[0], entries)
-        return Input(kind, files[0], self.root, entries)
+            entries = self._labelled(files[0], entries, silent)
+        return Input(kind, files[0], self.root, entries, silent=silent)
 
     def input(self, kind: str) -> Input | None:
         if kind not in self._inputs:

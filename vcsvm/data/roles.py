@@ -5,12 +5,11 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from vcsvm.conf.schema import OneSet, Sets
+from vcsvm.conf.schema import OneSet, Run, Sets
 from vcsvm.conf.settings import Settings
-from vcsvm.data.contradictions import check_disjoint, check_independent, check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.errors import Problems, UserError
+from vcsvm.errors import UserError
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -57,9 +56,10 @@ class Roles:
             name, data, trials, enroll, models, options.conditions, options.note, options.columns, options.as_is
         )
 
-    def resolve(self, path: Path) -> Path:
-        """A path from a conf file: relative ones start where run.sh was given --data, as those in an scp do."""
-        return Path(self._workdir) / path
+    def default_systems(self) -> list[str]:
+        return list(self._settings.get(Run).systems) or [
+            "vectors" if self.impostors.scps.keys() == {"vectors"} else "gsv"
+        ]
 
     @property
     def trial_sets(self) -> list[TrialSet]:
@@ -75,28 +75,5 @@ class Roles:
         """All directories whose utterances become vectors."""
         return list(dict.fromkeys(self.background + [d for s in self.trial_sets for d in (s.enrol_data, s.data)]))
 
-    def needed_by(self, system: str) -> list[DataDir]:
-        return self.scored if system == "vectors" else list(dict.fromkeys([self.ubm, *self.scored]))
-
-    def check_same_input(self, system: str) -> None:
-        """Inputs of one dimension can still come from different extractors, so a mix must be asked for."""
-        inputs = {data: data.required(system) for data in self.needed_by(system)}
-        found = {table.scp.name: data for data, table in inputs.items() if not data.given_scps}
-        for first, second in (("feats.scp", "wav.scp"), ("ivector.scp", "xvector.scp")):
-            if first in found and second in found:
-                raise UserError(
-                    f"{found[first].name} would use {first}, but {found[second].name} {second}. Choose for each with "
-                    "--SET.scp in sets.conf; if the two do match, naming them there says so"
-                )
-
-    def check_trials(self, trial_set: TrialSet, system: str, problems: Problems) -> None:
-        """The trials must have data and agree with it, and be new to the background and, for eval, to dev."""
-        with problems.noting():
-            trial_set.check_ids(system)
-            check_trials(trial_set, system)
-        for data in self.background if system == "vectors" else dict.fromkeys([*self.background, self.ubm]):
-            with problems.noting():
-                check_disjoint(trial_set, data, system)
-        if trial_set is not self.dev:
-            with problems.noting():
-                check_independent(trial_set, self.dev, system)
+    def needed_by(self, kind: str) -> list[DataDir]:
+        return self.scored if kind == "vectors" else list(dict.fromkeys([self.ubm, *self.scored]))

@@ -5,11 +5,10 @@ from collections import Counter
 
 import numpy as np
 
-from vcsvm.arrays import Array
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import DataDir, Input
 from vcsvm.errors import Problems, UserError, first_few
-from vcsvm.io.ark import ArkReader
+from vcsvm.io.ark import ArkReader, as_vector
 from vcsvm.io.audio import AudioInfo, audio_info, check_rate, check_segment, decode, pick_channel
 from vcsvm.io.pipes import is_pipe
 
@@ -48,13 +47,6 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
             faults.append(f"{audio.scp}: {utterance}: {error}")
     problems.add_some(faults, audio.scp)
     return None if faults or np.isnan(seconds) else seconds
-
-
-def as_vector(key: str, values: Array) -> Array:
-    """Some extractors store an embedding as a matrix of one row."""
-    if not values.size or (values.ndim == 2 and len(values) != 1):
-        raise UserError(f"{key}: has the shape {values.shape}, but a vector is needed")
-    return values.ravel()
 
 
 def scan_arks(table: Input, problems: Problems) -> dict[str, tuple[int, ...]]:

@@ -102,11 +102,12 @@ class TrialSet:
     def check_ids(self, kind: str) -> None:
         """Every model and every test must have data. `kind` is what the systems read: speech or vectors."""
         problems, enrolled, tests = Problems(), self.enrol_data.required(kind), self.data.required(kind)
-        trials, enrollable = self.trials, {*enrolled.entries, *self.enrol_data.spk2utt}
+        utterances, testable = ({*table.entries, *table.silent} for table in (enrolled, tests))
+        trials, enrollable = self.trials, {*utterances, *self.enrol_data.spk2utt}
         models = set(self._model2utt) if self.model2utt_file else enrollable
 
         def found(model_ids: list[str], test_ids: list[str]) -> int:
-            return sum(name in models for name in model_ids) + sum(name in tests.entries for name in test_ids)
+            return sum(name in models for name in model_ids) + sum(name in testable for name in test_ids)
 
         if found(trials.tests, trials.models) > found(trials.models, trials.tests):
             raise UserError(
@@ -119,7 +120,7 @@ class TrialSet:
                 "they are recordings, but a test is an utterance of segments": self.data.table("wav.scp", str),
                 "they are speakers, but a test is one utterance": self.data.spk2utt,
             }
-            self._require(trials.tests, tests.entries, f"tests have no data in {tests.scp}", others)
+            self._require(trials.tests, testable, f"tests have no data in {tests.scp}", others)
         with problems.noting():
             place = self.model2utt_file or (self.enroll_dir.path if self.enroll_dir else enrolled.scp)
             others = {
@@ -127,12 +128,10 @@ class TrialSet:
             }
             self._require(trials.models, models, f"models have no data in {place}", others)
             if self.model2utt_file:
-                require_all(
-                    self.sides[1][1], enrolled.entries, place, f"utterances are not in {enrolled.scp}", "add them"
-                )
+                require_all(self.sides[1][1], utterances, place, f"utterances are not in {enrolled.scp}", "add them")
             else:  # An scp kept elsewhere may lack some utterances of a speaker, but not all.
-                firsts = [own[0] for own in self.enrolments if enrolled.entries.keys().isdisjoint(own)]
-                require_all(firsts, enrolled.entries, enrolled.scp, "models have none of their utterances", "add them")
+                firsts = [own[0] for own in self.enrolments if utterances.isdisjoint(own)]
+                require_all(firsts, utterances, enrolled.scp, "models have none of their utterances", "add them")
         problems.stop_if_any()
 
     @cached_property
@@ -189,6 +188,14 @@ class TrialSet:
     def knows_people(self) -> bool:
         """Whether the labels name the people on both sides of every trial."""
         return bool(np.logical_or(*self.labels_say).all())
+
+    def selection_mask(self, name: str) -> Array:
+        """The trials of the condition that chooses the best points."""
+        if name not in self.conditions:
+            raise UserError(f"sweep.conf: --select-condition={name} is not one of {', '.join(self.conditions)}")
+        if len(set(self.trials.target[self.conditions[name]].tolist())) < 2:
+            raise UserError(f"sweep.conf: --select-condition={name} lacks target or non-target trials in {self.name}")
+        return self.conditions[name]
 
     @cached_property
     def conditions(self) -> Mapping[str, Array]:

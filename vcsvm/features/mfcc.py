@@ -4,7 +4,7 @@ Pre-emphasis, window and DFT are all linear, so they are folded into one matrix,
 frames costs three matrix products that stay in cache.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,11 @@ class MfccExtractor:
     energy_floor: float
     cepstral_lifter: float
     subtract_mean: bool
+
+    @classmethod
+    def of(cls, options: object) -> "MfccExtractor":
+        """From anything with these fields."""
+        return cls(**{field.name: getattr(options, field.name) for field in fields(cls)})
 
     @property
     def length(self) -> int:

@@ -7,7 +7,7 @@ no diagonal residual term.
 Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel factors.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,9 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_limits
 
-from vcsvm.arrays import Array
+from vcsvm.arrays import Array, seeded
+
+_BATCH = 256
 
 
 class Batch(NamedTuple):
@@ -166,3 +168,28 @@ class FactorStatistics:
     speakers: int = 0
     utterances: int = 0
     objective: float = 0.0  # The log-likelihood of the statistics, less that under the UBM.
+
+
+def _batches(read: Callable[[list[str]], tuple[Array, Array]], groups: Sequence[list[str]]) -> Iterator[Batch]:
+    waiting: list[list[str]] = []
+    for number, group in enumerate(groups, 1):
+        waiting.append(group)
+        if sum(map(len, waiting)) >= _BATCH or number == len(groups):
+            yield Batch(*read([utt for utts in waiting for utt in utts]), [len(utts) for utts in waiting])
+            waiting = []
+
+
+def train_factor_model(
+    read: Callable[[list[str]], tuple[Array, Array]],
+    groups: Sequence[list[str]],
+    shape: tuple[int, ...],
+    ranks: tuple[int, int],
+    passes: int,
+) -> dict[str, Array]:
+    """EM from a seeded start. `read` gives the statistics of some utterances, and each group is one speaker's."""
+    model, history = FactorModel.random(shape, *ranks, seeded("factors")), []
+    for _ in range(passes):
+        expected = model.expect(_batches(read, groups))
+        history.append(expected.objective / expected.utterances)
+        model = model.maximise(expected)
+    return {"loadings": model.loadings, "speaker_rank": np.array(model.speaker_rank), "objective": np.array(history)}

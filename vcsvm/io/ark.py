@@ -10,7 +10,7 @@ import math
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -174,6 +174,31 @@ class ArkReader:
             if ranges is not None:
                 values = values[_slices(ranges, values.shape)]
             return single_precision(values)
+
+
+def read_all(entries: Mapping[str, str], root: str | Path) -> Iterator[tuple[str, Array]]:
+    with ArkReader(root) as reader:
+        for key, entry in entries.items():
+            yield key, reader.read(key, entry)
+
+
+def as_vector(key: str, values: Array) -> Array:
+    """Some extractors store an embedding as a matrix of one row."""
+    if not values.size or (values.ndim == 2 and len(values) != 1):
+        raise UserError(f"{key}: has the shape {values.shape}, but a vector is needed")
+    return values.ravel()
+
+
+def read_matrix(entries: Mapping[str, str], keys: Sequence[str], root: str | Path, out: Array | None = None) -> Array:
+    """The vectors of `keys` as the rows of one float32 matrix."""
+    with ArkReader(root) as reader:
+        for row, key in enumerate(keys):
+            vector = as_vector(key, reader.read(key, entries[key]))
+            out = np.empty((len(keys), len(vector)), np.float32) if out is None else out
+            if len(vector) != out.shape[1]:
+                raise UserError(f"{key}: has dimension {len(vector)}, but {out.shape[1]} is expected")
+            out[row] = vector
+    return np.empty((0, 0), np.float32) if out is None else out
 
 
 def index_ark(path: Path) -> Iterator[tuple[str, str]]:

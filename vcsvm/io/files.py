@@ -49,9 +49,9 @@ def new_directory(path: Path) -> Iterator[Path]:
         shutil.rmtree(temporary, ignore_errors=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | bytes) -> None:
     with writing(path) as stream:
-        stream.write(text.encode())
+        stream.write(text.encode() if isinstance(text, str) else text)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

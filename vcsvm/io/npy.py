@@ -1,5 +1,6 @@
 """Arrays of our own on disk. Nothing is ever pickled."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,3 +30,7 @@ def save_bundle(path: Path, **arrays: Array) -> None:
 def load_bundle(path: str | Path) -> dict[str, Array]:
     with np.load(path, allow_pickle=False) as bundle:
         return dict(bundle)
+
+
+def load_all(folder: Path, files: Iterable[str]) -> dict[str, Array]:
+    return {name[:-4]: load(folder, name[:-4]) for name in files if name.endswith(".npy")}

@@ -4,9 +4,15 @@ How work is cut into tasks depends on the data alone, never on --nj. Each finish
 receipt, so results are the same for any number of jobs, and a rerun does only what is missing.
 """
 
+import importlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
+
+from vcsvm.io.files import read_json, write_json
+from vcsvm.io.output import scratch
 
 T = TypeVar("T")
 
@@ -23,12 +29,25 @@ class Task(NamedTuple):
         return scratch(self.folder) / f"{self.name}.json"
 
 
-def scratch(folder: Path) -> Path:
-    """The part of an unfinished output that is dropped when it is complete."""
-    return folder / ".work"
-
-
 def shards(items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequence[T]]:
     """Consecutive parts of nearly equal size."""
     count = max(1, min(most, len(items) // smallest))
     return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+
+
+def import_file(path: Path) -> ModuleType:
+    """Import a step, or a module of a recipe's local/ folder, with its neighbours in reach."""
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    return importlib.import_module(path.stem)
+
+
+def do_tasks(share: Path) -> None:
+    """What a job does: the tasks in its file that have no receipt yet."""
+    work = read_json(share)
+    module = import_file(Path(work["module"])) if "/" in work["module"] else importlib.import_module(work["module"])
+    for folder, name, arguments in work["tasks"]:
+        if not (task := Task(Path(folder), name, arguments)).receipt.exists():
+            write_json(
+                task.receipt, getattr(module, work["function"])(task.folder, name, **work["shared"], **arguments)
+            )

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from vcsvm.backend.methods import METHODS
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.evaluation.metrics import Roc
+from vcsvm.io import npy
 from vcsvm.report import sweeps
 from vcsvm.report.det import det_figure
-from vcsvm.report.results import Results, Shown
-from vcsvm.stages.background import Background
+from vcsvm.report.results import ResultRow, Results
 
 MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
 
@@ -22,7 +23,7 @@ class Plot(NamedTuple):
     figure: Figure | None
 
 
-def _roc(row: Shown) -> Roc:
+def _roc(row: ResultRow) -> Roc:
     return Roc.of(row.scores, row.trial_set.trials.target)
 
 
@@ -47,13 +48,18 @@ def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -
 
 
 def _sweep_plots(results: Results, system: str, tag: str) -> Iterator[Plot]:
-    (eers, trials), selected = results.sweep(system), results.tunings[system].selected
-    title = f"{system}, {trials}{tag}"
-    yield Plot(f"xi_{system}", f"{system}: EER against ξ.", sweeps.xi_figure(eers, title))
-    yield Plot(f"corank_{system}", f"{system}: EER against corank.", sweeps.corank_figure(eers, selected, title))
-    yield Plot(f"gamma_{system}", f"{system}: EER against γ.", sweeps.gamma_figure(eers, selected, title))
-    yield Plot(f"xi_gamma_{system}", f"{system}: vcsvm-combined over ξ and γ.", sweeps.heat_map_figure(eers, title))
-    figure = sweeps.spectrum_figure(Background(results.plan.background(system).path)["eigenvalues"], system + tag)
+    tuning = results.tunings[system]
+    eers, selected = {point: roc.eer() for point, roc in tuning.rocs.items()}, tuning.selected
+    title = f"{system}, {tuning.dev.name}, {tuning.sweep.select_condition} trials{tag}"
+    yield Plot(f"xi_{system}", f"{system}: EER against ξ.", sweeps.xi_figure(eers, selected, title))
+    yield Plot(
+        f"corank_{system}", f"{system}: EER against corank.", sweeps.axis_figure("corank", eers, selected, title)
+    )
+    yield Plot(f"gamma_{system}", f"{system}: EER against γ.", sweeps.axis_figure("gamma", eers, selected, title))
+    for number, method in enumerate(name for name in selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
+        name = f"xi_gamma_{system}" + f"_{method}" * bool(number)
+        yield Plot(name, f"{system}: {method} over ξ and γ.", sweeps.heat_map_figure(eers, selected[method], title))
+    figure = sweeps.spectrum_figure(npy.load(tuning.dev.arguments["backend"], "eigenvalues"), system + tag)
     yield Plot(f"spectrum_{system}", f"{system}: eigenvalues of the nuisance scatter.", figure)
 
 
@@ -63,5 +69,6 @@ def plots(results: Results, description: str) -> Iterator[Plot]:
     tag = f" ({simulated[0]})" if simulated else ""
     for number, trial_set in enumerate(results.sets):
         yield from _det_plots(results, trial_set, tag, in_full=number < 2)
-    for system in results.experiment.vector_systems:
-        yield from _sweep_plots(results, system, tag)
+    for system, tuning in results.tunings.items():
+        if "backend" in tuning.dev.arguments:
+            yield from _sweep_plots(results, system, tag)

@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from tabulate import tabulate
+
+AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA"}
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -17,6 +21,10 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "∞": r"$\infty$",
     "−": "$-$",
 }
+
+
+def axis_value(axis: str, value: str) -> str:
+    return f"{AXIS_NAMES.get(axis, axis)} {value.replace('inf', '∞')}"
 
 
 def markdown_text(text: str) -> str:
@@ -46,19 +54,16 @@ class Table:
     rows: list[list[str]]
     text_columns: int = 3  # These come first and are aligned left; the rest are numbers.
 
+    def _laid_out(self, form: str, cell: Callable[[str], str]) -> str:
+        header, *rows = ([cell(text) for text in row] for row in (self.header, *self.rows))
+        sides = ["left" if n < self.text_columns else "right" for n in range(len(header))] if rows else None
+        return tabulate(rows, header, form, disable_numparse=True, colalign=sides) + "\n"
+
     def text(self) -> str:
-        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        align = [str.ljust if n < self.text_columns else str.rjust for n in range(len(widths))]
-        lines = (
-            "  ".join(a(cell, w) for a, cell, w in zip(align, row, widths, strict=True))
-            for row in (self.header, *self.rows)
-        )
-        return "\n".join(lines) + "\n"
+        return self._laid_out("plain", str)
 
     def markdown(self) -> str:
-        rule = ["---" if n < self.text_columns else "--:" for n in range(len(self.header))]
-        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
-        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+        return self._laid_out("pipe", markdown_text)
 
     def latex(self) -> str:
         """A tabular for the booktabs package."""

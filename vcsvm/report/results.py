@@ -1,26 +1,31 @@
 """Gather an experiment's scores into rows of figures."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import AXES, Point
-from vcsvm.conf.schema import Gmm, Report, Subspace, Svm, Sweep
+from vcsvm.backend.methods import AXES
+from vcsvm.backend.points import Point
+from vcsvm.conf.options import from_text
+from vcsvm.conf.schema import Report, Sweep
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.dirs.data import moved, stamp_of
+from vcsvm.dirs.scores import SCORES, ScoreDir
 from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import Calibration
-from vcsvm.evaluation.metrics import REJECT, Roc, summarise
+from vcsvm.evaluation.metrics import REJECT, summarise
 from vcsvm.evaluation.separation import tendency
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.recipe.plan import Plan, score_norm_of
-from vcsvm.recipe.points import fused_parts, selection_mask
-from vcsvm.stages.score_files import SCORES, load_scores
-from vcsvm.stages.tuning import Tuning, costs_of
+from vcsvm.io.files import digest
+from vcsvm.report.formats import axis_value
+from vcsvm.report.tuning import Tuning, costs_of
 
 FUSION = "fusion"
 
@@ -33,13 +38,11 @@ class Key(NamedTuple):
 
     @property
     def setting(self) -> str:
-        values = {} if self.system == FUSION else self.point.values
-        names = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA"}
-        return ", ".join(f"{names.get(axis, axis)} {value.replace('inf', '∞')}" for axis, value in values.items())
+        return ", ".join(axis_value(*pair) for pair in self.point.values.items())
 
 
 @dataclass
-class Shown:
+class ResultRow:
     """A tuned or pinned point on one set, with all that tables and DET plots need of it."""
 
     key: Key
@@ -62,27 +65,54 @@ class Shown:
 
 
 class Results:
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.plan, self.costs = experiment, Plan(experiment), costs_of(experiment)
-        self.sets = experiment.roles.trial_sets
-        self.tunings = {system: Tuning(experiment, self.plan, system) for system in experiment.systems}
-        self.parts = [
-            Key(system, self.tunings[system].selected[method])
-            for system, method in fused_parts(experiment)
-            if method in self.tunings[system].selected
-        ]
+    def __init__(self, report_dir: Path, about: Mapping[str, Any]) -> None:
+        """`about` is what steps/make_report.py records of its inputs and settings."""
+        self.path, self.description, self.options = (
+            report_dir,
+            about["description"],
+            from_text(Report, about["settings"]["report"]),
+        )
+        self.costs, self.sweeps = costs_of(self.options), about["sweeps"]
+        self.opened = [ScoreDir(Path(moved(folder, about, report_dir))) for folder in about["arguments"]["scores"]]
+        self.dirs = {system: {d.name: d for d in self.opened if d.system == system} for system in self.sweeps}
+        first = next(iter(self.dirs.values()))
+        pairs = [[(name, scores.index["pairs"]) for name, scores in own.items()] for own in self.dirs.values()]
+        if len(self.opened) != len(first) * len(self.dirs) or any(own != pairs[0] for own in pairs):
+            raise UserError(
+                "each system needs one score dir for each set, with the same names and trials, in one order"
+            )
+        self.sets = [scores.trial_set for scores in first.values()]
+        self.kind = "vectors" if "vectors" in self.opened[0].arguments else "speech"
+        self.tunings = {
+            system: Tuning(own[self.sets[0].name], from_text(Sweep, self.sweeps[system]), self.options)
+            for system, own in self.dirs.items()
+        }
+        wanted = [part.partition(":")[::2] for part in self.options.fuse]
+        self.parts = []  # There is no fusion unless all its parts are here.
+        if all(system in self.tunings and method in self.tunings[system].selected for system, method in wanted):
+            self.parts = [Key(system, self.tunings[system].selected[method]) for system, method in wanted]
         self._calibrations: dict[Key, Calibration] = {}
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
+
+    @classmethod
+    def of_report(cls, report_dir: Path) -> "Results":
+        """Those behind a finished report."""
+        if not (stamp := stamp_of(report_dir)):
+            raise UserError(f"{report_dir} is no finished report; run the experiment to its end")
+        results = cls(report_dir.absolute(), stamp["about"])
+        if stamp["inputs"]["scores"] != digest([scores.identity for scores in results.opened]):
+            raise UserError(f"{report_dir} is out of date: its scores have changed. Run again with --stage 8")
+        return results
 
     def keys(self, trial_set: TrialSet) -> list[Key]:
         """All that was scored on a set."""
         on_dev = trial_set is self.sets[0]
-        return [Key(name, p) for name, t in self.tunings.items() for p in (t.points if on_dev else t.for_eval)]
+        return [Key(name, p) for name, t in self.tunings.items() for p in (t.dev.points if on_dev else t.for_eval)]
 
     def scores(self, key: Key, trial_set: TrialSet) -> Array:
         """(systems, trials): one row, or for the fusion one for each of its parts."""
         parts = self.parts if key.system == FUSION else [key]
-        return np.stack([load_scores(self.plan.scores(system, trial_set, point)) for system, point in parts])
+        return np.stack([self.dirs[system][trial_set.name].scores(point) for system, point in parts])
 
     def calibration(self, key: Key) -> Calibration:
         if key not in self._calibrations:
@@ -95,13 +125,13 @@ class Results:
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
             (models, tests), trials = trial_set.linked_people(), trial_set.trials
-            draws = self.plan.get(Report).resamples
+            draws = self.options.resamples
             self._bootstraps[trial_set.name] = SpeakerBootstrap(
                 models[trials.model], tests[trials.test], trials.target, draws
             )
         return self._bootstraps[trial_set.name]
 
-    def _scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
+    def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
         """Scores and log-likelihood ratios."""
         scores = self.scores(key, trial_set)
         llrs = self.calibration(key)(scores)
@@ -111,14 +141,14 @@ class Results:
         return key.system == FUSION or self.tunings[key.system].selected.get(key.point.method) == key.point
 
     @cached_property
-    def shown(self) -> list[Shown]:
+    def shown(self) -> list[ResultRow]:
         keys = [Key(system, point) for system, tuning in self.tunings.items() for point in tuning.for_eval]
         keys += [Key(FUSION, Point("logistic"))] if len(self.parts) > 1 else []
         shown = []
         for trial_set in self.sets:
             for key in keys:
-                scores, llrs = self._scored(key, trial_set)
-                row = Shown(
+                scores, llrs = self.scored(key, trial_set)
+                row = ResultRow(
                     key, trial_set, self._is_selected(key), scores, llrs, self.bootstrap(trial_set).eers(scores)
                 )
                 row.figures = summarise(scores, llrs, trial_set.trials.target, self.costs)
@@ -131,28 +161,26 @@ class Results:
                 )
         return shown
 
-    def on(self, trial_set: TrialSet) -> list[Shown]:
+    def on(self, trial_set: TrialSet) -> list[ResultRow]:
         return [row for row in self.shown if row.trial_set is trial_set]
 
-    def find(self, trial_set: TrialSet, system: str, method: str) -> Shown | None:
+    def find(self, trial_set: TrialSet, system: str, method: str) -> ResultRow | None:
         """A method at its tuned point."""
         rows = (row for row in self.on(trial_set) if row.selected)
         return next((row for row in rows if (row.key.system, row.key.point.method) == (system, method)), None)
 
-    def best(self, trial_set: TrialSet) -> list[Shown]:
+    def best(self, trial_set: TrialSet) -> list[ResultRow]:
         """For each system, its method with the lowest EER on dev."""
         ranked = sorted((row for row in self.on(self.sets[0]) if row.selected), key=lambda row: -row.figures["eer"])
         keys = {row.key.system: row.key for row in ranked}.values()
         return [row for row in self.on(trial_set) if row.key in keys]
 
     def _identity(self, key: Key, trial_set: TrialSet) -> dict[str, Any]:
-        values, get = {} if key.system == FUSION else key.point.values, self.plan.get
-        norm, criterion = "", ""
-        if key.system == "gmm":
-            norm = "t" if get(Gmm).t_norm else "none"
-        elif key.system != FUSION:
-            norm = score_norm_of(key.point, get(Svm, key.system))
-            criterion = get(Subspace, key.system).criterion if {"corank", "alpha"} & values.keys() else ""
+        values, norm, criterion = key.point.values, "", ""
+        if key.system != FUSION:
+            dev = self.tunings[key.system].dev
+            norm = dev.points[key.point]["score_norm"]
+            criterion = dev.settings["subspace"]["--criterion"] if {"corank", "alpha"} & values.keys() else ""
         names = {"system": key.system, "set": trial_set.name, "method": key.point.method}
         settings = {"score_norm": norm, "criterion": criterion, "selected": str(self._is_selected(key)).lower()}
         return names | {axis: values.get(axis, "") for axis in AXES} | settings
@@ -168,15 +196,13 @@ class Results:
                 if key in shown:
                     scores, figures = shown[key].scores, shown[key].figures
                 else:
-                    scores, llrs = self._scored(key, trial_set)
+                    scores, llrs = self.scored(key, trial_set)
                     figures = summarise(scores, llrs, trial_set.trials.target, self.costs) | figures
-                if key.system == FUSION:
-                    path = f"report/fusion/{trial_set.name}"
-                else:
-                    path = str(
-                        (self.plan.scores(key.system, trial_set, key.point).path / SCORES).relative_to(self.plan.exp)
-                    )
-                files = {"scores": path, "llrs": f"report/{shown[key].llr_file}" if key in shown else ""}
+                path = self.path / "fusion" / trial_set.name
+                if key.system != FUSION:
+                    path = self.dirs[key.system][trial_set.name].path / key.point.name / SCORES
+                llr_file = f"{self.path.name}/{shown[key].llr_file}" if key in shown else ""
+                files = {"scores": os.path.relpath(path, self.path.parent), "llrs": llr_file}
                 rows.append(
                     self._identity(key, trial_set) | figures | {"n_silent": int((scores <= REJECT).sum())} | files
                 )
@@ -192,7 +218,7 @@ class Results:
                 rows.append(self._identity(row.key, row.trial_set) | {"condition": name} | figures)
         return pd.DataFrame(rows)
 
-    def difference(self, row: Shown, method: str) -> tuple[float, float, float] | None:
+    def difference(self, row: ResultRow, method: str) -> tuple[float, float, float] | None:
         """The EER less that of the same system's tuned `method`, with its paired interval."""
         other = self.find(row.trial_set, row.key.system, method)
         if other is None or other is row:
@@ -208,10 +234,3 @@ class Results:
                     values = dict(zip(("eer_difference", "low", "high"), found, strict=True))
                     rows.append(self._identity(row.key, row.trial_set) | {"against": method} | values)
         return pd.DataFrame(rows)
-
-    def sweep(self, system: str) -> tuple[dict[Point, float], str]:
-        """The EER of each dev point on the trials that choose among them, and the name of those."""
-        dev, mask = self.sets[0], selection_mask(self.experiment, system)
-        scores = ((p, self.scores(Key(system, p), dev)[0]) for p in self.tunings[system].points)
-        eers = {point: Roc.of(values[mask], dev.trials.target[mask]).eer() for point, values in scores}
-        return eers, f"{dev.name}, {self.plan.get(Sweep, system).select_condition} trials"

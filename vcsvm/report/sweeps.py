@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import METHODS, Point
+from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import Point
+from vcsvm.report.formats import AXIS_NAMES, axis_value
 from vcsvm.report.style import line_style
 
 Eers = Mapping[Point, float]
@@ -20,11 +22,11 @@ _MAX_TICKS = 8
 
 
 def _style(method: str, marked: bool = True) -> dict[str, Any]:
-    return line_style(list(METHODS).index(method), marked)
+    return line_style(METHODS[method].style, marked)
 
 
-def _values(eers: Eers, axis: str, *methods: str) -> list[Any]:
-    return sorted({getattr(point, axis) for point in eers if point.method in methods})
+def _values(eers: Eers, axis: str) -> list[Any]:
+    return sorted({getattr(point, axis) for point in eers} - {None})
 
 
 def _ticks(axis: Any, values: Sequence[float]) -> None:
@@ -43,17 +45,26 @@ def _panels(count: int, title: str, height: float = 2.7) -> tuple[Figure, list[A
     return figure, panels[:count]
 
 
-def _curve(axes: Axes, values: list[Any], found: Mapping[Any, float], label: str, style: dict[str, Any]) -> None:
-    """Swept values are evenly spaced, which gives 0 and ∞ a place."""
-    if found:
-        axes.plot(
-            [values.index(value) for value in sorted(found)], [found[v] for v in sorted(found)], label=label, **style
-        )
+def _draw(axes: Axes, axis: str, eers: Eers, through: Point, named: Sequence[str]) -> None:
+    """A method's EER along an axis, or its level if it is a baseline without that. The label gives the axes `named`.
+
+    Swept values are evenly spaced, which gives 0 and ∞ a place.
+    """
+    method, values = METHODS[through.method], _values(eers, axis)
+    if axis in method.axes:
+        found = {n: eers[p] for n, value in enumerate(values) if (p := through._replace(**{axis: value})) in eers}
+        setting = ", ".join(axis_value(name, value) for name, value in through.values.items() if name in named)
+        if found:
+            axes.plot(
+                [*found], [*found.values()], label=method.name + f" ({setting})" * bool(setting), **_style(method.name)
+            )
+    elif method.baseline and through in eers:
+        axes.axhline(eers[through], label=method.baseline, **_style(method.name, marked=False))
 
 
-def _level(axes: Axes, eers: Eers, point: Point, label: str) -> None:
-    if point in eers:
-        axes.axhline(eers[point], label=label, **_style(point.method, marked=False))
+def _each_method(eers: Eers, selected: Mapping[str, Point]) -> list[Point]:
+    """At its tuned point, or at any if it has none."""
+    return [*({point.method: point for point in eers} | dict(selected)).values()]
 
 
 def _finish(figure: Figure, panels: list[Axes]) -> Figure:
@@ -66,66 +77,39 @@ def _finish(figure: Figure, panels: list[Axes]) -> Figure:
     return figure
 
 
-def xi_figure(eers: Eers, title: str) -> Figure | None:
-    """Karam's figures 3 and 4: a panel for each corank, a curve for each weighting."""
-    methods = ("vcsvm-equal", "vcsvm-weighted")
-    coranks, xis = _values(eers, "corank", *methods), _values(eers, "xi", *methods)
-    if not coranks:
+def xi_figure(eers: Eers, selected: Mapping[str, Point], title: str) -> Figure | None:
+    """Karam's figures 3 and 4: a panel for each corank, and a curve for each method that has ξ."""
+    if not (xis := _values(eers, "xi")):
         return None
+    coranks = _values({point: eer for point, eer in eers.items() if point.xi is not None}, "corank") or [None]
     figure, panels = _panels(len(coranks), title)
     for axes, corank in zip(panels, coranks, strict=True):
-        _level(axes, eers, Point("none"), "no compensation")
-        _level(axes, eers, Point("nap", corank), "NAP")
-        for method in methods:
-            found = {point.xi: eer for point, eer in eers.items() if (point.method, point.corank) == (method, corank)}
-            _curve(axes, xis, found, method, _style(method))
+        for point in _each_method(eers, selected):
+            through = point._replace(corank=point.corank and corank)
+            _draw(axes, "xi", eers, through, [axis for axis in point.values if axis not in ("xi", "corank")])
         _ticks(axes.xaxis, xis)
-        axes.set(title=f"corank {corank}", xlabel="ξ")
+        axes.set(title=f"corank {corank}" if corank else "", xlabel="ξ")
     return _finish(figure, panels)
 
 
-def gamma_figure(eers: Eers, selected: Mapping[str, Point], title: str) -> Figure | None:
-    gammas = _values(eers, "gamma", "vcsvm-speaker", "vcsvm-combined")
-    if not gammas:
+def axis_figure(axis: str, eers: Eers, selected: Mapping[str, Point], title: str) -> Figure | None:
+    """Each method that has the axis, with its other axes at their tuned values."""
+    if len(values := _values(eers, axis)) < 1 + (axis == "corank"):
         return None
-    figure, (axes,) = _panels(1, title, 3.0)
-    _level(axes, eers, Point("none"), "no compensation")
-    found = {point.gamma: eer for point, eer in eers.items() if point.method == "vcsvm-speaker"}
-    _curve(axes, gammas, found, "vcsvm-speaker", _style("vcsvm-speaker"))
-    if best := selected.get("vcsvm-combined"):
-        found = {point.gamma: eer for point, eer in eers.items() if point._replace(gamma=best.gamma) == best}
-        _curve(axes, gammas, found, f"combined (corank {best.corank}, ξ {best.xi:g})", _style("vcsvm-combined"))
-        _level(axes, eers, Point("vcsvm-weighted", best.corank, best.xi), "vcsvm-weighted there (γ 0)")
-    _ticks(axes.xaxis, gammas)
-    axes.set_xlabel("γ")
+    figure, (axes,) = _panels(1, title, 3.4)
+    for point in _each_method(eers, selected):
+        _draw(axes, axis, eers, point, [other for other in point.values if other != axis])
+    _ticks(axes.xaxis, values)
+    axes.set_xlabel(AXIS_NAMES.get(axis, axis))
     return _finish(figure, [axes])
 
 
-def corank_figure(eers: Eers, selected: Mapping[str, Point], title: str) -> Figure | None:
-    """How steady each method is over corank, at its tuned ξ."""
-    methods = [method for method in ("nap", "vcsvm-equal", "vcsvm-weighted") if method in selected]
-    coranks = _values(eers, "corank", *methods)
-    if len(coranks) < 2:
-        return None
-    figure, (axes,) = _panels(1, title, 3.0)
-    _level(axes, eers, Point("none"), "no compensation")
-    for best in (selected[method] for method in methods):
-        found = {point.corank: eer for point, eer in eers.items() if point._replace(corank=best.corank) == best}
-        _curve(
-            axes, coranks, found, best.method + ("" if best.xi is None else f" (ξ {best.xi:g})"), _style(best.method)
-        )
-    _ticks(axes.xaxis, coranks)
-    axes.set_xlabel("corank")
-    return _finish(figure, [axes])
-
-
-def heat_map_figure(eers: Eers, title: str) -> Figure | None:
-    """vcsvm-combined over ξ and γ, with a panel for each corank."""
-    method = "vcsvm-combined"
-    coranks, xis, gammas = (_values(eers, axis, method) for axis in ("corank", "xi", "gamma"))
-    if not coranks:
-        return None
-    grids = np.array([[[eers.get(Point(method, c, xi, g), np.nan) for xi in xis] for g in gammas] for c in coranks])
+def heat_map_figure(eers: Eers, tuned: Point, title: str) -> Figure:
+    """One method over ξ and γ, with a panel for each corank."""
+    eers = {point: eer for point, eer in eers.items() if point.method == tuned.method}
+    coranks, xis, gammas = _values(eers, "corank") or [None], _values(eers, "xi"), _values(eers, "gamma")
+    points = [[[tuned._replace(corank=c, xi=xi, gamma=g) for xi in xis] for g in gammas] for c in coranks]
+    grids = np.array([[[eers.get(point, np.nan) for point in row] for row in panel] for panel in points])
     # One bad corner, usually γ = ∞, must not flatten the rest.
     low, high = np.nanmin(grids), max(np.nanquantile(grids, 0.75), np.nanmin(grids) + 0.01)
     figure, panels = _panels(len(coranks), title, 2.3)
@@ -138,7 +122,7 @@ def heat_map_figure(eers: Eers, title: str) -> Figure | None:
                 axes.text(column, row, f"{eer:.{1 + (eer < 10)}f}", ha="center", va="center", color=colour, size=7)
         _ticks(axes.xaxis, xis)
         _ticks(axes.yaxis, gammas)
-        axes.set(title=f"corank {corank}", xlabel="ξ")
+        axes.set(title=f"corank {corank}" if corank else "", xlabel="ξ")
         axes.grid(False)
     for axes in panels[::_PANELS_IN_A_ROW]:
         axes.set_ylabel("γ")

@@ -1,30 +1,29 @@
 """Which tables a report has, and what it must say beside them."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import islice
 
 import vcsvm
 from vcsvm.conf.options import as_text
-from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, Report
 from vcsvm.data.contradictions import contradictions, repeats_of_dev
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.evaluation.metrics import REJECT, Roc
 from vcsvm.report.figures import MAX_CONDITIONS
 from vcsvm.report.formats import Table, number, with_interval
-from vcsvm.report.results import FUSION, Results, Shown
+from vcsvm.report.results import FUSION, ResultRow, Results
 
 _NAMES = ["system", "method", "point"]
 _PACKAGES = ("numpy", "scipy", "kaldiio", "librosa", "soundfile", "cvxopt", "pandas", "matplotlib")
-_SECTIONS_OF = {"factors": ["factors"], "ivector": ["ivector"], "gmm": ["gmm"]}
 
 
-def _names(row: Shown) -> list[str]:
+def _names(row: ResultRow) -> list[str]:
     return [row.key.system, row.key.point.method, row.key.setting + ("" if row.selected else " (pinned)")]
 
 
-def eer_cell(row: Shown) -> str:
+def eer_cell(row: ResultRow) -> str:
     return with_interval(*(row.figures[name] for name in ("eer", "eer_low", "eer_high")))
 
 
@@ -41,7 +40,7 @@ def summary(results: Results) -> Table:
 def _condition_table(results: Results, trial_set: TrialSet) -> Table:
     target, conditions = trial_set.trials.target, dict(islice(trial_set.conditions.items(), MAX_CONDITIONS))
 
-    def cell(row: Shown, name: str) -> str:
+    def cell(row: ResultRow, name: str) -> str:
         mask = conditions[name]
         return number(Roc.of(row.scores[mask], target[mask]).eer()) if len(set(target[mask].tolist())) == 2 else "n/a"
 
@@ -104,38 +103,37 @@ def notes(results: Results) -> Iterator[str]:
             )
         if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0):
             yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f}, and are rejected."
-        kind = "speech" if results.experiment.speech_systems else "vectors"
-        for found in contradictions(s, kind) if s.as_is else ():
+        for found in contradictions(s, results.kind) if s.as_is else ():
             yield f"{s.name}: the list is kept as it is, though {found.trials.sum()} trials {found.what}."
-        if s.as_is and s is not dev and (how := repeats_of_dev(s, dev, kind)):
+        if s is not dev and (how := repeats_of_dev(s, dev, results.kind)):
             yield f"{s.name}: {how}."
     for s in evals:
         if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."
     for tuning in results.tunings.values():
-        yield from tuning.left_out
+        yield from tuning.dev.index.get("left_out", ())
     if fusion := results.find(dev, FUSION, "logistic"):
         weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
         yield (
             "Fusion, trained on dev: " + ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted) + "."
         )
-    elif fuse := results.plan.get(Report).fuse:
+    elif fuse := results.options.fuse:
         yield f"There is no fusion, since this run lacks a part of --fuse={','.join(fuse)}."
 
 
 def settings(results: Results) -> list[tuple[str, str]]:
     """(heading, options) for each conf file that the results rest on, then the versions."""
-    experiment, get = results.experiment, results.plan.get
-    names = ["mfcc", "vad", "features", "ubm", "map"] if experiment.speech_systems else []
-    if experiment.speech_systems and experiment.roles.ubm.speech.kind != "audio":
-        names.remove("mfcc")
-    names += [name for system in experiment.systems for name in _SECTIONS_OF.get(system, [])]
-    sections: list[tuple[str, object]] = [(f"{name}.conf", get(SECTIONS[name])) for name in (*names, "report")]
-    for name in PER_SYSTEM:
-        values: dict[str, object] = {system: get(SECTIONS[name], system) for system in experiment.vector_systems}
-        for value in dict.fromkeys(values.values()):
-            sections.append((f"{name}.conf for {', '.join(s for s in values if values[s] == value)}", value))
-    listed = [(heading, " ".join(f"{k}={v}" for k, v in as_text(value).items())) for heading, value in sections]
+    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for system, tuning in results.tunings.items():
+        own = tuning.dev.settings | {"report": as_text(results.options)}
+        for name, values in own.items():
+            values = values | results.sweeps[system] if name == "sweep" else values
+            found[name][" ".join(map("=".join, values.items()))].append(system)
+    listed = [
+        (f"{name}.conf" + f" for {', '.join(systems)}" * (len(variants) > 1), text)
+        for name, variants in found.items()
+        for text, systems in variants.items()
+    ]
     packages = [
         f"vcsvm {vcsvm.__version__}",
         f"Python {platform.python_version()}",

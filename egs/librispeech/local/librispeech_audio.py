@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+from telephone_channel import RATE, telephone_channel
 
-from vcsvm.corpora.telephone import RATE, telephone_channel
 from vcsvm.io.audio import INT16_SCALE, decode, resample, write_wav
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import Point
+from vcsvm.backend.points import Point
 from vcsvm.evaluation.bootstrap import interval
 from vcsvm.evaluation.metrics import Roc
 from vcsvm.report.results import Key, Results
@@ -57,7 +57,9 @@ class _Measures:
     def spread(self, system: str, method: str) -> Array:
         """Highest less lowest EER over the coranks. Only dev has them all."""
         best = self.tuned_point(system, method)
-        points = [point for point in self.results.tunings[system].points if point._replace(corank=best.corank) == best]
+        points = [
+            point for point in self.results.tunings[system].dev.points if point._replace(corank=best.corank) == best
+        ]
         return np.ptp([self.at(system, point, "dev") for point in points], axis=0)
 
 

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from downloading import download, unpack
 from librispeech_protocol import PIECES_PER_CHAPTER, Chapter
 
-from vcsvm.corpora.download import download, unpack
 from vcsvm.errors import UserError
 from vcsvm.io.audio import audio_info
 from vcsvm.io.text import read_lines

@@ -7,13 +7,12 @@ from librispeech_corpus import audio_files, fetch, locate, read_chapters
 from librispeech_protocol import ENROLMENT_SIZES, Chapter, deal_speakers, enrolment_trials, single_utterance_trials
 
 from vcsvm.conf.options import as_text, option
+from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_lines, write_text
 from vcsvm.io.text import write_table
 from vcsvm.jobs.tasks import Task
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.stages.prepare import DESCRIPTION, writing_data
 
 CREDIT = "LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0)"
 
@@ -35,7 +34,7 @@ class Options:
 def _write_enrolment_sets(folder: Path, chapters: list[Chapter]) -> None:
     """eval_1utt and so on: the eval speakers with more enrolment, where they have enough chapters."""
     models, trials = enrolment_trials(chapters)
-    if len({target for _, _, target in trials}) < 2:
+    if len({label for _, _, label in trials}) < 2:
         return
     write_trials(folder / "eval" / "trials_enrolment", trials)
     lines = ["--eval=" + ",".join(["eval", *(f"eval_{size}utt" for size in ENROLMENT_SIZES)])]
@@ -46,7 +45,7 @@ def _write_enrolment_sets(folder: Path, chapters: list[Chapter]) -> None:
     write_lines(folder / "sets.conf", lines)
 
 
-def _write(experiment: Experiment, options: Options, corpus: Path, folder: Path) -> None:
+def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None:
     from librispeech_audio import render_chapter  # scipy.signal is slow to load, and every run.sh reads this module.
 
     sets = {"train": read_chapters(corpus, options.train_subsets, options.utterance_length)}
@@ -62,12 +61,12 @@ def _write(experiment: Experiment, options: Options, corpus: Path, folder: Path)
             tasks.append(Task(folder, f"{c.subset}-{c.name}", {"files": c.files, "pieces": pieces}))
     (folder / "wav").mkdir(exist_ok=True)
     shared = {"seconds": options.utterance_length, "telephone": telephone}
-    results = experiment.launcher.run("render audio", render_chapter, tasks, shared)
+    results = target.launcher.run("render audio", render_chapter, tasks, shared)
     channels = {utterance: label for labels in results for utterance, label in labels.items()}
     for name, utt2spk in speakers.items():
         tables = {
             "utt2spk": utt2spk,
-            "wav.scp": {utterance: f"{experiment.data}/wav/{utterance}.wav" for utterance in utt2spk},
+            "wav.scp": {utterance: f"{target.data}/wav/{utterance}.wav" for utterance in utt2spk},
             "spk2gender": {chapter.speaker: chapter.sex for chapter in sets[name]},
             "utt2chan": {utterance: channels[utterance] for utterance in utt2spk if telephone},
         }
@@ -79,12 +78,12 @@ def _write(experiment: Experiment, options: Options, corpus: Path, folder: Path)
     write_text(folder / DESCRIPTION, f"{CREDIT}, {options.utterance_length:g} s utterances at 8 kHz, {channel}.\n")
 
 
-def prepare(experiment: Experiment, options: Options) -> None:
+def prepare(target: Target, options: Options) -> None:
     subsets = options.train_subsets + options.test_subsets
-    downloads = options.download_dir or experiment.recipe.folder / "download"
+    downloads = options.download_dir or target.recipe.folder / "download"
     corpus = locate((options.corpus or fetch(subsets, options.url, downloads)).absolute(), subsets)
     listing = [(path.name, path.stat().st_size) for subset in subsets for path in audio_files(corpus, subset)]
     settings = as_text(options, "condition", "train_subsets", "test_subsets", "utterance_length", "renderings")
-    with writing_data(experiment, 1, settings, digest(listing)) as folder:
+    with writing_data(target, 1, settings, digest(listing)) as folder:
         if folder:
-            _write(experiment, options, corpus, folder)
+            _write(target, options, corpus, folder)

@@ -13,11 +13,9 @@ from librispeech_claims import COMPETITIVE, verdicts
 
 from vcsvm.errors import run_program
 from vcsvm.io.files import write_text
-from vcsvm.recipe.experiment import Experiment
 from vcsvm.report.formats import Table, markdown_text, number, with_interval
 from vcsvm.report.results import Results
 from vcsvm.report.tables import eer_cell
-from vcsvm.stages.report import description_of, report_output
 
 INTRODUCTION = f"""# Results on LibriSpeech
 
@@ -50,7 +48,7 @@ def section(results: Results, name: str) -> list[str]:
     ]
     return [
         f"## {name}\n",
-        markdown_text(description_of(results.experiment)),
+        markdown_text(results.description),
         f"[All tables, figures and settings](results/{name}/RESULTS.md).\n",
         Table("", "", "", ["system", "best method on dev", *(s.name for s in sets)], best, 2).markdown(),
         Table("", "", "", ["claim", "measure", "set", "EERs", "difference", "verdict"], claims).markdown(),
@@ -63,8 +61,8 @@ def main() -> None:
     parser.add_argument("output", type=Path, metavar="OUTPUT")
     options, page = parser.parse_args(), [INTRODUCTION]
     for exp in options.experiments:
-        results, name = Results(Experiment(exp)), exp.resolve().name
-        report = report_output(results).require()
+        report = exp / "report"
+        results, name = Results.of_report(report), exp.resolve().name
         (options.output / "results" / name).mkdir(parents=True, exist_ok=True)
         for path in (report / "RESULTS.md", *report.glob("*.png")):
             shutil.copyfile(path, options.output / "results" / name / path.name)

@@ -6,10 +6,9 @@ from pathlib import Path
 from vcsvm.conf.options import as_text, option
 from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
 from vcsvm.corpora.nist_lists import read_sre05, rows
+from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.errors import UserError
 from vcsvm.io.files import write_lines, write_text
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.stages.prepare import DESCRIPTION, writing_data
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def _enrolment_lists(corpus: NistCorpus, index: Path) -> tuple[Path, ...]:
     raise UserError("--corpus holds no male/8conv4w.trn with the models of the index; give --enrolment-lists")
 
 
-def prepare(experiment: Experiment, options: Options) -> None:
+def prepare(target: Target, options: Options) -> None:
     require(options, "corpus", "key")
     assert options.key is not None
     corpus = NistCorpus(options)
@@ -40,7 +39,7 @@ def prepare(experiment: Experiment, options: Options) -> None:
     if odd := [path for path in lists if path.parent.name.lower() not in ("male", "female")]:
         raise UserError(f"{odd[0]} must lie in a folder called male or female")
     files = corpus.fingerprint(options.key, options.handheld, index, *lists)
-    with writing_data(experiment, 2, as_text(options), files) as folder:
+    with writing_data(target, 2, as_text(options), files) as folder:
         if folder:
             handheld = {row[1].lower() for row in rows(options.handheld)} if options.handheld else None
             evaluation = read_sre05(lists, index, options.key, corpus.errata, handheld)

@@ -6,10 +6,9 @@ from pathlib import Path
 from vcsvm.conf.options import as_text, option
 from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
 from vcsvm.corpora.nist_lists import Evaluation, has_trials, read_sre06, read_sre08
+from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.io.files import write_lines, write_text
-from vcsvm.jobs.progress import say
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.stages.prepare import DESCRIPTION, writing_data
+from vcsvm.progress import say
 
 # EER in percent for 1, 3 and 8 enrolment conversations, from section 2 of Karam and Campbell (2009).
 PAPER_EER = {1: 5.0, 3: 2.9, 8: 2.6}
@@ -43,7 +42,7 @@ def _sre06(corpus: NistCorpus, options: Options, model_key: Path, test_key: Path
     return sets
 
 
-def prepare(experiment: Experiment, options: Options) -> None:
+def prepare(target: Target, options: Options) -> None:
     require(options, "corpus", "sre06_model_key", "sre06_test_key")
     assert options.sre06_model_key is not None and options.sre06_test_key is not None
     corpus, sre06_keys = NistCorpus(options), (options.sre06_model_key, options.sre06_test_key)
@@ -52,7 +51,7 @@ def prepare(experiment: Experiment, options: Options) -> None:
         options.sre08_trial_key or corpus.one_list("NIST_SRE08_short2-short3.trial.key", "--sre08-trial-key"),
     )
     with writing_data(
-        experiment, 2, as_text(options), corpus.fingerprint(*sre06_keys, *sre08_keys, *options.sre06_indexes)
+        target, 2, as_text(options), corpus.fingerprint(*sre06_keys, *sre08_keys, *options.sre06_indexes)
     ) as folder:
         if folder:
             sized = _sre06(corpus, options, *sre06_keys)

@@ -8,15 +8,14 @@ from pathlib import Path
 from voxceleb_inputs import convert_npy, find_audio, find_embeddings
 
 from vcsvm.conf.options import as_text, option
+from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.split import cross_session_trials, sessions_of, shuffled, with_two_sessions
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError, first_few
 from vcsvm.io.files import digest, signature, write_lines, write_text
 from vcsvm.io.text import read_lines
 from vcsvm.io.trials import read_trials
-from vcsvm.jobs.progress import say
-from vcsvm.recipe.experiment import Experiment
-from vcsvm.stages.prepare import DESCRIPTION, writing_data
+from vcsvm.progress import say
 
 
 @dataclass(frozen=True)
@@ -92,11 +91,11 @@ def _write(options: Options, entries: dict[str, str], folder: Path) -> None:
     write_text(folder / DESCRIPTION, f"VoxCeleb, from {options.condition}; eval is {options.trials[0].name}.\n")
 
 
-def prepare(experiment: Experiment, options: Options) -> None:
+def prepare(target: Target, options: Options) -> None:
     if not options.trials or not (options.corpus or options.embeddings):
         raise UserError("this recipe needs --trials, and --corpus or --embeddings; see its README.md, or --help")
     entries = find_embeddings(options.embeddings) if options.embeddings else find_audio(options.corpus)
     files = [*options.trials, options.dev_trials, *(entry for entry in entries.values() if entry.endswith(".npy"))]
-    with writing_data(experiment, 2, as_text(options), digest([entries, [signature(f) for f in files if f]])) as folder:
+    with writing_data(target, 2, as_text(options), digest([entries, [signature(f) for f in files if f]])) as folder:
         if folder:
-            _write(options, convert_npy(entries, folder / "embeddings.ark", experiment.data), folder)
+            _write(options, convert_npy(entries, folder / "embeddings.ark", target.data), folder)

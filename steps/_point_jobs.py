@@ -1,0 +1,113 @@
+"""The jobs of score_trials.py: what all points share on one trial set, and one point for one share of the models."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.backend.back_end import TrialVectors
+from vcsvm.backend.points import Point
+from vcsvm.backend.qp import NotOptimalError
+from vcsvm.backend.score_norm import Cohort, score_trials
+from vcsvm.backend.scorers import Scorer
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.dirs.models import ModelDir
+from vcsvm.errors import UserError
+from vcsvm.evaluation.metrics import REJECT
+from vcsvm.io import npy
+from vcsvm.io.ark import read_matrix
+from vcsvm.io.output import read_stamp, scratch
+from vcsvm.io.text import read_lines
+
+
+def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[str, str]]:
+    """Store the rows of the models and the tests, which follow the background's. Returns the entries of both."""
+    trials, enrol_entries, test_entries = (
+        trial_set.trials,
+        trial_set.enrol_data.vectors.entries,
+        trial_set.data.vectors.entries,
+    )
+    enrolled = {
+        utterance: enrol_entries[utterance] for utterance in trial_set.sides[1][1] if utterance in enrol_entries
+    }
+    enrol_row = {utterance: first + n for n, utterance in enumerate(enrolled)}
+    test_row = dict(enrol_row) if trial_set.enrol_data is trial_set.data else {}
+    tests = {test: test_entries[test] for test in trials.tests if test in test_entries and test not in test_row}
+    test_row |= {test: first + len(enrolled) + n for n, test in enumerate(tests)}
+    models = [[enrol_row[utterance] for utterance in own if utterance in enrol_row] for own in trial_set.enrolments]
+    npy.save(
+        folder,
+        model_rows=np.array([row for rows in models for row in rows], np.intp),
+        model_sizes=np.array([len(rows) for rows in models]),
+        trial_model=trials.model,
+        trial_row=np.array([test_row.get(test, -1) for test in trials.tests])[trials.test],
+    )
+    return [enrolled, tests]
+
+
+def inner_products(folder: Path, _: str, back_end_dir: str, root: str, sides: list[dict[str, str]]) -> None:
+    back_end, enrolled = ModelDir(Path(back_end_dir), "train_subspaces").back_end, len(sides[0])
+    vectors = np.empty((enrolled + len(sides[1]), back_end.info["dimension"]), np.float32)
+    for entries, part in zip(sides, (vectors[:enrolled], vectors[enrolled:]), strict=True):
+        read_matrix(entries, list(entries), root, part)
+    npy.save(folder, **back_end.products(back_end.preparation.apply_in_place(vectors), enrolled))
+
+
+class Job:
+    """What one job keeps from task to task: the open files, the last kernel, and the last SVMs as a warm start."""
+
+    def __init__(self, back_end_dir: Path, products: Path, options: dict[str, Any]) -> None:
+        self.back_end_dir, self.options = back_end_dir, options
+        self.arrays = npy.load_all(products, read_stamp(products)["files"])
+        self.together = TrialVectors(ModelDir(back_end_dir, "train_subspaces").back_end, self.arrays)
+        # A model has no rows if all its utterances are silent.
+        self.enrolments = np.split(np.array(self.arrays["model_rows"]), np.cumsum(self.arrays["model_sizes"])[:-1])
+        self.scorers: dict[Point, Scorer] = {}
+        self.starts: dict[int, Any] = {}
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        utterances = [line for _, line in read_lines(self.back_end_dir / "utterances")]
+        cohort = self.together.back_end.cohort(utterances, self.options)
+        if len(set(cohort.speakers.tolist())) < 3:
+            raise UserError("score normalisation needs a cohort of at least three speakers; see --cohort-size")
+        return cohort
+
+    def score(self, point: Point, norm: str, first: int, last: int) -> Array:
+        """The scores of the trials of models first to last, in the order of the list."""
+        if point not in self.scorers:
+            self.scorers.clear()
+            self.scorers[point] = self.together.scorer(point, self.options)
+        scorer, chosen = (
+            self.scorers[point],
+            (self.arrays["trial_model"] >= first) & (self.arrays["trial_model"] <= last),
+        )
+        model, row = self.arrays["trial_model"][chosen], self.arrays["trial_row"][chosen]
+        usable = np.array([n for n in range(first, last + 1) if len(self.enrolments[n])], np.intp)
+        scores, scored = np.full(len(model), REJECT), np.isin(model, usable) & (row >= 0)
+        if scored.any():
+            enrolments = [self.enrolments[n] for n in usable]
+            models = scorer.enrol(enrolments, starts=self.starts.get(first))
+            if scorer.uses_impostors:
+                self.starts[first] = models
+            cohort, index = None if norm == "none" else self.cohort, np.searchsorted(usable, model[scored])
+            scores[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
+        return scores
+
+
+@lru_cache(maxsize=1)
+def _job(back_end_dir: str, products: str, options: tuple[tuple[str, Any], ...]) -> Job:
+    return Job(Path(back_end_dir), Path(products), dict(options))
+
+
+def score_point(
+    folder: Path, name: str, options: Any, point: list[Any], norm: str, models: list[int], **dirs: str
+) -> None:
+    try:
+        scores = _job(options=tuple(options.items()), **dirs).score(Point(*point), norm, *models)
+    except NotOptimalError as error:
+        cure = "A smaller --c in svm.conf may help"
+        raise UserError(f"{Point(*point).name}: an SVM could not be solved exactly: {error}. {cure}") from error
+    npy.save(scratch(folder), **{name: scores})

@@ -1,0 +1,146 @@
+"""What the steps that write a score dir share. Each point is an output of its own."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vcsvm.backend.points import Point
+from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, pairs_digest, sides_of, trial_set_of
+from vcsvm.io.files import digest, write_json
+from vcsvm.io.output import FORMAT, Output, identity, read_stamp, read_versioned
+from vcsvm.progress import say
+from vcsvm.step import Step, path
+
+if TYPE_CHECKING:
+    from vcsvm.arrays import Array
+    from vcsvm.data.trial_set import TrialSet
+
+
+class ScoringStep(Step):
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "--enroll",
+            type=path,
+            default="",
+            metavar="DIR",
+            help="holds the enrolment, if the tests' directory does not",
+        )
+        add(
+            "--model2utt",
+            type=path,
+            default="",
+            metavar="FILE",
+            help="the models (default: that of the tests' directory)",
+        )
+        add("--columns", default="", metavar="LIST", help="what the trial list's columns are")
+        add("--conditions", default="", metavar="LIST", help="names of its further columns")
+        add("--as-is", action="store_true", help="keep an official list that contradicts the data")
+        add("--note", default="", help="a remark that the report prints with this set")
+
+    def request(self) -> dict[str, Any]:
+        """The `settings`, and all else that the scores depend on but the trials. No numerical library is needed."""
+        raise NotImplementedError
+
+    def outputs(self) -> dict[Point, Output]:
+        """The points that are to be scored."""
+        raise NotImplementedError
+
+    def about_point(self, point: Point) -> dict[str, Any]:
+        """For set.json: whether it is `swept`, and its `score_norm`."""
+        raise NotImplementedError
+
+    def facts(self) -> dict[str, Any]:
+        """More for set.json."""
+        return {}
+
+    def score(self, outputs: Mapping[Point, Output]) -> None:
+        """Score these points, and `store` each."""
+        raise NotImplementedError
+
+    @cached_property
+    def sides(self) -> list[InputDir]:
+        """The directories of the tests, and of the enrolment if that has its own."""
+        return [self.data_dir(folder) for folder in dict.fromkeys(sides_of(vars(self.arguments)))]
+
+    @cached_property
+    def trial_set(self) -> TrialSet:
+        return trial_set_of(self.out.name, vars(self.arguments))
+
+    @cached_property
+    def _outputs(self) -> dict[Point, Output]:
+        return self.outputs()
+
+    @cached_property
+    def _request(self) -> dict[str, Any]:
+        request = self.request()
+        about = self.about(request["settings"], system=self.system)
+        return {"vcsvm_format": FORMAT, **about, "request": digest([request, about, labels_digest(about["arguments"])])}
+
+    def _write_index(self) -> None:
+        current = [point for point, output in self._outputs.items() if not output.staleness()]
+        points = [(p, {"identity": identity(read_stamp(self.out / p.name)), **self.about_point(p)}) for p in current]
+        index = self._request | self.facts() | {"points": points, "pairs": pairs_digest(self.trial_set)}
+        write_json(self.out / INDEX, index | ({} if len(current) == len(self._outputs) else {"request": ""}))
+
+    def staleness(self) -> str | None:
+        index = read_versioned(self.out / INDEX)
+        if index.get("request") == self._request["request"]:
+            stamps = [(self.out / Point(*values).name, about) for values, about in index["points"]]
+            whole = all((folder / name).exists() for folder, _ in stamps for name in (SCORES, f"{SCORES}.npy"))
+            if whole and all(identity(read_stamp(folder)) == about["identity"] for folder, about in stamps):
+                return None
+        self.check()
+        if self.out.is_dir():
+            self._write_index()
+        reasons = (f"{point.name}: {why}" for point, output in self._outputs.items() if (why := output.staleness()))
+        return next(reasons, None if self.out.is_dir() else "it has not been made")
+
+    def check(self) -> None:
+        """The trials must have data, and agree with it."""
+        raise NotImplementedError
+
+    def check_trials(self, kind: str, place: Path, background: Mapping[str, str | None]) -> None:
+        """`background` has the utterances and the speakers that were trained on, none of which may be in the trials."""
+        from vcsvm.data.contradictions import check_trials, named_in_trials, refuse_overlap
+
+        self.trial_set.check_ids(kind)
+        check_trials(self.trial_set, kind)
+        refuse_overlap(self.trial_set, place, named_in_trials(self.trial_set, background))
+
+    def trial_inputs(self, sides: list[str]) -> dict[str, str]:
+        """From the identities of the `sides`."""
+        enrolment = sides[0 if self.trial_set.enrol_data is self.trial_set.data else -1]
+        return {"enrolment vectors": enrolment, "test vectors": sides[0], **pairs_digest(self.trial_set)}
+
+    def work(self) -> None:
+        if self.arguments.force:
+            self.check()
+        missing = {
+            point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()
+        }
+        counts = f"{len(missing)} points to compute, {len(self._outputs) - len(missing)} up to date"
+        say(f"{self.system} {self.out.name}: {counts}")
+        if missing:
+            self.score(missing)
+        self.out.mkdir(parents=True, exist_ok=True)
+        self._write_index()
+
+    def store(self, output: Output, folder: Path, scores: Array) -> None:
+        """As text for the user, and the same numbers as an array in the order of the trials."""
+        import numpy as np
+
+        from vcsvm.io import npy
+        from vcsvm.io.trials import write_scores
+
+        if not np.isfinite(scores).all():
+            raise ArithmeticError(f"{output.path}: a score is not a number")
+        write_scores(folder / SCORES, self.trial_set.trials, scores)
+        npy.save(folder, scores=scores)
+        output.commit(folder)

@@ -1,0 +1,170 @@
+#!/usr/bin/env python3
+"""Score a trial list at each point of a sweep. OUT/POINT/scores holds `model test score`, in the order of the list.
+
+Without --points, the points are those of sweep.conf. Points that are up to date are not scored again.
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import _environment  # noqa: F401
+from _scoring import ScoringStep
+
+import vcsvm.backend
+from vcsvm.backend.methods import AXES, METHODS
+from vcsvm.backend.points import Point
+from vcsvm.conf.options import rules, stamped
+from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
+from vcsvm.conf.sweep import parse_points, pinned_points, score_norm_of, swept_points
+from vcsvm.dirs.models import ModelDir, check_same_space
+from vcsvm.errors import UserError
+from vcsvm.io.files import signature
+from vcsvm.io.output import Output, scratch
+from vcsvm.jobs.tasks import Task, shards
+from vcsvm.progress import say
+
+_MODELS_PER_TASK = 400
+
+
+class ScoreTrials(ScoringStep):
+    inputs: ClassVar = {
+        "backend": "what train_subspaces.py wrote",
+        "vectors": "a data dir with the vectors of the tests, and usually of the enrolment",
+        "trials": "the trial list",
+    }
+    keys: ClassVar = {
+        Sweep: ("methods", *AXES, "combined_weighting", "eval_points"),
+        Svm: [name for name in rules(Svm) if name not in ("center", "length_norm")],
+        Subspace: ("speaker_rank",),
+    }
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--points", metavar="LIST", help="such as none,nap:corank=16,vcsvm-equal:corank=16:xi=3")
+        super().add_arguments(parser)
+
+    @cached_property
+    def model(self) -> ModelDir:
+        return ModelDir(Path(self.arguments.backend), "train_subspaces")
+
+    @property
+    def system(self) -> str:
+        return self.model.about["system"]
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return (
+            vars(self.get(Svm)) | vars(self.get(Subspace)) | {"combined_weighting": self.get(Sweep).combined_weighting}
+        )
+
+    @cached_property
+    def requested(self) -> dict[Point, bool]:
+        """Each point, and whether it is in the sweep from which the best are chosen."""
+        if self.arguments.points is not None:
+            return dict.fromkeys(parse_points(filter(None, self.arguments.points.split(",")), "--points"), True)
+        swept = swept_points(self.get(Sweep), self.system, self.get(Run).max_points)
+        return dict.fromkeys([*swept, *pinned_points(self.get(Sweep))], False) | dict.fromkeys(swept, True)
+
+    def request(self) -> dict[str, Any]:
+        own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
+        settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
+        code = [signature(file) for file in sorted(Path(vcsvm.backend.__path__[0]).glob("*.py"))]
+        inputs = [self.model.identity, self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
+        return {"settings": settings, "code": code, "inputs": inputs}
+
+    @cached_property
+    def reasons(self) -> dict[Point, str | None]:
+        return {point: self.model.back_end.unsupported(point, self.options) for point in self.requested}
+
+    def facts(self) -> dict[str, Any]:
+        counts = Counter(filter(None, self.reasons.values()))
+        return {"left_out": [f"{self.system}: left out {n} of the points: {reason}" for reason, n in counts.items()]}
+
+    def check(self) -> None:
+        for side in self.sides:
+            check_same_space(side, self.model.about, self.model.path)
+        needing = sorted({point.method for point in self.requested if METHODS[point.method].needs_labels})
+        if needing and not self.model.about["labelled"]:
+            raise UserError(
+                f"{self.model.path}: had no utt2spk, and speaker labels are needed for {', '.join(needing)}"
+            )
+        self.check_trials("vectors", self.model.path, self.model.background())
+        if self.requested and not self._outputs:
+            raise UserError(
+                *self.facts()["left_out"], f"the sweep leaves no point that the data of {self.system} can support"
+            )
+
+    @cached_property
+    def products(self) -> Output:
+        inputs = {
+            "subspaces": self.model.identity,
+            **self.trial_inputs([side.identity("vectors") for side in self.sides]),
+        }
+        return Output(self.out / ".products", 1, {}, inputs)
+
+    def _stamped(self, point: Point) -> dict[str, str]:
+        from vcsvm.code_digest import method_digest
+
+        method, norm = METHODS[point.method], score_norm_of(point, self.get(Svm))
+        names = method.settings + ["cohort_size", "cohort_top", "cohort_folds"] * (norm != "none")
+        options = {"point": point.name, "--score-norm": norm}
+        for section in self.keys:
+            if own := [name for name in names if name in rules(section)]:
+                options |= stamped(self.get(section), *own)
+        return options | {"code": method_digest(method)}
+
+    def outputs(self) -> dict[Point, Output]:
+        points = [point for point, reason in self.reasons.items() if not reason]
+        return {p: Output(self.out / p.name, 1, self._stamped(p), {"set": self.products.key}) for p in points}
+
+    def about_point(self, point: Point) -> dict[str, Any]:
+        return {"swept": self.requested[point], "score_norm": score_norm_of(point, self.get(Svm))}
+
+    def _make_products(self) -> None:
+        from _point_jobs import inner_products, number_vectors
+
+        with self.products.building(self.arguments.force) as folder:
+            work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
+            work["sides"] = number_vectors(folder, self.trial_set, len(self.model.back_end.vectors))
+            if self.model.back_end.info["long"]:
+                self.launcher.run_one(f"{self.system} {self.out.name} inner products", inner_products, folder, **work)
+            else:  # Short vectors are only read and prepared.
+                inner_products(folder, "", **work)
+
+    def score(self, outputs: Mapping[Point, Output]) -> None:
+        import numpy as np
+        from _point_jobs import score_point
+
+        from vcsvm.io import npy
+
+        for line in self.facts()["left_out"]:
+            say(line)
+        if self.arguments.force or self.products.staleness():
+            self._make_products()
+        model = self.trial_set.trials.model
+        shares = [(part[0], part[-1]) for part in shards(range(len(self.trial_set.trials.models)), _MODELS_PER_TASK)]
+        folders = {point: output.begin(self.arguments.force) for point, output in outputs.items()}
+        tasks = [
+            Task(
+                folder,
+                f"models{share[0]}",
+                {"point": point, "norm": outputs[point].options["--score-norm"], "models": share},
+            )
+            for point, folder in folders.items()
+            for share in shares
+        ]
+        shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
+        self.launcher.run(f"score {self.system} {self.out.name}", score_point, tasks, shared)
+        for point, folder in folders.items():
+            scores = np.empty(len(model))
+            for first, last in shares:
+                scores[(model >= first) & (model <= last)] = npy.load(scratch(folder), f"models{first}")
+            self.store(outputs[point], folder, scores)
+
+
+if __name__ == "__main__":
+    ScoreTrials.main()

@@ -1,0 +1,73 @@
+"""What the release d9a3ef0 stored, made by that code."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import CHECKOUT, all_scores, assert_same_scores, results, run, speaker_vectors
+
+from vcsvm import Backend, Models
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Runs a command in the release's own tree."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", "d9a3ef0"], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this is no clone with the commit d9a3ef0")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    environment = os.environ | {"VCSVM_PYTHON": sys.executable, "PYTHONPATH": str(folder)}
+    return lambda *command: subprocess.run(map(str, command), cwd=folder, env=environment, check=True)
+
+
+def test_an_experiment_goes_on_with_one_more_xi(release, audio):
+    settings = {
+        "features": "--feature-mapping=true --mapping-num-gauss=4",
+        "factors": "--channel-factors=4",
+        "svm_factors": "--score-norm=s",
+        "report": "--fuse=gsv:nap,gmm:none",
+    }
+    audio.set(**settings)
+    places = "--data", audio.data, "--conf", audio.conf, "--systems", "gsv,factors,gmm"
+    release("./run.sh", *places, "--exp", audio.exp.with_name("old"))
+    exp = audio.exp.with_name("old").rename(audio.exp)
+    stored = [
+        path
+        for pattern in ("*.ark", "*.dubm", "*.npz", "scores", "u.npy")
+        for path in exp.rglob(pattern)
+        if path.is_file()
+    ]
+    times, scores, table = [path.stat().st_mtime_ns for path in stored], all_scores(exp), results(exp)
+
+    run("--exp", exp, "--stage", 9)
+    assert results(exp).eer.tolist() == table.eer.tolist()
+    audio.set(**settings, sweep="--xi=3,10")
+    said = run("--exp", exp, "--stage", 7)
+    assert said.count("dev: 1 points to compute, 3 up to date") == 2 and "dev inner products" not in said
+    assert "done in" not in run("--exp", exp)
+    assert [path.stat().st_mtime_ns for path in stored] == times and scores.items() <= all_scores(exp).items()
+
+    run(*places, "--exp", exp.with_name("new"), "--stop-stage", 8)
+    anew = all_scores(exp.with_name("new"))
+    assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 1e-5)
+
+
+@pytest.mark.parametrize("dimension", [20, 1100])
+def test_a_back_end_and_its_models_load(release, tmp_path, dimension):
+    (train, speakers), others = speaker_vectors(20, 5, dimension), speaker_vectors(3, 3, dimension, 1)[0]
+    np.savez(tmp_path / "data.npz", train=train, speakers=speakers, others=others)
+    program = f"""
+import numpy as np, os, vcsvm
+os.chdir({str(tmp_path)!r})
+data = np.load("data.npz")
+backend = vcsvm.Backend("vcsvm-combined", 4, 3, 1, renorm=True, speaker_rank=5).fit(data["train"], data["speakers"])
+models = backend.enrol(data["others"])
+backend.save("backend.npz"), models.save("models.npz"), np.save("scores", backend.score(models, data["others"]))"""
+    release(sys.executable, "-c", program)
+    backend, expected = Backend.load(tmp_path / "backend.npz"), np.load(tmp_path / "scores.npy")
+    assert not Models.load(tmp_path / "models.npz").backend  # So the release did write it.
+    for models in (Models.load(tmp_path / "models.npz"), backend.enrol(others)):
+        assert backend.score(models, others) == pytest.approx(expected, abs=1e-6)

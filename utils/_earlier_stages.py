@@ -1,0 +1,101 @@
+"""Whether the outputs of the stages that a run leaves out are up to date. Each step is asked about its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vcsvm.dirs.data import moved
+from vcsvm.dirs.scores import INDEX
+from vcsvm.errors import UserError
+from vcsvm.experiment import Experiment
+from vcsvm.io.output import read_stamp, read_versioned
+from vcsvm.step import Step
+
+Call = tuple[int, str, list[Any]]  # A stage, a step, and its arguments with the output last.
+
+
+@dataclass
+class EarlierStages:
+    exp: Path
+    experiment: Experiment
+    sets: dict[str, list[str]]  # The variables of run.sh,
+    located: dict[str, dict[str, Any]]  # and what its `locate` sets.
+
+    def calls(self) -> Iterator[Call]:
+        """Those of run.sh as it comes. Where a user has edited it, `step` follows what was really run."""
+        exp, sets, at = self.exp, self.sets, self.located
+        ubm, subspace, impostors, cohort, dev = (
+            sets[f"{r}_set"][0] for r in ("ubm", "subspace", "impostor", "cohort", "dev")
+        )
+        for step, names in (("make_mfcc", sets["audio_sets"]), ("copy_feats", sets["feature_sets"])):
+            for name in names:
+                yield 2, step, [*at[name]["dir_opts"], at[name]["dir"], exp / "mfcc" / name]
+                yield 2, "compute_vad", [exp / "mfcc" / name, exp / "vad" / name]
+        if sets["feature_mapping"] == ["true"]:
+            yield 3, "train_mapping", [exp / "vad" / ubm, exp / "mapping"]
+        if sets["speech_sets"]:
+            yield 3, "train_ubm", ["--mapping", exp / "mapping", exp / "vad" / ubm, exp / "ubm"]
+        gsv = exp / "gsv/vectors"
+        yield from (
+            (4, "extract_vectors", [exp / "ubm", exp / "vad" / name, gsv / name]) for name in sets["speech_sets"]
+        )
+        for name in sets["embedding_sets"]:
+            yield 4, "copy_vectors", [*at[name]["dir_opts"], at[name]["dir"], exp / "vectors/vectors" / name]
+        for own in (exp / system for system in sets["factor_systems"]):
+            yield 5, "train_factors", ["--system", own.name, exp / "ubm", gsv / subspace, own / "extractor"]
+            for name in sets["speech_sets"]:
+                yield 5, "extract_vectors", [own / "extractor", gsv / name, own / "vectors" / name]
+        for own in (exp / system / "vectors" for system in sets["vector_systems"]):
+            others = "--impostors", own / impostors, "--cohort", own / cohort
+            yield 6, "train_subspaces", [*others, own / subspace, own.parent / "subspaces"]
+        for system, name in ((system, name) for name in (dev, *sets["eval_sets"]) for system in sets["systems"]):
+            model: list[Any] = [exp / system / "subspaces"]
+            own, step = exp / system / "vectors", "score_trials"
+            if system not in sets["vector_systems"]:
+                own, step, model = gsv, "score_gmm", ["--cohort", gsv / cohort, exp / "ubm"]
+            words = [*at[name]["trial_opts"], "--enroll", own / at[name]["enroll"], *model, own / at[name]["tests"]]
+            yield 7 + (name != dev), step, [*words, at[name]["trials"], exp / system / "scores" / name]
+
+    def step(self, name: str, words: list[Any]) -> tuple[Step, bool]:
+        """The step that makes an output, and whether it was last run with arguments of the user's own."""
+        common = [f"--root={self.experiment.workdir}", *(f"--conf={layer}" for layer in self.experiment.layers[1:])]
+        kind, out = Step.named(name), words[-1]
+        arguments = kind.parse([*common, *map(str, words)])
+        about = read_stamp(out).get("about") or read_versioned(out / INDEX)
+        own = {f"key.{key}": text for key, text in about.get("given", {}).items()}
+        for key, was in about.get("arguments", {}).items() if about.get("step") == name else ():
+            if key == "points" or (
+                isinstance(was, str) and self._is_rewired(moved(was, about, out), getattr(arguments, key))
+            ):
+                own[key] = was and moved(was, about, out)
+        vars(arguments).update(own)
+        return kind(arguments), bool(own.keys() - {"points"})
+
+    def _is_rewired(self, was: str, usual: str) -> bool:
+        """Another data dir of the user's, or another set in the same place, comes from the options and sets.conf."""
+        inside = [bool(path) and Path(path).is_relative_to(self.exp) for path in (was, usual)]
+        return (
+            any(inside)
+            and not Path(usual).is_relative_to(self.experiment.data)
+            and Path(was).parent != Path(usual).parent
+        )
+
+    def require(self, first_stage: int, last_stage: int) -> None:
+        """Stop at the first output that is out of date. The others get their labels brought up to date."""
+        used = {self.located[name][side] for name in self.sets["dev_set"] for side in ("tests", "enroll")}
+        used.update(*(self.sets[f"{role}_set"] for role in ("ubm", "subspace", "impostor", "cohort")))
+        spare = self.located.keys() - used - {*self.sets["dev_set"]} if last_stage < 8 else set()
+        steps = [
+            (n, *self.step(name, words))
+            for n, name, words in self.calls()
+            if n < first_stage and words[-1].name not in spare
+        ]
+        for stage, step, _ in sorted(steps, key=lambda found: found[0]):
+            if not step.out.exists() and any(edited for *_, edited in steps):
+                continue
+            # Which points eval needs, the report knows.
+            if (reason := step.staleness() if step.out.exists() else "it has not been made") and (
+                stage < 8 or not step.out.exists()
+            ):
+                raise UserError(f"{step.out} is out of date: {reason}. Run again with --stage {stage}")

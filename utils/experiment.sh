@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034  # The variables are for run.sh.
+# Sourced by run.sh with its arguments. It sets:
+#   $exp, $data      absolute paths
+#   ${opts[@]}       the options that every step takes
+#   $prepares_data   true if a recipe writes $data, with ${recipe_opts[@]}
+# `stage N TITLE` is true if stage N is to run. After `open_experiment`, these hold names, separated by blanks:
+#   $systems, and of those $vector_systems and $factor_systems; $gmm_baseline and $feature_mapping are true or false
+#   $ubm_set, $subspace_set, $impostor_set, $cohort_set, $dev_set, $eval_sets: the roles of sets.conf
+#   $audio_sets, $feature_sets: the directories that have audio, and those that bring their own features
+#   $speech_sets, $embedding_sets: those that get supervectors, and those that bring their own vectors
+# `locate SET` sets $dir and ${dir_opts[@]} to where its data is. For a set with trials it also sets $trials and
+# ${trial_opts[@]}, and $tests and $enroll to the names of the directories that hold the two sides.
+
+recipe_root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
+  sed -n '2,/^[^#]/s/^# \?//p' "$recipe_root/run.sh"
+  printf '\nstages:\n'
+  sed -n 's/^if stage \([0-9]*\) "\(.*\)".*/  \1 \2/p' "$recipe_root/run.sh"
+  [[ ${1:-} == --recipe ]] || set -- --recipe "$recipe_root"
+  for source in "$2"/local/prepare_*.py; do
+    source=${source##*/prepare_}
+    printf '\noptions of stage 0, also in conf/%s:\n' "${source%.py}.conf"
+    sed 's/^/  /' "$2/conf/${source%.py}.conf"
+  done
+  exit 0
+fi
+
+exp='' data='' systems='' stage='' stop_stage='' prepares_data='' opts=() recipe_opts=()
+vector_systems='' factor_systems='' gmm_baseline='' feature_mapping=''
+ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets=''
+audio_sets='' feature_sets='' speech_sets='' embedding_sets=''
+dir='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
+
+. "$recipe_root/path.sh"
+. "$recipe_root/cmd.sh"
+export VCSVM_RUN_PID=$$ # A step ends when this shell does, even by SIGKILL.
+
+# The tools print assignments in which every value is quoted.
+assignments=$(python "$recipe_root/utils/read_run_options.py" --cmd "$cmd" "$@")
+eval "$assignments"
+cd "$recipe_root" || exit
+
+# The steps inherit the descriptor, so the lock lasts until the last of them is gone.
+mkdir -p "$exp"
+exec 9>>"$exp/.lock"
+if ! flock --wait 2 9; then
+  echo "error: another run is using $exp; wait for it, or choose another directory" >&2
+  exit 1
+fi
+
+stage() {
+  ((stage <= $1 && $1 <= stop_stage)) && echo "stage $1: $2"
+}
+
+open_experiment() {
+  assignments=$(python utils/open_experiment.py "$exp" "$stage" "$stop_stage")
+  eval "$assignments"
+}

@@ -1,0 +1,83 @@
+#!/usr/bin/env python3
+"""For utils/experiment.sh: name the sets and the systems as bash variables, once the stages left out are up to date."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import _environment  # noqa: F401
+from _earlier_stages import EarlierStages
+from _upgrade import upgrade
+
+from vcsvm.conf.schema import Features
+from vcsvm.data.roles import Roles
+from vcsvm.errors import run_program
+from vcsvm.experiment import FORMAT, Experiment, assignments
+from vcsvm.step import read_settings
+from vcsvm.systems import all_systems, checked_systems
+
+
+def names(roles: Roles, systems: list[str], features: Features) -> dict[str, list[str]]:
+    declared = {name: all_systems()[name] for name in systems}
+    kinds = {system.reads for system in declared.values()}
+    spoken = roles.needed_by("speech") if "speech" in kinds else []
+    return {
+        "systems": systems,
+        "vector_systems": [name for name, system in declared.items() if system.has_vectors],
+        "factor_systems": [name for name, system in declared.items() if system.extractor],
+        "gmm_baseline": [str(not all(system.has_vectors for system in declared.values())).lower()],
+        "feature_mapping": [str(bool(spoken) and features.feature_mapping).lower()],
+        "ubm_set": [roles.ubm.name],
+        "subspace_set": [roles.subspace.name],
+        "impostor_set": [roles.impostors.name],
+        "cohort_set": [roles.cohort.name],
+        "dev_set": [roles.dev.name],
+        "eval_sets": [trial_set.name for trial_set in roles.evals],
+        "audio_sets": [data.name for data in spoken if "feats" not in data.scps],
+        "feature_sets": [data.name for data in spoken if "feats" in data.scps],
+        "speech_sets": [data.name for data in roles.scored if spoken],
+        "embedding_sets": [data.name for data in roles.scored if "vectors" in kinds],
+    }
+
+
+def places(roles: Roles) -> dict[str, dict[str, Any]]:
+    """What `locate` sets for each set."""
+    found: dict[str, dict[str, Any]] = {
+        data.name: {"dir": data.path, "dir_opts": [f"--root={data.root}", *(f"--scp={scp}" for scp in data.given_scps)]}
+        for data in roles.needed_by("speech")
+    }
+    for s in roles.trial_sets:
+        options = {"model2utt": s.model2utt_file, "columns": ",".join(s.columns), "note": s.note}
+        options["conditions"] = ",".join(s.condition_names)
+        own = [f"--{name}={value}" for name, value in options.items() if value] + ["--as-is"] * s.as_is
+        sides = {"trials": s.trials_file, "tests": s.data.name, "enroll": s.enrol_data.name}
+        found[s.name] = found.get(s.name, {}) | sides | {"trial_opts": own}
+    return found
+
+
+def main() -> None:
+    exp, stage, stop_stage = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    experiment = Experiment(**json.loads(os.environ["VCSVM_EXPERIMENT"]))
+    if stage == 0 and experiment.prepares_data:
+        experiment.prepared = experiment.preparation()
+    if stop_stage > 0:
+        settings = read_settings(experiment.layers)
+        settings.read_all(Path(experiment.data))
+        settings.problems.stop_if_any()
+        roles = Roles(Path(experiment.data), experiment.workdir, settings)
+        systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
+        sets, located = names(roles, systems, settings.get(Features)), places(roles)
+        earlier = EarlierStages(exp, experiment, sets, located)
+        if experiment.vcsvm_format < FORMAT:
+            upgrade(exp, earlier)
+            experiment.vcsvm_format = FORMAT
+        earlier.require(stage, stop_stage)
+        print(assignments({name: " ".join(words) for name, words in sets.items()}))
+        print("locate() { case $1 in", *(f"{name}) {assignments(own)} ;;" for name, own in located.items()), "esac; }")
+    experiment.write(exp)
+
+
+if __name__ == "__main__":
+    run_program(main)

@@ -1,0 +1,220 @@
+"""The back end: preparation, U and V, every scorer and score normalisation. The steps and the API share it.
+
+Vectors are numbered in one sequence: the background's rows, then the enrolment utterances, then the other tests.
+The background's rows are the impostors, then the subspace set and the cohort where those are other vectors.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vcsvm.arrays import Array, encode, row_blocks
+from vcsvm.backend import subspace
+from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
+from vcsvm.backend.methods import METHODS
+from vcsvm.backend.plda import Plda
+from vcsvm.backend.points import Point
+from vcsvm.backend.preparation import Preparation, inner_products, is_long
+from vcsvm.backend.score_norm import Cohort, choose_cohort
+from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
+from vcsvm.backend.subspace import StackedSubspaces, Subspaces
+
+Options = Mapping[str, Any]  # Conf keys by their names: c, renorm, speaker_rank and so on.
+
+
+@dataclass
+class BackEnd:
+    """`info` and `arrays` are all that there is to store.
+
+    For long vectors, `u` and `v` are coefficients on the rows of the subspace set; `gram` holds the inner products
+    of the background, and `x` and `y` its factors.
+    """
+
+    info: dict[str, Any]
+    arrays: dict[str, Array]
+    explicit: dict[Point, Compensation] = field(default_factory=dict)  # Kernels that need no subspaces.
+
+    @classmethod
+    def fit(
+        cls,
+        vectors: Array,
+        people: Array,
+        options: Options,
+        rows: Mapping[str, slice] | None = None,
+        channels: Array | None = None,
+    ) -> "BackEnd":
+        """From (n, dimension) float32 vectors, which are prepared in place, and a speaker's number for each.
+
+        `rows` are those of the impostors, the subspace set and the cohort; by default each has all.
+        """
+        preparation = Preparation.fit(
+            vectors[rows["impostors"]] if rows else vectors, options["center"], options["length_norm"]
+        )
+        back_end = cls.of(preparation, preparation.apply_in_place(vectors), rows)
+        own, criterion = back_end.rows("subspace"), options["criterion"]
+        speakers = encode(people[own].tolist())
+        groups = channels if criterion == "channel-pairs" and channels is not None else speakers
+        if back_end.info["long"]:
+            found = subspace.from_gram(back_end.gram[own, own], speakers, groups, criterion)
+        else:
+            found = subspace.from_vectors(vectors[own], speakers, groups, criterion)
+        back_end.arrays |= {"people": people, **vars(found)}
+        return back_end
+
+    @classmethod
+    def of(cls, preparation: Preparation, vectors: Array, rows: Mapping[str, slice] | None = None) -> "BackEnd":
+        """A back end without subspaces, from prepared vectors."""
+        rows = rows or dict.fromkeys(("impostors", "subspace", "cohort"), slice(0, len(vectors)))
+        info = {"long": is_long(*vectors.shape), "dimension": vectors.shape[1], "scale": preparation.scale}
+        places = {role: (part.start, part.stop) for role, part in rows.items()}
+        return cls(info | {"rows": places}, {"vectors": vectors, "mean": preparation.mean})
+
+    def rows(self, role: str) -> slice:
+        return slice(*self.info["rows"][role])
+
+    @property
+    def vectors(self) -> Array:
+        return self.arrays["vectors"]
+
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation(self.arrays["mean"], self.info["scale"])
+
+    @property
+    def subspaces(self) -> Subspaces:
+        return Subspaces(*(self.arrays[name] for name in ("u", "eigenvalues", "v", "overlap")))
+
+    @property
+    def gram(self) -> Array:
+        if "gram" not in self.arrays:
+            self.arrays["gram"] = inner_products(self.vectors, self.vectors)
+        return self.arrays["gram"]
+
+    def factors(self, products: Array) -> dict[str, Array]:
+        """x and y of long vectors, from their (background, n) inner products."""
+        found = self.subspaces.mapped(products[self.rows("subspace")].T)
+        return {"x": found.u, "y": found.v}
+
+    def unsupported(self, point: Point, options: Options) -> str | None:
+        """Why the data cannot support a point, or None if it can."""
+        found, dimension, method = self.subspaces, self.info["dimension"], METHODS[point.method]
+        rank, speakers = found.overlap.shape
+        if method.scorer == "plda" and self.info["long"]:
+            return "plda needs short vectors, and these have more dimensions than there are utterances"
+        if point.corank and point.corank >= dimension:
+            return f"corank {point.corank} is not below the dimension, {dimension}"
+        if (point.corank or 0) > rank:
+            return f"corank {point.corank} is above the rank of the scatter, {rank}"
+        if not rank and method.needs_labels and point.gamma is None:
+            return "the within-speaker scatter is zero"
+        if (point.lda or 0) > min(rank, speakers):
+            return f"LDA size {point.lda} is above the rank of the data, {min(rank, speakers)}"
+        if point.gamma and "speaker_rank" in method.settings:
+            kept = found.cut(point.corank or 0, options["speaker_rank"] or None)
+            if not speakers:
+                return "the speaker subspace V is empty"
+            if len(kept.overlap) + kept.outside_u().shape[1] >= dimension:
+                used = f"U of corank {point.corank} and V leave" if point.corank else "V leaves"
+                return f"{used} no complement for gamma to act on; lower --speaker-rank in subspace.conf"
+        return None
+
+    def metric(self, point: Point, options: Options) -> Compensation:
+        """A point's kernel, with explicit directions."""
+        if point in self.explicit:
+            return self.explicit[point]
+        found = _kernel_of(point, options, self.subspaces)
+        if not self.info["long"]:
+            return found
+        directions = self.vectors[self.rows("subspace")].T @ found.directions
+        return Compensation(found.plain, found.weights, directions)
+
+    def cohort(self, utterances: Sequence[str], options: Options) -> Cohort:
+        """`utterances` name the background's rows, which makes the choice independent of their order."""
+        people, rows = self.arrays["people"], self.rows("cohort")
+        chosen = rows.start + np.array(choose_cohort(utterances[rows], people[rows].tolist(), options["cohort_size"]))
+        impostors = people[self.rows("impostors")]
+        return Cohort(chosen, people[chosen], impostors, options["cohort_folds"], options["cohort_top"])
+
+    def products(self, vectors: Array, enrolled: int) -> dict[str, Array]:
+        """What all points share on some prepared vectors, of which the first are `enrolled` (Karam's eq. 8)."""
+        if not self.info["long"]:
+            return {"vectors": vectors}
+        cross = inner_products(self.vectors, vectors)
+        return {
+            "with_enrolment": inner_products(vectors[:enrolled], vectors),
+            "with_background": cross,
+            "squares": np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64),
+            **({"vectors": vectors} if self.explicit else self.factors(cross)),
+        }
+
+    def scales(self, point: Point, options: Options, vectors: Array) -> Array:
+        """What a point's kernel multiplies each prepared vector by."""
+        if not _renormalises(point, options):
+            return np.ones(len(vectors))
+        metric = self.metric(point, options)
+        parts = (vectors[rows].astype(np.float64) for rows in row_blocks(vectors))
+        return 1 / np.sqrt(np.maximum(np.concatenate([np.vecdot(part, metric.apply(part)) for part in parts]), 1e-12))
+
+
+def _kernel_of(point: Point, options: Options, subspaces: Subspaces) -> Compensation:
+    method, values = METHODS[point.method], {**options, **point._asdict()}
+    return method.kernel(subspaces, **{name: values[name] for name in method.kernel_parameters})
+
+
+def _renormalises(point: Point, options: Options) -> bool:
+    return point.scorer == "cosine" or options["renorm"]
+
+
+@dataclass
+class TrialVectors:
+    """A back end together with the products of some further vectors, which any point can then score."""
+
+    back_end: BackEnd
+    products: Mapping[str, Array]
+
+    def vectors(self, rows: Array) -> Array:
+        """Prepared vectors by number."""
+        background, own = self.back_end.vectors, self.products["vectors"]
+        vectors, inside = np.empty((len(rows), own.shape[1]), np.float32), rows < len(background)
+        vectors[inside], vectors[~inside] = background[rows[inside]], own[rows[~inside] - len(background)]
+        return vectors
+
+    @cached_property
+    def _inner_products(self) -> Array:
+        cross, enrolment = self.products["with_background"], self.products["with_enrolment"]
+        return np.block([[self.back_end.gram, cross], [cross[:, : len(enrolment)].T, enrolment]])
+
+    def kernel(self, point: Point, options: Options) -> Kernel:
+        back_end, own = self.back_end, self.products
+        impostors, renorm = back_end.rows("impostors").stop, _renormalises(point, options)
+        if not back_end.info["long"]:
+            return FeatureKernel([back_end.vectors, own["vectors"]], back_end.metric(point, options), impostors, renorm)
+        if metric := back_end.explicit.get(point):
+            z = np.vstack([inner_products(part, metric.directions.T) for part in (back_end.vectors, own["vectors"])])
+            factors = Compensation(metric.plain, metric.weights, z)
+        else:
+            parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, own)]
+            factors = _kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
+        squares = np.concatenate([back_end.gram.diagonal(), own["squares"]])
+        return GramKernel(self._inner_products, squares, factors, impostors, renorm)
+
+    def scorer(self, point: Point, options: Options) -> Scorer:
+        if point.scorer == "plda":
+            rows = self.back_end.rows("subspace")
+            speakers = encode(self.back_end.arrays["people"][rows].tolist())
+            return PldaScorer(Plda.fit(self.back_end.vectors[rows], speakers, point.lda or 0), self.vectors)
+        kernel = self.kernel(point, options)
+        return CosineScorer(kernel) if point.scorer == "cosine" else SvmScorer(kernel, options["c"], options["solver"])
+
+    def compact(self, point: Point, options: Options, enrolments: Sequence[Array]) -> tuple[Array, Array]:
+        """Each model as one weight vector on prepared vectors, and a bias (Campbell's eq. 9)."""
+        metric, models = self.back_end.metric(point, options), self.scorer(point, options).enrol(enrolments)
+        expansions, weights = [getattr(model, "model", model) for model in models], []
+        for support, coefficients, _ in expansions:
+            vectors = self.vectors(support)
+            weights.append(coefficients * self.back_end.scales(point, options, vectors) @ vectors)
+        return metric.apply(np.stack(weights)), np.array([model.bias for model in expansions])

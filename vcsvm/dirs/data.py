@@ -1,0 +1,145 @@
+"""A data dir as the input of a step: the user's own, or one that another step has written."""
+
+import os
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from vcsvm.data.datadir import DataDir, Input
+from vcsvm.errors import UserError
+from vcsvm.io.files import digest, signature
+from vcsvm.io.output import checksum, identity, read_stamp
+from vcsvm.io.pipes import is_pipe
+from vcsvm.io.scp import files_behind, parse_entry
+from vcsvm.io.text import read_table, word_set, write_table
+
+_SCPS = {"feats": "feats.scp", "vad": "vad.scp", "vectors": "vector.scp"}
+
+
+def stamp_of(path: Path) -> dict[str, Any]:
+    """The stamp of a step's output; empty for any other directory."""
+    stamp = read_stamp(path)
+    if stamp and "about" not in stamp and "corpus" not in stamp["inputs"]:
+        raise UserError(f"{path} has not been upgraded from 0.1.0; run ./run.sh --stop-stage 1 with its --exp")
+    return stamp if stamp.get("about") else {}
+
+
+def moved(path: str, about: Mapping[str, Any], here: Path) -> str:
+    """Where a file is that an output named when it lay elsewhere: it may have moved along."""
+    if about["place"] == str(here) or not os.path.isabs(path):
+        return path
+    along = os.path.normpath(here / os.path.relpath(path, about["place"]))
+    return along if os.path.exists(along) else path
+
+
+def table_text(table: Mapping[str, object]) -> bytes:
+    return "".join(f"{key} {table[key]}\n" for key in sorted(table)).encode()
+
+
+def write_scp(path: Path, final_folder: Path, parts: Iterable[Mapping[str, str]]) -> None:
+    """Join the `entries` of ArkWriters into an scp with absolute paths, as Kaldi's programs need."""
+    write_table(path, {key: f"{final_folder}/{entry}" for part in parts for key, entry in part.items()})
+
+
+class InputDir(DataDir):
+    def __init__(self, path: Path, root: str, scps: Sequence[Path] = ()) -> None:
+        if not path.is_dir():
+            raise UserError(f"{path}: no such directory")
+        super().__init__(path, root, scps=scps)
+        self.stamp = stamp_of(path)
+        self.about: dict[str, Any] = self.stamp.get("about", {})
+        self.settings: dict[str, dict[str, str]] = self.about.get("settings", {})
+
+    def _labelled(self, scp: Path, entries: dict[str, Any], silent: Collection[str]) -> dict[str, Any]:
+        """A step knows of no trials, so any entry without a speaker may be a model."""
+        self.model_lists = [lambda: self.spk2utt if self.given_scps else entries]
+        return entries if self.stamp else super()._labelled(scp, entries, silent)
+
+    def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
+        table = super()._read_input(kind, files)
+        table.entries = self._found(files[0].name, table.entries)
+        return table
+
+    @cached_property
+    def vad(self) -> Input | None:
+        if table := super().vad:
+            table.entries = self._found("vad.scp", table.entries)
+        return table
+
+    def stored(self, name: str) -> dict[str, str]:
+        """A further scp that a step has written here."""
+        return dict(self._found(name, read_table(self.path / name, allow_empty=True)))
+
+    def _found(self, name: str, entries: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The entries of a step's scp, wherever the directory has been moved to."""
+        if name not in self.stamp.get("files", ()):
+            return entries
+        sources = {key: parse_entry(entry).source for key, entry in entries.items()}
+        own = self.stamp["files"] if name not in self.stamp["carried"] else ()
+        places = {
+            source: str(self.path / ark)
+            if (ark := os.path.basename(source)) in own
+            else moved(source, self.about, self.path)
+            for source in set(sources.values())
+        }
+        return {key: places[source] + entries[key][len(source) :] for key, source in sources.items()}
+
+    def table_of(self, kind: str) -> Input:
+        """`kind` is feats, vad or vectors."""
+        table = self.vectors if kind == "vectors" else self.input("feats")
+        if table and kind == "vad":
+            table = self.vad
+        if table is None:
+            maker = "make_mfcc" if "feats" not in self.scps else "compute_vad"
+            raise UserError(f"{self.path}: has no {_SCPS[kind]}; steps/{maker}.py makes a directory that has")
+        return table
+
+    def _untouched(self, kind: str) -> bool:
+        name = _SCPS[kind]
+        if name not in self.stamp.get("files", ()) or not (self.path / name).exists():
+            return False
+        wanted = (self.stamp.get("tables", {}) | self.stamp["carried"]).get(name)
+        return wanted in (None, checksum((self.path / name).read_bytes()))
+
+    def identity(self, kind: str) -> str:
+        """What an output records of the features, the decisions with their features, or the vectors that are here."""
+        if not self._untouched(kind) or (kind == "vad" and not self._untouched("feats")):
+            own = self.table_of(kind).fingerprint
+            return digest([own, self.identity("feats")]) if kind == "vad" else own
+        if lent := self.about.get("borrowed", {}).get(kind):
+            if lent["arks"] != self._state_of_arks(kind):
+                raise UserError(f"{self.path} is out of date: the arks that its {_SCPS[kind]} names have changed")
+            return lent["identity"]
+        return identity(self.stamp)
+
+    def _state_of_arks(self, kind: str) -> str:
+        """Arks that a step has written are told by its stamp, as a copy of the experiment has other times."""
+        files = files_behind(self.table_of(kind).entries.values(), self.root)
+        stamps = {folder: identity(read_stamp(Path(folder))) for folder in set(map(os.path.dirname, files))}
+        return digest([stamps[os.path.dirname(file)] or signature(file) for file in files])
+
+    def lend(self, **kinds: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """For an output that names arks without copying them: its stamp's part, and its scps. Takes identities."""
+
+        def absolute(entry: str) -> str:
+            if is_pipe(parse_entry(entry).source):
+                return entry if self.stamp else f"cd {shlex.quote(self.root)} && {entry}"
+            return os.path.join(self.root, entry)
+
+        about = {kind: {"identity": kinds[kind], "arks": self._state_of_arks(kind)} for kind in kinds}
+        tables = {_SCPS[kind]: {key: absolute(e) for key, e in self.table_of(kind).entries.items()} for kind in kinds}
+        return {"borrowed": about}, {name: table_text(table) for name, table in tables.items()}
+
+    def labels(self) -> dict[str, bytes]:
+        """The tables that go with the utterances into every data dir that is made from this one."""
+        tables = {name: getattr(self, name) for name in ("utt2spk", "spk2gender", "utt2chan", "model2spk", "utt2uniq")}
+        tables |= {"spk2utt": {speaker: " ".join(own) for speaker, own in self.spk2utt.items()}}
+        tables |= {"utt2session": self.table("utt2session", str), "model2utt": self.table("model2utt", word_set)}
+        return {name: table_text(table) for name, table in tables.items() if table}
+
+    @property
+    def speakers(self) -> str:
+        """What an output that uses the speaker labels records of them."""
+        return digest([self.utt2spk, self.model2spk])

@@ -1,0 +1,96 @@
+"""A score dir: POINT/scores for each point, and set.json, which says what was scored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vcsvm.backend.points import Point
+from vcsvm.dirs.data import InputDir, moved
+from vcsvm.errors import UserError
+from vcsvm.io.files import digest
+from vcsvm.io.output import checksum, identity, read_stamp, read_versioned
+
+if TYPE_CHECKING:
+    from vcsvm.arrays import Array
+    from vcsvm.data.trial_set import TrialSet
+
+INDEX, SCORES = "set.json", "scores"
+_LABEL_TABLES = ("utt2spk", "spk2utt", "spk2gender", "model2spk", "utt2uniq", "model2utt")
+
+
+@lru_cache(maxsize=64)
+def _opened(folder: Path, root: str) -> InputDir:
+    return InputDir(folder, root)
+
+
+def sides_of(arguments: Mapping[str, Any]) -> list[str]:
+    """A scoring step's directory of tests, and that of the enrolment if it is given."""
+    return [arguments[name] for name in ("vectors", "feats", "enroll") if arguments.get(name)]
+
+
+def _model2utt(arguments: Mapping[str, Any]) -> Path | None:
+    own = Path(sides_of(arguments)[0]) / "model2utt"
+    return Path(arguments["model2utt"]) if arguments["model2utt"] else own if own.exists() else None
+
+
+def labels_digest(arguments: Mapping[str, Any]) -> str:
+    """Of all the files that say what the trials of a scoring step are."""
+    folders = sides_of(arguments)
+    files = [Path(arguments["trials"]), _model2utt(arguments), *(Path(f, t) for f in folders for t in _LABEL_TABLES)]
+    return digest([checksum(path.read_bytes()) if path and path.is_file() else None for path in files])
+
+
+def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
+    """From the arguments of a scoring step."""
+    from vcsvm.data.trial_set import TrialSet
+
+    data, *enroll = (_opened(Path(folder), arguments["root"]) for folder in dict.fromkeys(sides_of(arguments)))
+    lists = [list(filter(None, arguments[key].split(","))) for key in ("conditions", "columns")]
+    parts = next(iter(enroll), None), _model2utt(arguments), lists[0], arguments["note"]
+    return TrialSet(name, data, Path(arguments["trials"]), *parts, lists[1], arguments["as_is"])
+
+
+def pairs_digest(trial_set: TrialSet) -> dict[str, str]:
+    """What scores depend on of the trials: not their labels."""
+    trials = trial_set.trials
+    pairs = digest([trials.models, trials.tests, trials.model.tobytes().hex(), trials.test.tobytes().hex()])
+    return {"models": digest(trial_set.enrolments), "trials": pairs}
+
+
+class ScoreDir:
+    def __init__(self, path: Path) -> None:
+        self.path, self.name, self.index = path, path.name, read_versioned(path / INDEX)
+        if not self.index:
+            raise UserError(f"{path} is no finished output of steps/score_trials.py or steps/score_gmm.py")
+        self.system: str = self.index["system"]
+        self.settings: dict[str, dict[str, str]] = self.index["settings"]
+        self.points = {Point(*values): about for values, about in self.index["points"]}
+        self.arguments = {
+            name: moved(value, self.index, path) if isinstance(value, str) else value
+            for name, value in self.index["arguments"].items()
+        }
+
+    @property
+    def identity(self) -> str:
+        facts = {name: value for name, value in self.index.items() if name not in ("place", "arguments", "request")}
+        trial_options = [self.arguments[name] for name in ("conditions", "columns", "note", "as_is")]
+        return digest([self.name, facts, trial_options, labels_digest(self.arguments)])
+
+    @cached_property
+    def trial_set(self) -> TrialSet:
+        trial_set = trial_set_of(self.name, self.arguments)
+        if pairs_digest(trial_set) != self.index["pairs"]:
+            raise UserError(f"{self.path} is out of date: its trials or models have changed; score them again")
+        return trial_set
+
+    def scores(self, point: Point) -> Array:
+        """In the order of the trials."""
+        from vcsvm.io import npy
+
+        folder = self.path / point.name
+        if point not in self.points or identity(read_stamp(folder)) != self.points[point]["identity"]:
+            raise UserError(f"{folder} is out of date: it has not been scored. With run.sh, go back to --stage 8")
+        return npy.load(folder, SCORES).copy()

@@ -1,0 +1,71 @@
+"""What an experiment remembers of the command line of run.sh."""
+
+import dataclasses
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vcsvm.conf.options import as_text
+from vcsvm.conf.settings import read_section
+from vcsvm.corpora.recipes import Recipe, root
+from vcsvm.errors import Problems
+from vcsvm.io.files import write_json
+from vcsvm.io.output import read_stamp, read_versioned
+
+FILE = "experiment.json"
+FORMAT = 2
+
+
+@dataclass
+class Experiment:
+    """The contents of experiment.json. Paths are absolute; the recipe is relative to run.sh."""
+
+    vcsvm_format: int = FORMAT
+    recipe: str = "."
+    recipe_options: dict[str, str] = field(default_factory=dict)
+    condition: str = ""
+    data: str = ""
+    prepares_data: bool = True
+    prepared: dict[str, str] = field(default_factory=dict)  # The recipe's options and the data's key, after stage 0.
+    workdir: str = ""
+    conf: str = ""
+    systems: str = ""
+
+    @classmethod
+    def read(cls, exp: Path) -> "Experiment":
+        return cls(**read_versioned(exp / FILE, FORMAT))
+
+    def write(self, exp: Path) -> None:
+        exp.mkdir(parents=True, exist_ok=True)
+        write_json(exp / FILE, dataclasses.asdict(self), indent=1)
+
+    @property
+    def layers(self) -> list[Path]:
+        """The conf folders, from the most general."""
+        own = root() / self.recipe / "conf"
+        layers = [root() / "conf", own, own / self.condition, Path(self.conf or own)]
+        return list(dict.fromkeys(layer.resolve() for layer in layers if layer.is_dir()))
+
+    def read_recipe_options(self) -> Any:
+        recipe, problems = Recipe(root() / self.recipe), Problems()
+        files = [layer / recipe.conf_name for layer in self.layers]
+        options: Any = read_section(recipe.module.Options, files, problems, self.recipe_options)
+        problems.stop_if_any()
+        return options
+
+    def preparation(self) -> dict[str, str]:
+        """What stage 0 depends on, and what it left in --data."""
+        return as_text(self.read_recipe_options()) | {"data": read_stamp(Path(self.data)).get("key", "")}
+
+
+def assignments(values: Mapping[str, object]) -> str:
+    """Bash that sets these variables. A list becomes an array."""
+
+    def text(value: object) -> str:
+        if isinstance(value, list):
+            return f"({shlex.join(map(str, value))})"
+        return str(value).lower() if isinstance(value, bool) else shlex.quote(str(value))
+
+    return " ".join(f"{name}={text(value)}" for name, value in values.items())

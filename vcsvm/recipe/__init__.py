@@ -1,1 +1,0 @@
-"""The experiment directory: what it remembers, what is in it, and what is out of date."""

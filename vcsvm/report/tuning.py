@@ -1,0 +1,48 @@
+"""Which points dev chooses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from vcsvm.backend.points import Point
+from vcsvm.conf.schema import Report, Sweep
+from vcsvm.conf.sweep import pinned_points
+from vcsvm.dirs.scores import ScoreDir
+from vcsvm.evaluation.metrics import Costs, Roc
+
+
+def costs_of(options: Report) -> Costs:
+    return Costs(options.p_target, options.c_miss, options.c_fa)
+
+
+@dataclass
+class Tuning:
+    """The sweep of one system."""
+
+    dev: ScoreDir
+    sweep: Sweep
+    report: Report
+
+    @cached_property
+    def rocs(self) -> dict[Point, Roc]:
+        """Of every point, on the trials that choose among them."""
+        trial_set = self.dev.trial_set
+        mask = trial_set.selection_mask(self.sweep.select_condition)
+        return {point: Roc.of(self.dev.scores(point)[mask], trial_set.trials.target[mask]) for point in self.dev.points}
+
+    @cached_property
+    def selected(self) -> dict[str, Point]:
+        """Each method's best point."""
+
+        def rank(point: Point) -> tuple[float, ...]:
+            roc = self.rocs[point]
+            value = roc.eer() if self.sweep.select_metric == "eer" else roc.min_dcf(costs_of(self.report))
+            return round(value, 9), *point.simplicity
+
+        candidates = [point for point, about in self.dev.points.items() if about["swept"] and point.selectable]
+        methods = dict.fromkeys(point.method for point in candidates)
+        return {method: min((p for p in candidates if p.method == method), key=rank) for method in methods}
+
+    @property
+    def for_eval(self) -> list[Point]:
+        pinned = [point for point in pinned_points(self.sweep) if point in self.dev.points]
+        return list(dict.fromkeys([*self.selected.values(), *pinned]))

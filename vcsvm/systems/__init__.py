@@ -1,0 +1,53 @@
+"""The systems: what represents an utterance. Each file here declares one, as SYSTEM, and is named after it.
+
+Every step reads them all, so they import numerical libraries only inside their functions.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from vcsvm.errors import UserError, nearest
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """A model that is trained on Baum-Welch statistics, and turns them into short vectors.
+
+    Statistics are counts (utterances, gaussians), and whitened first-order ones (utterances, gaussians, dimension).
+    """
+
+    # From (read, groups, shape, options) to the model's arrays. `read` gives the statistics of a list of utterances,
+    # `groups` are such lists, and `shape` is (gaussians, dimension). An array called `objective` is written as text.
+    train: Callable[..., dict[str, Any]]
+    # From those arrays to a function from statistics to (utterances, size) vectors.
+    load: Callable[[dict[str, Any]], Callable[[Any, Any], Any]]
+    size: Callable[[Any], int]  # From the options to the most factors that it has.
+    by_speaker: bool = False  # Whether a group is a speaker's utterances, or one alone.
+
+
+@dataclass(frozen=True)
+class System:
+    reads: str = "speech"  # Audio or features; else "vectors".
+    options: type | None = None  # The section NAME.conf.
+    extractor: Extractor | None = None
+    has_vectors: bool = True  # If not, it scores frames and has no back end.
+
+
+@cache
+def all_systems() -> dict[str, System]:
+    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    return {name: importlib.import_module(f"{__name__}.{name}").SYSTEM for name in names}
+
+
+def system_named(name: str) -> System:
+    if name not in all_systems():
+        raise UserError(f"--systems: unknown system {name}{nearest(name, all_systems())}")
+    return all_systems()[name]
+
+
+def checked_systems(names: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(map(str.strip, names)) if name and system_named(name)]

@@ -1,0 +1,18 @@
+"""The GMM-UBM likelihood ratio, with the one method `none`."""
+
+from dataclasses import dataclass
+
+from vcsvm.conf.options import option
+from vcsvm.systems import System
+
+
+@dataclass(frozen=True)
+class Gmm:
+    """The GMM-UBM likelihood ratio, for the system `gmm` (stages 7 and 8)."""
+
+    top_gaussians: int = option(5, "Gaussians scored in each frame", low=1)
+    t_norm: bool = option(True, "normalise by the scores of cohort models on the same test")
+    cohort_size: int = option(200, "cohort utterances, spread over speakers", low=2)
+
+
+SYSTEM = System(options=Gmm, has_vectors=False)

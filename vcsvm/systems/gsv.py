@@ -1,0 +1,5 @@
+"""The GMM supervector."""
+
+from vcsvm.systems import System
+
+SYSTEM = System()
