@@ -11,8 +11,7 @@ from pathlib import Path
 from vcsvm.corpora.recipes import root
 from vcsvm.io.files import write_json, write_lines
 from vcsvm.io.output import aside, scratch
-from vcsvm.jobs.launcher import KEEP_MEMORY
-from vcsvm.jobs.machine import thread_environment
+from vcsvm.jobs.machine import KEEP_MEMORY, thread_environment
 from vcsvm.jobs.tasks import Task
 
 ONE_THREAD = os.environ | thread_environment(1)

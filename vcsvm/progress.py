@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 _LINE_EVERY = 30.0
 
@@ -9,7 +10,7 @@ _LINE_EVERY = 30.0
 class Progress:
     def __init__(self, title: str, total: int, unit: str = "it") -> None:
         self.title, self.total = title, total
-        self._started = self._said = time.monotonic()
+        self._started = self._said = self._polled = time.monotonic()
         self._bar = None
         if sys.stderr.isatty():
             from tqdm import tqdm  # Jobs import this module, but never show a bar.
@@ -26,6 +27,12 @@ class Progress:
         elif time.monotonic() - self._said > _LINE_EVERY:
             self._said = time.monotonic()
             say(f"{self.title}: {100 * done // max(1, self.total)}%")
+
+    def poll(self, count_done: Callable[[], int]) -> None:
+        """Update, but count no more than four times a second."""
+        if time.monotonic() - self._polled > 0.25:
+            self.update(count_done())
+            self._polled = time.monotonic()
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._bar is not None:

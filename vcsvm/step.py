@@ -1,6 +1,7 @@
 """What the programs of steps/ share: the command line, the settings, the lock, and doing only what is out of date."""
 
 import argparse
+import gc
 import inspect
 import os
 import sys
@@ -185,7 +186,10 @@ class Step:
             if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
                 return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
             os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(min(arguments.nj, cores()))))
-            return cls(arguments).run()
+            try:
+                return cls(arguments).run()
+            finally:
+                gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
 
         run_program(start)
 

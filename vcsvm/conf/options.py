@@ -37,8 +37,8 @@ class Rule:
             return
         for broken, wanted in (
             (abs(value) == math.inf and not self.infinite, "finite"),
-            (self.low is not None and value < self.low, f"at least {self.low}"),
             (self.above is not None and value <= self.above, f"above {self.above}"),
+            (self.low is not None and value < self.low, f"at least {self.low}"),
             (self.high is not None and value > self.high, f"at most {self.high}"),
             (self.below is not None and value >= self.below, f"below {self.below}"),
         ):

@@ -125,7 +125,7 @@ class Subspace:
 class Svm:
     """Preparation of the vectors (stage 6), the SVM, and score normalisation (stages 7 and 8)."""
 
-    c: float = option(10.0, "the box constraint C", low=1e-12)
+    c: float = option(10.0, "the box constraint C", above=0, low=1e-12)
     solver: str = option(
         "fast",
         "by working sets, or Karam's whole dual as one QP, which is far slower",

@@ -108,11 +108,11 @@ class InputDir(DataDir):
         if not self._untouched(kind) or (kind == "vad" and not self._untouched("feats")):
             own = self.table_of(kind).fingerprint
             return digest([own, self.identity("feats")]) if kind == "vad" else own
-        if lent := self.about.get("borrowed", {}).get(kind):
-            if lent["arks"] != self._state_of_arks(kind):
-                raise UserError(f"{self.path} is out of date: the arks that its {_SCPS[kind]} names have changed")
-            return lent["identity"]
-        return identity(self.stamp)
+        borrowed = self.about.get("borrowed", {})
+        for name in borrowed.keys() & ({"feats", "vad"} if kind == "vad" else {kind}):
+            if borrowed[name]["arks"] != self._state_of_arks(name):
+                raise UserError(f"{self.path} is out of date: the arks that its {_SCPS[name]} names have changed")
+        return borrowed[kind]["identity"] if kind in borrowed else identity(self.stamp)
 
     def _state_of_arks(self, kind: str) -> str:
         """Arks that a step has written are told by its stamp, as a copy of the experiment has other times."""

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from vcsvm.arrays import Array
 
@@ -73,6 +72,8 @@ class Roc:
     @cached_property
     def hull(self) -> "Roc":
         """The convex hull: bins pooled until the share of targets rises (PAV)."""
+        from scipy.optimize import isotonic_regression  # Slow to load, and only reports need it.
+
         total = self.targets + self.nontargets
         starts = isotonic_regression(self.targets / total, weights=total).blocks[:-1]
         return Roc(np.add.reduceat(self.targets, starts), np.add.reduceat(self.nontargets, starts))

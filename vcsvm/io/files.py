@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ TEMPORARY = ".vcsvm-tmp"
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Write under a temporary name, which becomes `path` only if the block succeeds."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY}")
+    temporary = path.with_name(f".{os.urandom(16).hex()}{TEMPORARY}")
     try:
         with temporary.open("wb") as stream:
             yield stream
@@ -36,7 +35,7 @@ def new_directory(path: Path) -> Iterator[Path]:
     """A folder whose contents become `path` if the block succeeds. Nothing is ever overwritten."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists and is not empty; remove it, or choose another directory")
-    temporary = path.resolve().with_name(f".{uuid.uuid4().hex}{TEMPORARY}")
+    temporary = path.resolve().with_name(f".{os.urandom(16).hex()}{TEMPORARY}")
     temporary.mkdir(parents=True)
     try:
         yield temporary

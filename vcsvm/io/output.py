@@ -8,7 +8,6 @@ import filecmp
 import hashlib
 import os
 import shutil
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -144,7 +143,7 @@ class Output:
         stamp = {"vcsvm_format": FORMAT, "key": self.key, **self._recipe, "files": made, "tables": tables}
         if old.get("key") == self.key:
             differ = filecmp.cmpfiles(real, folder, made, shallow=False)[1]
-            stamp["salt"] = uuid.uuid4().hex[:8] if differ else old.get("salt", "")
+            stamp["salt"] = os.urandom(4).hex() if differ else old.get("salt", "")
         write_json(folder / STAMP, self._carry(folder, stamp), indent=1)
         shutil.rmtree(scratch(folder))
         if real.exists():

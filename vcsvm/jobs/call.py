@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,9 +30,12 @@ class Call:
     def log(self, job: int) -> Path:
         return Path(self._filled(self.log_pattern, job))
 
+    def command(self, job: int) -> list[str]:
+        return [self._filled(word, job) for word in self.command_pattern]
+
     def script(self, job: int, threads: int) -> str:
         """Bash that starts the log with the command, and then becomes the command. No word is parsed again."""
-        command = shlex.join(self._filled(word, job) for word in self.command_pattern)
+        command = shlex.join(self.command(job))
         variables = " ".join(f"{name}={value}" for name, value in thread_environment(threads).items())
         return (
             f"exec >{shlex.quote(str(self.log(job)))} 2>&1 </dev/null; export {variables}; "
@@ -52,13 +56,13 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def parse_call(description: str | None) -> Call:
+def parse_call(description: str | None, arguments: Sequence[str] | None = None) -> Call:
     parser = argparse.ArgumentParser(description=description, usage="%(prog)s [options] [JOB=1:N] LOG COMMAND...")
     parser.add_argument("--mem", help="memory of each job, such as 4G (Slurm only)")
     parser.add_argument("--num-threads", "--num_threads", type=_count, help="cores and BLAS threads of each job")
     parser.add_argument("--max-jobs-run", "--max_jobs_run", type=_count, help="jobs that run at once")
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     words, jobs, variable = options.words, range(1, 2), ""
     if words and (match := re.fullmatch(r"([A-Za-z_]\w*)=([0-9]+)(?::([0-9]+))?", words[0])):
         words, jobs, variable = words[1:], range(int(match[2]), int(match[3] or match[2]) + 1), match[1]

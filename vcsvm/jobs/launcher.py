@@ -22,15 +22,15 @@ from typing import Any
 
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, read_json, write_json, write_text
-from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, THREAD_VARIABLES, cores
-from vcsvm.jobs.tasks import Task
+from vcsvm.jobs.call import parse_call
+from vcsvm.jobs.local import run_locally
+from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, KEEP_MEMORY, THREAD_VARIABLES, cores
+from vcsvm.jobs.tasks import Task, do_tasks
 from vcsvm.progress import Progress
 
 LOCAL_CMD = "utils/run.py"
 _LOG_LINES = 15
 _QUEUE_LAUNCHERS = ("queue.pl", "slurm.pl")
-# By default glibc hands large arrays back to the system, and a job then faults the same pages in for each utterance.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONUTF8", "LD_LIBRARY_PATH", "VCSVM_ROOT", "VCSVM_INTERPRETER")
 
 
@@ -108,7 +108,7 @@ class Launcher:
                 work = {"module": module, "function": function.__name__, "shared": shared or {}}
                 write_json(self.folder / f"{name}.{job + 1}.json", work | {"tasks": todo[job::jobs]})
             with Progress(title, len(todo)) as progress:
-                tick = lambda: progress.update(sum(task.receipt.exists() for task in todo))  # noqa: E731
+                tick = lambda: progress.poll(lambda: sum(task.receipt.exists() for task in todo))  # noqa: E731
                 status, said = self._launch(name, jobs, threads, tick)
                 deadline = time.monotonic() + FILE_SYSTEM_DELAY * (Path(self.cmd[0]).stem != "run")
                 while not status and not all(task.receipt.exists() for task in todo) and time.monotonic() < deadline:
@@ -129,6 +129,12 @@ class Launcher:
         for old in self.logs.glob(f"{name}.[0-9]*.log"):
             old.unlink()
         command, folder = self._call(name, jobs, threads)
+        if Path(self.cmd[0]).name == "run.py":
+            try:
+                run_locally(parse_call(None, command[2:]), lambda job: do_tasks(folder / f"{name}.{job}.json"), tick)
+            except UserError as error:
+                return 1, str(error)
+            return 0, ""
         environment = os.environ | KEEP_MEMORY | {"VCSVM_CONF_LAYERS": "\n".join(map(str, self.conf_layers))}
         if command[0] == sys.executable:
             environment["VCSVM_STEP_PID"] = str(os.getpid())
@@ -137,17 +143,14 @@ class Launcher:
                 command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
             try:
-                for turn in count():  # Popen.wait would oversleep by up to 50 ms.
-                    if (status := process.poll()) is not None:
-                        break
-                    time.sleep(0.005)
-                    if turn % 50 == 49:
-                        tick()
+                while (status := process.poll()) is None:
+                    time.sleep(0.02)
+                    tick()
             finally:
                 process.terminate()
                 process.wait()
             output.seek(0)
-            return status or 0, output.read().decode(errors="replace").strip()
+            return status, output.read().decode(errors="replace").strip()
 
     def _failure(self, title: str, log_name: str, said: str) -> UserError:
         log = self.logs / log_name

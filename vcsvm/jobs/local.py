@@ -1,35 +1,90 @@
 """Run jobs on this machine, with no more jobs times threads than there are cores."""
 
-import subprocess
+import ctypes
+import os
+import platform
+import shlex
+import signal
+import sys
 import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
 
-from vcsvm.jobs.call import Call, stop_if_abandoned
-from vcsvm.jobs.machine import cores
+from vcsvm.errors import run_program
+from vcsvm.jobs.call import Call
+from vcsvm.jobs.machine import KEEP_MEMORY, cores, exit_with_parent, thread_environment
+
+_MALLOPT = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}  # The numbers of glibc's malloc.h.
 
 
-def run_locally(call: Call) -> None:
-    """The first failure stops the other jobs."""
+def _become_job(call: Call, job: int, threads: int, work: Callable[[int], None]) -> None:
+    """Give this copy of a step the log and the limits that a job of its own would have, and do the work."""
+    exit_with_parent()
+    with call.log(job).open("w") as log, open(os.devnull) as nothing:
+        log.write(f"# {shlex.join(call.command(job))}\n# Started on {platform.node()} at {time.ctime()}\n")
+        for descriptor, stream in enumerate((nothing, log, log)):
+            os.dup2(stream.fileno(), descriptor)
+    os.environ.update(thread_environment(threads))
+    if "numpy" in sys.modules:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(threads)
+    with suppress(AttributeError):  # Not glibc.
+        for name, number in _MALLOPT.items():
+            ctypes.CDLL(None).mallopt(number, int(KEEP_MEMORY[name]))
+    work(job)
+
+
+def _start(call: Call, job: int, threads: int, work: Callable[[int], None] | None) -> int:
+    sys.stdout.flush()
+    if process := os.fork():
+        return process
+    status = 1
+    try:
+        if work is None:
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that.
+                signal.signal(number, signal.SIG_DFL)
+            os.execvp("bash", ["bash", "-c", call.script(job, threads)])
+        run_program(lambda: _become_job(call, job, threads, work))
+        status = 0
+    except SystemExit as error:
+        print(error.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+
+def run_locally(call: Call, work: Callable[[int], None] | None = None, tick: Callable[[], None] | None = None) -> None:
+    """The first failure stops the other jobs.
+
+    A step passes the `work` that its command stands for. Its jobs are then forks of it, and load nothing again.
+    """
     threads = min(call.num_threads or 1, cores())
     slots = min(cores() // threads, call.max_jobs_run or cores())
-    waiting = list(reversed(call.jobs))
-    running: dict[int, tuple[subprocess.Popen[bytes], float]] = {}
+    waiting, running = list(reversed(call.jobs)), dict[int, tuple[int, float]]()
     try:
         while waiting or running:
             while waiting and len(running) < slots:
                 job = waiting.pop()
-                running[job] = subprocess.Popen(["bash", "-c", call.script(job, threads)]), time.monotonic()
-            time.sleep(0.01)
-            stop_if_abandoned()
+                running[job] = _start(call, job, threads, work), time.monotonic()
+            time.sleep(0.005)
+            if tick:
+                tick()
             for job, (process, started) in list(running.items()):
-                if (status := process.poll()) is not None:
+                if (ended := os.waitpid(process, os.WNOHANG))[0]:
                     del running[job]
+                    status = os.waitstatus_to_exitcode(ended[1])
                     outcome = f"with status {status}" if status >= 0 else f"by signal {-status}"
                     call.close_log(job, outcome, time.monotonic() - started)
                     if status:
                         raise call.failure(job, outcome)
     finally:
         for process, _ in running.values():
-            process.kill()
+            os.kill(process, signal.SIGKILL)
         for job, (process, started) in running.items():
-            process.wait()
+            os.waitpid(process, 0)
             call.close_log(job, "by cancellation", time.monotonic() - started)

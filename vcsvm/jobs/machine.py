@@ -8,6 +8,8 @@ from pathlib import Path
 
 # Seconds that a network file system may take to show what a job wrote. NFS caches a directory for up to 60.
 FILE_SYSTEM_DELAY = 90.0
+# By default glibc hands large arrays back to the system, and a job then faults the same pages in for each utterance.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
