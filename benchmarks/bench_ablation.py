@@ -10,8 +10,8 @@ import _environment  # noqa: F401
 import pandas as pd
 from measuring import conf_folder, recipe
 
-from vcsvm.corpora.recipes import root
 from vcsvm.errors import run_program
+from vcsvm.recipes import root
 from vcsvm.report.formats import Table, number
 
 METHODS = ["none", "nap", "vcsvm-weighted", "cosine-vcsvm"]

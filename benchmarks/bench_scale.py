@@ -11,11 +11,11 @@ import numpy as np
 from generated_data import nist_size, voxceleb_size
 from measuring import conf_folder, recipe, watch
 
-from vcsvm.corpora.recipes import root
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import run_program
 from vcsvm.io.files import write_lines
 from vcsvm.io.text import read_table
+from vcsvm.recipes import root
 
 # 1 + 4 + 2 * 4 * 6 = 53 points.
 NIST_SWEEP = "--methods=none,nap,vcsvm-equal,vcsvm-weighted --corank=32,64,128,256"

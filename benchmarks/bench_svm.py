@@ -18,9 +18,9 @@ from vcsvm.backend.points import Point
 from vcsvm.backend.qp import TOLERANCE
 from vcsvm.backend.svm import train_svms
 from vcsvm.conf.schema import Subspace, Svm, Sweep
-from vcsvm.corpora.recipes import root
 from vcsvm.errors import run_program
 from vcsvm.jobs.tasks import import_file
+from vcsvm.recipes import root
 
 POINTS = [Point("vcsvm-weighted", 256, xi) for xi in Sweep.xi]
 

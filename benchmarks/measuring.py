@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from vcsvm.corpora.recipes import root
 from vcsvm.io.files import write_json, write_lines
 from vcsvm.io.output import aside, scratch
 from vcsvm.jobs.machine import KEEP_MEMORY, thread_environment
 from vcsvm.jobs.tasks import Task
+from vcsvm.recipes import root
 
 ONE_THREAD = os.environ | thread_environment(1)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vcsvm.conf.options import as_text, option
-from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.io.files import write_text
 from vcsvm.jobs.tasks import Task, shards
+from vcsvm.recipes import DESCRIPTION, Target, writing_data
 
 _MODELS_PER_SPEAKER = 2
 

@@ -9,8 +9,8 @@ from typing import Any
 import _environment  # noqa: F401
 
 from vcsvm.conf.settings import read_section
-from vcsvm.corpora.recipes import Recipe, Target, root
 from vcsvm.errors import Problems
+from vcsvm.recipes import Recipe, Target, root
 from vcsvm.step import Step, path
 
 

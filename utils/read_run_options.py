@@ -12,11 +12,11 @@ from pathlib import Path
 import _environment  # noqa: F401
 
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
-from vcsvm.corpora.recipes import Recipe, root
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.experiment import Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
+from vcsvm.recipes import Recipe, root
 from vcsvm.systems import checked_systems
 
 

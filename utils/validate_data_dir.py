@@ -9,12 +9,12 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.schema import Mfcc
 from vcsvm.conf.settings import read_section
-from vcsvm.corpora.recipes import root
 from vcsvm.data.contradictions import check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
 from vcsvm.data.trial_set import TrialSet, trials_in
 from vcsvm.errors import Problems, run_program
+from vcsvm.recipes import root
 
 
 def main() -> None:

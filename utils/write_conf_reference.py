@@ -9,7 +9,7 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import Rule, flag, rules, show
 from vcsvm.conf.schema import PER_SYSTEM, OneSet
-from vcsvm.corpora.recipes import all_recipes, root
+from vcsvm.recipes import all_recipes, root
 from vcsvm.step import read_settings
 
 INTRODUCTION = """# Settings

@@ -9,10 +9,10 @@ from typing import Any
 
 from vcsvm.conf.options import as_text
 from vcsvm.conf.settings import read_section
-from vcsvm.corpora.recipes import Recipe, root
 from vcsvm.errors import Problems
 from vcsvm.io.files import write_json
 from vcsvm.io.output import read_stamp, read_versioned
+from vcsvm.recipes import Recipe, root
 
 FILE = "experiment.json"
 FORMAT = 2

@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.settings import Settings
-from vcsvm.corpora.recipes import all_recipes, root
 from vcsvm.dirs.data import InputDir
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.output import Output, aside
@@ -21,6 +20,7 @@ from vcsvm.jobs.launcher import LOCAL_CMD, Launcher, resolved_cmd
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
 from vcsvm.jobs.tasks import do_tasks, import_file
 from vcsvm.progress import say
+from vcsvm.recipes import all_recipes, root
 from vcsvm.systems import all_systems
 
 T = TypeVar("T")

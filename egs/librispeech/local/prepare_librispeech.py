@@ -7,12 +7,12 @@ from librispeech_corpus import audio_files, fetch, locate, read_chapters
 from librispeech_protocol import ENROLMENT_SIZES, Chapter, deal_speakers, enrolment_trials, single_utterance_trials
 
 from vcsvm.conf.options import as_text, option
-from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_lines, write_text
 from vcsvm.io.text import write_table
 from vcsvm.jobs.tasks import Task
+from vcsvm.recipes import DESCRIPTION, Target, writing_data
 
 CREDIT = "LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0)"
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from nist_data import NistCorpus, NistOptions, require
+from nist_lists import read_sre05, rows
+
 from vcsvm.conf.options import as_text, option
-from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
-from vcsvm.corpora.nist_lists import read_sre05, rows
-from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.errors import UserError
 from vcsvm.io.files import write_lines, write_text
+from vcsvm.recipes import DESCRIPTION, Target, writing_data
 
 
 @dataclass(frozen=True)

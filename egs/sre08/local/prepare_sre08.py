@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from nist_data import NistCorpus, NistOptions, require
+from nist_lists import Evaluation, has_trials, read_sre06, read_sre08
+
 from vcsvm.conf.options import as_text, option
-from vcsvm.corpora.nist_data import NistCorpus, NistOptions, require
-from vcsvm.corpora.nist_lists import Evaluation, has_trials, read_sre06, read_sre08
-from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.io.files import write_lines, write_text
 from vcsvm.progress import say
+from vcsvm.recipes import DESCRIPTION, Target, writing_data
 
 # EER in percent for 1, 3 and 8 enrolment conversations, from section 2 of Karam and Campbell (2009).
 PAPER_EER = {1: 5.0, 3: 2.9, 8: 2.6}

@@ -8,7 +8,6 @@ from pathlib import Path
 from voxceleb_inputs import convert_npy, find_audio, find_embeddings
 
 from vcsvm.conf.options import as_text, option
-from vcsvm.corpora.recipes import DESCRIPTION, Target, writing_data
 from vcsvm.data.split import cross_session_trials, sessions_of, shuffled, with_two_sessions
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError, first_few
@@ -16,6 +15,7 @@ from vcsvm.io.files import digest, signature, write_lines, write_text
 from vcsvm.io.text import read_lines
 from vcsvm.io.trials import read_trials
 from vcsvm.progress import say
+from vcsvm.recipes import DESCRIPTION, Target, writing_data
 
 
 @dataclass(frozen=True)

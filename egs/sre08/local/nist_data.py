@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nist_lists import Errata, Evaluation, Side, read_speaker_list
+
 from vcsvm.conf.options import flag, option
-from vcsvm.corpora.nist_lists import Errata, Evaluation, Side, read_speaker_list
 from vcsvm.data.tables import Tables, combined, read_tables, restricted, utterances
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError, first_few

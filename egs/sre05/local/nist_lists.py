@@ -1,0 +1,1 @@
+../../sre08/local/nist_lists.py
