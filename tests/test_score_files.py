@@ -27,10 +27,11 @@ IDS = {
     "paths": ("id{}/a.wav".format, "id{}/b/00001.wav".format),
     "decimals": ("{}.5".format, "1e{}".format),
 }
-LABELS = [("nontarget", "target"), ("IMP", "tgt"), ("0", "1"), ("False", "True")]
+LABELS = [("nontarget", "target"), ("IMP", "tgt"), ("0", "1"), ("False", "True"), ("-1", "1")]
 FURTHER = {
     "decision": [str(score > 1.1) for score in SCORES],
     "bit": [str(int(score > 1.1)) for score in SCORES],
+    "verdict": ["target" if score > 1.1 else "nontarget" for score in SCORES],
     "duration": [f"{value:.2f}" for value in RNG.uniform(2, 30, len(PAIRS))],
     "norm": [f"{1 + t / 7:.4f}" for _, t in PAIRS],
     "mic": [f"mic{t % 3}" for _, t in PAIRS],
@@ -139,6 +140,15 @@ REFUSED = {
     ),
     "two labels": (rows("model test score decision label", labels="01"), None, "fit two layouts"),
     "only decisions": (rows("model test score decision"), None, "holds decisions"),
+    "decisions under a header": (["model test score out", *rows("model test score bit")], None, "holds decisions"),
+    "spelt decisions": (rows("model test label score verdict", labels="01"), None, "column 5 .* holds decisions"),
+    "decisions on rounded scores": (rows("model test coarse bit", coarse=SCORES.round(1)), None, "holds decisions"),
+    "no score under a header": (["model test secs label", *rows("model test duration label")], None, "headed score"),
+    "whole scores and a telling measurement": (
+        rows("model test whole label snr", whole=(100 * SCORES).astype(int), snr=np.round(RNG.normal(TARGET), 2)),
+        None,
+        "fit two layouts",
+    ),
     "distances": (rows("model test far label", far=1 - SCORES / 10), None, "--negate"),
     "bob": (
         rows("model real test score", real=[f"spk{t // 4:02d}" for _, t in PAIRS]),

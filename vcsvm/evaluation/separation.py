@@ -19,12 +19,15 @@ def tendency(values: Array, target: Array) -> int:
     return int(np.sign(above)) * (abs(above) > max(0.05, 3.1 * ((len(values) + 1) / (12 * pairs)) ** 0.5))
 
 
-def is_decision(scores: Array, accepted: Array) -> bool:
-    """Whether a threshold on the scores gives `accepted`, with scores crowding it from both sides.
+def is_decision(scores: Array, accepted: Array, crowd: int = 1) -> bool:
+    """Whether a threshold on the scores gives `accepted`, with `crowd` scores close to it on each side.
 
     A system without errors leaves a wider gap between its classes. Few trials cannot show the difference.
     """
-    if min(accepted.sum(), (~accepted).sum()) < 10 or len(scores) < 100:
+    if min(accepted.sum(), (~accepted).sum()) < crowd + 2 or len(scores) < 100:
         return False
     low, high = sorted((scores[accepted], scores[~accepted]), key=np.mean)
-    return bool(0 < high.min() - low.max() < 0.05 * (high.mean() - low.mean()))
+    if high.min() < low.max() or low.min() == low.max():  # Rounded scores may tie at the threshold.
+        return False
+    gap = np.partition(high, crowd - 1)[crowd - 1] - np.partition(low, -crowd)[-crowd]
+    return bool(gap < 0.05 * (high.mean() - low.mean()) * crowd**0.5)

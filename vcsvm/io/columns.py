@@ -16,11 +16,11 @@ from vcsvm.errors import UserError
 from vcsvm.io.text import numbered_lines, read_blocks
 
 _SPELT_LABELS = {"target": 1, "tgt": 1, "nontarget": 0, "non-target": 0, "imp": 0, "impostor": 0}
-LABELS = _SPELT_LABELS | {"true": 1, "false": 0, "1": 1, "0": 0}
+LABELS = _SPELT_LABELS | {"true": 1, "false": 0, "1": 1, "0": 0, "+1": 1, "-1": 0}
 _HEADINGS = {
     "model": ("model", "modelid", "model_id", "enrol", "enroll", "enrolment", "enrollment"),
     "test": ("test", "segment", "segmentid", "test_id"),
-    "label": ("target", "label", "targettype", "key"),
+    "label": ("target", "label", "targettype", "key", "is_target"),
     "score": ("score", "llr"),
 }
 ROLE_OF_HEADING = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
@@ -79,7 +79,8 @@ class Column:
     @cached_property
     def labels(self) -> Array:
         """1 for a target, 0 for a non-target, and -1 for a cell that is no label."""
-        return np.array([LABELS.get(name.lower(), -1) for name in self.coded[0]], np.int8)[self.coded[1]]
+        known = LABELS | ({"-1": -1} if "0" in self.coded[0] else {})  # Beside 0, it would mean "not known".
+        return np.array([known.get(name.lower(), -1) for name in self.coded[0]], np.int8)[self.coded[1]]
 
 
 def _is_header(words: list[str]) -> bool:

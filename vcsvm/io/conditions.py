@@ -59,9 +59,11 @@ def read_conditions(table: Table, layout: Layout, names: Sequence[str], option: 
             if names:
                 raise UserError(f"{problem}; the limit is {MAX_VALUES}, so call it {UNUSED} in {option}")
             found.passed_over.append(f"{problem}, and is passed over")
+        elif not names and scores is not None and len(values) == 2 and is_decision(scores, codes == 1):
+            continue
         elif {value.upper() for value in values} <= {"Y", "N", ""}:
             found.rows[name] = np.flatnonzero(np.array([value.upper() == "Y" for value in values])[codes])
-        elif names or scores is None or len(values) != 2 or not is_decision(scores, codes == 1):
+        else:
             rows = np.split(np.argsort(codes, kind="stable").astype(np.int32), np.cumsum(np.bincount(codes))[:-1])
             found.rows |= {f"{name}={value}": own for value, own in zip(values, rows, strict=True) if value}
     if "all" in found:

@@ -2,10 +2,10 @@
 
 The rule: the label is a column of labels, the score is a column of numbers, and the ids are the first two others.
 Where that leaves a choice, labels that are spelt out come first. Then a score gets one mark for having decimals,
-and one for telling targets from non-targets. A tie is refused.
+and one for telling targets from non-targets. A tie is refused, and so are two columns that tell them apart.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, islice, product
 from typing import Any, NamedTuple
@@ -119,28 +119,42 @@ def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed |
     def known(side: int, n: int | None) -> int:
         return sum(map((listed.models, listed.tests)[side].__contains__, columns[n])) if listed and n is not None else 0
 
+    @cache
+    def tells(layout: Layout) -> bool:
+        if layout.score is None or columns[layout.score].is_label or is_index(table, layout.score):
+            return False
+        rows, target = listed.labels(layout) if listed else (slice(None), columns[layout.label or 0].labels == 1)
+        return bool(tendency(columns[layout.score].numbers[rows], target))
+
     def marks(layout: Layout) -> tuple[bool, int]:
         spelt = layout.label is not None and columns[layout.label].is_spelt_label
-        if layout.score is None or columns[layout.score].is_label:
-            return spelt, 0
-        rows, target = listed.labels(layout) if listed else (slice(None), columns[layout.label or 0].labels == 1)
-        return spelt, columns[layout.score].has_decimals + abs(tendency(columns[layout.score].numbers[rows], target))
+        return spelt, (layout.score is not None and columns[layout.score].has_decimals) + tells(layout)
+
+    def rivals_of(best: Layout) -> Iterator[Layout]:
+        for other in layouts:
+            if other != best and (marks(other) == marks(best) or (other[:3] == best[:3] and tells(other))):
+                yield other
 
     found = (_with_ids(table, label, score, known) for label, score in product(labels, scores) if label != score)
     layouts = _best(list(filter(None, found)), lambda layout: known(0, layout.model) + known(1, layout.test))
     if not layouts:
         raise _lack(table, option, labels if labels != scores else [], scores)
-    layout, *rivals = _best(layouts, marks)
-    if rivals:
+    layout = _best(layouts, marks)[0]
+    if rival := next(rivals_of(layout), None):
         raise UserError(
             f"{table.path}: lines like '{table.line(0)[1]}' fit two layouts, {layout.spelt(table)} and "
-            f"{rivals[0].spelt(table)}. Say which in a header row, or with {option}"
+            f"{rival.spelt(table)}. Say which in a header row, or with {option}"
         )
-    if layout.label is not None and layout.score is not None and not table.has_header:
+    if layout.score is not None and table.has_header and not _headed(table, "score") and not tells(layout):
+        raise UserError(
+            f"{table.path}: no column is headed score, and {columns[layout.score].heading} does not tell targets from "
+            f"non-targets. If it is the score, say so with {option}={layout.spelt(table)}"
+        )
+    if layout.label is not None and layout.score is not None and not _headed(table, "label"):
         label, score = columns[layout.label], columns[layout.score]
-        if not label.is_spelt_label and is_decision(score.numbers, label.labels == 1):
+        if is_decision(score.numbers, label.labels == 1, 5 if label.is_spelt_label else 1):
             raise UserError(
-                f"{table.path}: column {layout.label + 1} is a threshold on the scores, so it holds decisions, and a "
-                f"trial list is needed too. If those are the labels, say so with {option}={layout.spelt(table)}"
+                f"{table.path}: column {layout.label + 1} is a threshold on the scores, so it holds decisions. Give a "
+                f"trial list, or name the labels; if those are they, with {option}={layout.spelt(table)}"
             )
     return layout
