@@ -77,6 +77,14 @@ def test_a_streamed_header_has_no_true_length(tmp_path, length):
     assert (found["a"] == found["b"]).all() and (found["a"] == found["c"]).all()
 
 
+def test_a_streamed_length_that_sox_has_scaled(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(8000), 8000)
+    wav, size = (tmp_path / "a.wav").read_bytes(), struct.pack("<I", 0xFFFFFFFF * 80 // 441 // 2)
+    (tmp_path / "b.wav").write_bytes(wav[:4] + size + wav[8:40] + size + wav[44:])
+    found = utterances(tmp_path, wav_scp=["a a.wav", "b cat b.wav |"])
+    assert (found["a"] == found["b"]).all()
+
+
 def test_a_streamed_rf64_has_no_length(tmp_path):
     soundfile.write(tmp_path / "a", tone(8000), 8000, format="RF64")
     data = (tmp_path / "a").read_bytes()

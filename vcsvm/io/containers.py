@@ -58,15 +58,21 @@ def _stated_audio(stream: BinaryIO) -> tuple[int, int | None] | None:
     return None
 
 
+def _is_endless(stream: BinaryIO, size: int, total: int) -> bool:
+    """sox takes a streamed WAV's length at its word, and passes it on as one of hours, scaled by its effects."""
+    head = _at(stream, 0, 32)
+    return head[12:16] == b"fmt " and size > max(4 * total, 3600 * int.from_bytes(head[28:], "little"))
+
+
 def with_true_length(stream: BinaryIO, slack: int = 0) -> BinaryIO:
-    """A WAV, AIFF, CAF or AU file that holds what its header states, or up to `slack` bytes less."""
+    """A WAV, AIFF, CAF or AU file that holds what its header states, or from a pipe up to `slack` bytes less."""
     start, size = _stated_audio(stream) or (0, None)
     total = stream.seek(0, io.SEEK_END)
     if size == 0 and _at(stream, 0, 4) in (b"RIFF", b"RF64"):
         wav = _at(stream, 0, total)
         sizes = struct.pack("<I", total - 8), struct.pack("<I", total - start)
         return io.BytesIO(b"RIFF" + sizes[0] + wav[8 : start - 4] + sizes[1] + wav[start:])
-    if size and start + size > total + slack:
+    if size and start + size > total + slack and not (slack and _is_endless(stream, size, total)):
         raise ValueError(TRUNCATED)
     if size and total - start - size > 1024:
         after = _at(stream, start + size, 1024).lstrip(b"\0")
