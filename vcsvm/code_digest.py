@@ -2,30 +2,50 @@
 
 import ast
 import inspect
+import json
 import sys
 import textwrap
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from vcsvm.backend.back_end import TrialVectors
+from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.methods import Method
 from vcsvm.backend.score_norm import score_trials
 from vcsvm.backend.scorers import SCORERS
 from vcsvm.io.files import digest
 
 
+def _named(tree: ast.AST, scope: dict[str, Any]) -> dict[str, Any]:
+    """What the code names: of its module, of the modules that it imports itself, and as MODULE.NAME."""
+    scope, nodes = dict(scope), list(ast.walk(tree))
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom | ast.Import):
+            exec(ast.unparse(node), scope)
+    found = {node.id: scope[node.id] for node in nodes if isinstance(node, ast.Name) and node.id in scope}
+    for node in (node for node in reversed(nodes) if isinstance(node, ast.Attribute)):
+        if inspect.ismodule(module := found.get(ast.unparse(node.value))) and module.__name__.startswith("vcsvm"):
+            found[ast.unparse(node)] = getattr(module, node.attr, None)
+    return dict(sorted(found.items()))
+
+
+def _constant(value: object) -> str:
+    """Empty for all but plain data."""
+    with suppress(TypeError, AttributeError):
+        return json.dumps(value, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else v.tolist())
+    return ""
+
+
 @cache
 def _parsed(definition: Any) -> tuple[str, list[Any]]:
     """The code of a function or a class with its constants, and the package's definitions that it names."""
-    tree, scope = ast.parse(textwrap.dedent(inspect.getsource(definition))), vars(sys.modules[definition.__module__])
+    tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             node.body, node.decorator_list = node.body[ast.get_docstring(node) is not None :], []
-    names = sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & scope.keys())
-    constants = [f"{name}={scope[name]!r}" for name in names if isinstance(scope[name], int | float | str | tuple)]
-    callables = [
-        inspect.unwrap(scope[name]) for name in names if inspect.isroutine(scope[name]) or inspect.isclass(scope[name])
-    ]
+    named = _named(tree, vars(sys.modules[definition.__module__]))
+    constants = [f"{name}={text}" for name, value in named.items() if (text := _constant(value))]
+    callables = [inspect.unwrap(v) for v in named.values() if inspect.isroutine(v) or inspect.isclass(v)]
     ours = [other for other in callables if str(other.__module__).startswith(("vcsvm.", definition.__module__))]
     return "\n".join([ast.unparse(tree), *constants]), ours
 
@@ -39,4 +59,4 @@ def code_digest(*definitions: Any) -> str:
 
 
 def method_digest(method: Method) -> str:
-    return code_digest(method.kernel, SCORERS[method.scorer], TrialVectors.kernel, score_trials)
+    return code_digest(method.kernel, SCORERS[method.scorer], BackEnd.metric, TrialVectors.kernel, score_trials)
