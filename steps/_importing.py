@@ -2,9 +2,11 @@
 
 import argparse
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar
 
 from vcsvm.dirs.data import InputDir
+from vcsvm.io.text import read_lines
 from vcsvm.step import Step, path
 
 
@@ -15,7 +17,13 @@ class ImportingStep(Step):
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         about = "an scp or ark to read in place of the directory's own; may be repeated"
         parser.add_argument("--scp", type=path, action="append", default=[], metavar="FILE", help=about)
+        about = "a trial list whose models are kept from --scp, though utt2spk does not list them"
+        parser.add_argument("--models-of", type=path, action="append", default=[], metavar="FILE", help=about)
 
     @cached_property
     def data(self) -> InputDir:
-        return self.data_dir(self.arguments.data, self.arguments.scp)
+        data, lists = self.data_dir(self.arguments.data, self.arguments.scp), map(Path, self.arguments.models_of)
+        data.wanted_models = {
+            word.strip('"') for trials in lists for _, line in read_lines(trials) for word in line.split()
+        }
+        return data

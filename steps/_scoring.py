@@ -45,7 +45,7 @@ class ScoringStep(Step):
         add("--note", default="", help="a remark that the report prints with this set")
 
     def request(self) -> dict[str, Any]:
-        """The `settings`, and all else that the scores depend on but the trials. No numerical library is needed."""
+        """The `settings`, the `model`'s identity, and all else that the scores depend on but the trials."""
         raise NotImplementedError
 
     def outputs(self) -> dict[Point, Output]:
@@ -80,7 +80,7 @@ class ScoringStep(Step):
     @cached_property
     def _request(self) -> dict[str, Any]:
         request = self.request()
-        about = self.about(request["settings"], system=self.system)
+        about = self.about(request["settings"], system=self.system, model=request["model"])
         return {"vcsvm_format": FORMAT, **about, "request": digest([request, about, labels_digest(about["arguments"])])}
 
     def _write_index(self) -> None:

@@ -53,6 +53,7 @@ class ComputeVad(Step):
 
     def plan(self) -> Output:
         feats = self.feats
+        self.refuse_keys_outside(*[Vad] * (not self.given_vad))
         inputs = {"features": feats.identity("feats")} | ({"vad.scp": feats.identity("vad")} if self.given_vad else {})
         options, settings = ({}, {}) if self.given_vad else (stamped(self.get(Vad)), self.texts(Vad))
         about, scps = feats.lend(feats=inputs["features"])

@@ -22,8 +22,10 @@ def copy_vectors(folder: Path, name: str, root: str, entries: dict[str, str]) ->
 
 class CopyVectors(ImportingStep):
     def plan(self) -> Output:
-        about = self.about(self.data.settings, system="vectors")
-        return Output(self.out, 1, {}, {"vectors": self.data.vectors.fingerprint}, about, self.data.labels())
+        data = self.data
+        about = self.about(data.settings, system="vectors", space=data.about.get("space"))
+        silent = {"silent": "".join(f"{u}\n" for u in sorted(data.silent)).encode()} if data.silent else {}
+        return Output(self.out, 1, {}, {"vectors": data.vectors.fingerprint}, about, data.labels() | silent)
 
     def make(self, folder: Path) -> None:
         entries = self.data.vectors.entries

@@ -17,7 +17,7 @@ from vcsvm.backend.points import Point
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.models import ModelDir
-from vcsvm.dirs.statistics import StatisticsOf
+from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
@@ -83,20 +83,21 @@ class ScoreGmm(ScoringStep):
     def statistics(self) -> list[StatisticsOf]:
         """Of the tests, then of the enrolment if that has its own directory."""
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
-        return [StatisticsOf(ubm, side, self.get(Map)) for side in self.sides]
+        options = inherited_map(self.get(Map), self.given, *reversed(self.sides))
+        return [StatisticsOf(ubm, side, options) for side in self.sides]
 
     @cached_property
     def cohort(self) -> StatisticsOf | None:
         if self.get(Gmm).t_norm and not self.arguments.cohort:
             raise UserError("T-norm needs --cohort; or give --t-norm=false")
-        folder = self.arguments.cohort
-        return StatisticsOf(self.statistics[0].model, self.data_dir(folder), self.get(Map)) if folder else None
+        folder, tests = self.arguments.cohort, self.statistics[0]
+        return StatisticsOf(tests.model, self.data_dir(folder), tests.options) if folder else None
 
     def request(self) -> dict[str, Any]:
-        own = {"map": as_text(self.statistics[-1].map_options)} | self.texts(Gmm)
+        own = {"map": as_text(self.statistics[-1].options)} | self.texts(Gmm)
         cohort = {"cohort": self.cohort.identity, "cohort utt2spk": self.cohort.feats.speakers} if self.cohort else {}
-        sides = [stats.identity for stats in self.statistics]
-        return {"settings": self.statistics[0].model.settings | own, "cohort": cohort, "sides": sides}
+        sides, ubm = [stats.identity for stats in self.statistics], self.statistics[0].model
+        return {"settings": ubm.settings | own, "model": [ubm.identity, own, cohort], "cohort": cohort, "sides": sides}
 
     def check(self) -> None:
         cohort = self.cohort and self.cohort.feats

@@ -73,8 +73,8 @@ class ScoreTrials(ScoringStep):
         own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
         settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
         code = [signature(file) for file in sorted(Path(vcsvm.backend.__path__[0]).glob("*.py"))]
-        inputs = [self.model.identity, self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
-        return {"settings": settings, "code": code, "inputs": inputs}
+        inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
+        return {"settings": settings, "model": self.model.identity, "code": code, "inputs": inputs}
 
     @cached_property
     def reasons(self) -> dict[Point, str | None]:

@@ -15,7 +15,7 @@ import _environment  # noqa: F401
 from vcsvm.conf.options import as_text, from_text, stamped
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.models import ModelDir, conf_files
-from vcsvm.dirs.statistics import StatisticsOf
+from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.io.files import write_lines
 from vcsvm.io.output import Output
@@ -51,7 +51,8 @@ class TrainFactors(Step):
     @cached_property
     def statistics(self) -> StatisticsOf:
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
-        return StatisticsOf(ubm, self.data_dir(self.arguments.feats), self.get(Map))
+        feats = self.data_dir(self.arguments.feats)
+        return StatisticsOf(ubm, feats, inherited_map(self.get(Map), self.given, feats))
 
     def plan(self) -> Output:
         system, stats = self.arguments.system, self.statistics
@@ -60,7 +61,7 @@ class TrainFactors(Step):
         inputs = {"statistics": stats.identity} | (
             {"utt2spk": stats.feats.speakers} if EXTRACTORS[system].by_speaker else {}
         )
-        settings = stats.model.settings | {"map": as_text(stats.map_options)} | self.texts(*own)
+        settings = stats.model.settings | {"map": as_text(stats.options)} | self.texts(*own)
         about = self.about(settings, system=system, ubm=stats.model.ubm)
         options = stamped(self.get(own[0])) if own else {"--system": system}
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | stats.model.files("*.dubm"))

@@ -193,3 +193,36 @@ def test_a_tiny_c_keeps_the_digits_of_the_scores(vectors):
     vectors.set(svm="--c=1e-7", sweep="--methods=none")
     vectors.run("--stop-stage", 7)
     assert len(set(all_scores(vectors.exp).values())) == 256
+
+
+def test_an_enrolment_directory_that_holds_a_test_is_found_after_stage_1_too(vectors):
+    dev = vectors.vectors["dev"]
+    enrolled = {u: u[:5] for u in dev if u.endswith("-0")}
+    write_vector_dir(vectors.data / "dev_enroll", [dev[u] for u in enrolled], enrolled)
+    vectors.set(sets="--eval=", sweep="--methods=none")
+    write_trials(vectors, ((m[:5], t, y) for m, t, y in trials_of(vectors)))
+    vectors.run("--stop-stage", 6)
+    write_trials(vectors, [*trials_of(vectors), ("dev03", "dev03-0", "target")])
+    assert "1 trials test a model on its own enrolment" in vectors.run("--stage", 7, ok=False)
+
+
+def test_mean_vectors_in_an_scp_that_serves_all_sets(vectors, tmp_path):
+    dev = vectors.vectors["dev"]
+    vectors.set(sets="--eval=", sweep="--methods=none")
+    vectors.run("--stop-stage", 7)
+    expected = {(*key[:3], "m" + key[3], key[4]): score for key, score in all_scores(vectors.exp).items()}
+    pool = vectors.vectors["train"] | dev | {f"m{u}": dev[u] for u in dev if u.endswith("-0")}
+    write_vector_dir(tmp_path / "pool", pool.values(), {u: u for u in pool})
+    write_trials(vectors, (("m" + m, t, y) for m, t, y in trials_of(vectors)))
+    vectors.set(sets=f"--eval= --dev.scp={tmp_path}/pool/vector.scp", sweep="--methods=none")
+    vectors.run("--stop-stage", 7)
+    assert_same_scores(all_scores(vectors.exp), expected)
+
+
+def test_data_that_fails_is_not_remembered_at_any_stage(vectors, tmp_path):
+    vectors.run("--stop-stage", 6)
+    bad, remembered = shutil.copytree(vectors.data, tmp_path / "bad"), lines(vectors.exp / "experiment.json")
+    put(bad / "dev/trials", ["dev00-0 nobody target", "dev00-0 dev01-1 nontarget"])
+    vectors.run("--data", bad, "--stop-stage", 0)
+    assert "nobody" in vectors.run("--data", bad, "--stage", 7, ok=False)
+    assert lines(vectors.exp / "experiment.json") == remembered

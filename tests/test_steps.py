@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import kaldiio
 import pytest
 from helpers import (
     CHECKOUT,
@@ -88,9 +89,39 @@ def test_steps_refuse_inputs_that_do_not_belong_together(spoken, tmp_path):
     }.items():
         assert words in call(f"steps/{arguments[0]}.py", *arguments[1:], out / "no", ok=False)
     assert "never written to" in call("steps/make_mfcc.py", data / "dev", data / "dev", ok=False)
+    assert "never written to" in call("steps/extract_vectors.py", exp / "ubm", exp / "vad/dev", exp / "ubm", ok=False)
+    call("steps/score_trials.py", "--c=0.5", back_end, exp / "gsv/vectors/eval", data / "eval/trials", out / "eval")
+    assert "differ in the --c of" in call(
+        "steps/make_report.py", exp / "gsv/scores/dev", out / "eval", out / "no", ok=False
+    )
     call("steps/make_mfcc.py", data / "dev", out / "mfcc")
     assert "arks that its feats.scp names have changed" in call("steps/train_ubm.py", out / "vad", out / "no", ok=False)
     assert not (out / "no").exists()
+
+
+def test_options_and_an_edited_vad_count_on_a_steps_own_output(spoken, tmp_path):
+    exp, found = spoken.exp, []
+    for feats in ("gsv/vectors/dev", "vad/dev"):
+        arguments = exp / "ubm", exp / feats, spoken.data / "dev/trials", tmp_path / "gmm"
+        call("steps/score_gmm.py", "--force", "--relevance-factor=1", "--t-norm=false", *arguments)
+        found.append(score_file(tmp_path / "gmm/none/scores"))
+    assert_same_scores(*found)
+    call("steps/compute_vad.py", exp / "mfcc/dev", tmp_path / "vad")
+    vad = dict(kaldiio.load_scp(str(tmp_path / "vad/vad.scp")))
+    quiet = min(vad)
+    kaldiio.save_ark(str(tmp_path / "own.ark"), vad | {quiet: 0 * vad[quiet]}, scp=str(tmp_path / "vad/vad.scp"))
+    call("steps/extract_vectors.py", exp / "ubm", tmp_path / "vad", tmp_path / "vectors")
+    call("steps/copy_vectors.py", tmp_path / "vectors", tmp_path / "copy")
+    assert lines(tmp_path / "vectors/silent") == lines(tmp_path / "copy/silent") == [quiet]
+
+
+def test_the_digest_follows_tables_and_imports_inside_a_function(own):
+    put(own / "vcsvm/helper.py", ["POWERS = {'root': 0.5}", "def power():", "    return POWERS['root']"])
+    put(own / "vcsvm/user.py", ["def kernel():", "    from vcsvm.helper import power", "    return power()"])
+    probe = ". ./path.sh; python -Bc 'from vcsvm import code_digest as c, user; print(c.code_digest(user.kernel))'"
+    before = shell(probe, own)
+    (own / "vcsvm/helper.py").write_text((own / "vcsvm/helper.py").read_text().replace("0.5", "0.25"))
+    assert shell(probe, own) != before
 
 
 def test_a_step_that_is_up_to_date_loads_no_numerical_library(audio):

@@ -65,12 +65,20 @@ class EarlierStages:
         about = read_stamp(out).get("about") or read_versioned(out / INDEX)
         own = {f"key.{key}": text for key, text in about.get("given", {}).items()}
         for key, was in about.get("arguments", {}).items() if about.get("step") == name else ():
-            if key == "points" or (
-                isinstance(was, str) and self._is_rewired(moved(was, about, out), getattr(arguments, key))
+            if (
+                isinstance(was, str)
+                and was.startswith("/")
+                and Path(was).is_relative_to(old := self._was_at(about, out))
             ):
+                was = str(self.exp / Path(was).relative_to(old))
+            if key == "points" or (isinstance(was, str) and self._is_rewired(was, getattr(arguments, key))):
                 own[key] = was and moved(was, about, out)
         vars(arguments).update(own)
         return kind(arguments), bool(own.keys() - {"points"})
+
+    def _was_at(self, about: dict[str, Any], out: Path) -> Path:
+        """Where the experiment lay when an output was made."""
+        return Path(about["place"]).parents[len(out.relative_to(self.exp).parts) - 1]
 
     def _is_rewired(self, was: str, usual: str) -> bool:
         """Another data dir of the user's, or another set in the same place, comes from the options and sets.conf."""

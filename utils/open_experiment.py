@@ -4,6 +4,7 @@
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from vcsvm.conf.schema import Features
 from vcsvm.data.roles import Roles
 from vcsvm.errors import run_program
 from vcsvm.experiment import FORMAT, Experiment, assignments
-from vcsvm.step import read_settings
+from vcsvm.step import Step, read_settings
 from vcsvm.systems import all_systems, checked_systems
 
 
@@ -49,6 +50,8 @@ def places(roles: Roles) -> dict[str, dict[str, Any]]:
         for data in roles.needed_by("speech")
     }
     for s in roles.trial_sets:
+        if s.enrol_data.given_scps and not s.model2utt_file:
+            found[s.enrol_data.name]["dir_opts"].append(f"--models-of={s.trials_file}")
         options = {"model2utt": s.model2utt_file, "columns": ",".join(s.columns), "note": s.note}
         options["conditions"] = ",".join(s.condition_names)
         own = [f"--{name}={value}" for name, value in options.items() if value] + ["--as-is"] * s.as_is
@@ -62,7 +65,13 @@ def main() -> None:
     experiment = Experiment(**json.loads(os.environ["VCSVM_EXPERIMENT"]))
     if stage == 0 and experiment.prepares_data:
         experiment.prepared = experiment.preparation()
+    remembered = Experiment.read(exp)
     if stop_stage > 0:
+        if stage > 1 and remembered.data != experiment.data:  # Stage 1 has not seen this data.
+            check = Step.named("check_data")
+            words = [f"--root={experiment.workdir}", *(f"--conf={layer}" for layer in experiment.layers[1:])]
+            with redirect_stdout(sys.stderr):
+                check(check.parse([*words, f"--systems={experiment.systems}", experiment.data])).run()
         settings = read_settings(experiment.layers)
         settings.read_all(Path(experiment.data))
         settings.problems.stop_if_any()
@@ -76,7 +85,8 @@ def main() -> None:
         earlier.require(stage, stop_stage)
         print(assignments({name: " ".join(words) for name, words in sets.items()}))
         print("locate() { case $1 in", *(f"{name}) {assignments(own)} ;;" for name, own in located.items()), "esac; }")
-    experiment.write(exp)
+    if stop_stage > 0 or experiment.prepares_data or not remembered.data:
+        experiment.write(exp)
 
 
 if __name__ == "__main__":

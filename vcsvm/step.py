@@ -88,6 +88,11 @@ class Step:
         self.arguments, self.out = arguments, Path(getattr(arguments, "out", ""))
         self.script = Path(inspect.getfile(type(self))).absolute()
         self.settings, self.given = read_settings(arguments.conf), given_options(arguments)
+        for name in (*self.inputs, "enroll", "cohort", "impostors", "mapping") if self.output_help else ():
+            value = getattr(arguments, name.rstrip("+"), "")
+            for place in filter(None, value if isinstance(value, list) else [value]):
+                if Path(place).resolve() == self.out.resolve():
+                    raise UserError(f"{place} is an input, and is never written to; name a new directory as the output")
 
     @property
     def system(self) -> str:
@@ -112,8 +117,6 @@ class Step:
         return {self.settings.name_of(s): as_text(self.get(s), *self.keys.get(s, ())) for s in sections}
 
     def data_dir(self, folder: str, scps: Sequence[str] = ()) -> InputDir:
-        if Path(folder).resolve() == self.out.resolve():
-            raise UserError(f"{folder} is an input, and is never written to; name a new directory as the output")
         return InputDir(Path(folder), self.arguments.root, [*map(Path, scps)])
 
     def about(self, settings: Mapping[str, Mapping[str, str]], **more: Any) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """Utterances that are one recording under different ids."""
 
+import dataclasses
 import hashlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
 from vcsvm.data.datadir import DataDir, Input
-from vcsvm.errors import UserError
+from vcsvm.data.scan import scan_arks
+from vcsvm.errors import Problems, UserError
 from vcsvm.io.audio import audio_file, decode
 from vcsvm.io.pipes import is_pipe
 from vcsvm.io.scp import parse_entry
@@ -43,8 +45,15 @@ class Recordings:
     """
 
     def __init__(self, data: DataDir, table: Input, by_value: bool = True) -> None:
-        self.data, self.table, self._values = data, table, table.values if by_value else {}
+        self.data, self.table, self._values = data, table, dict(table.values) if by_value else {}
         self._real = cache(lambda source: os.path.realpath(os.path.join(table.root, source)))
+
+    def look_at(self, utterances: Iterable[str]) -> None:
+        """Read the values of these entries, if the input has not been scanned."""
+        if self.table.kind != "audio" and not self.table.values:
+            entries = {u: self.table.entries[u] for u in utterances if u in self.table.entries}
+            scan_arks(part := dataclasses.replace(self.table, entries=entries, values={}), Problems())
+            self._values |= {utterance: value for utterance, value in part.values.items() if value is not None}
 
     def marks(self, utterance: str, tied: bool) -> Iterator[tuple[Hashable, float, float]]:
         if utterance not in self.table.entries:
@@ -66,13 +75,18 @@ class Recordings:
             yield self.data.utt2uniq.get(utterance, utterance), *_WHOLE
 
 
-def copies(first: Recordings, these: Iterable[str], second: Recordings, those: Iterable[str]) -> dict[str, list[str]]:
+def copies(
+    first: Recordings, these: Collection[str], second: Recordings, those: Collection[str]
+) -> dict[str, list[str]]:
     """For each of `these` that has any, the ones among `those` that are the same recording.
 
     Segments count if they share more than half of the shorter one. utt2uniq may name an utterance of the other side.
     """
     index: dict[Hashable, list[tuple[str, float, float]]] = defaultdict(list)
     tied, found = bool(first.data.utt2uniq or second.data.utt2uniq), {}
+    if first.data is not second.data and (namesakes := set(these).intersection(those)):
+        first.look_at(namesakes)
+        second.look_at(namesakes)
     for other in those:
         for mark, start, end in second.marks(other, tied):
             index[mark].append((other, start, end))

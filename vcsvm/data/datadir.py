@@ -16,6 +16,7 @@ from vcsvm.io.text import one_word, read_lines, read_table, word_set
 # The usual names of each kind of input, in order of preference.
 SCP_NAMES = {"audio": ("wav.scp",), "feats": ("feats.scp",), "vectors": ("vector.scp", "ivector.scp", "xvector.scp")}
 _INPUT_FILES = {"vad.scp", *(name for names in SCP_NAMES.values() for name in names)}
+_MAY_BE_EMPTY = "utt2session", "utt2uniq"
 _FIX = "utils/fix_data_dir.py keeps the utterances that are in both"
 
 
@@ -90,7 +91,11 @@ class DataDir:
 
     def table(self, name: str, parse: Callable[[str], str] = one_word) -> dict[str, str]:
         """An optional table; empty if the file is absent."""
-        return read_table(self.path / name, parse) if os.path.lexists(self.path / name) else {}
+        return (
+            read_table(self.path / name, parse, allow_empty=name in _MAY_BE_EMPTY)
+            if os.path.lexists(self.path / name)
+            else {}
+        )
 
     @cached_property
     def utt2spk(self) -> dict[str, str]:

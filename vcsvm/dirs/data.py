@@ -48,13 +48,13 @@ class InputDir(DataDir):
         if not path.is_dir():
             raise UserError(f"{path}: no such directory")
         super().__init__(path, root, scps=scps)
-        self.stamp = stamp_of(path)
+        self.stamp, self.wanted_models = stamp_of(path), set[str]()
         self.about: dict[str, Any] = self.stamp.get("about", {})
         self.settings: dict[str, dict[str, str]] = self.about.get("settings", {})
 
     def _labelled(self, scp: Path, entries: dict[str, Any], silent: Collection[str]) -> dict[str, Any]:
         """A step knows of no trials, so any entry without a speaker may be a model."""
-        self.model_lists = [lambda: self.spk2utt if self.given_scps else entries]
+        self.model_lists[:] = [lambda: self.spk2utt if self.given_scps else {*entries}, lambda: self.wanted_models]
         return entries if self.stamp else super()._labelled(scp, entries, silent)
 
     def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
@@ -96,7 +96,7 @@ class InputDir(DataDir):
             raise UserError(f"{self.path}: has no {_SCPS[kind]}; steps/{maker}.py makes a directory that has")
         return table
 
-    def _untouched(self, kind: str) -> bool:
+    def untouched(self, kind: str) -> bool:
         name = _SCPS[kind]
         if name not in self.stamp.get("files", ()) or not (self.path / name).exists():
             return False
@@ -105,7 +105,7 @@ class InputDir(DataDir):
 
     def identity(self, kind: str) -> str:
         """What an output records of the features, the decisions with their features, or the vectors that are here."""
-        if not self._untouched(kind) or (kind == "vad" and not self._untouched("feats")):
+        if not self.untouched(kind) or (kind == "vad" and not self.untouched("feats")):
             own = self.table_of(kind).fingerprint
             return digest([own, self.identity("feats")]) if kind == "vad" else own
         borrowed = self.about.get("borrowed", {})

@@ -35,7 +35,7 @@ class Frames:
         self._tables = feats.table_of("feats"), feats.table_of("vad")
         self._shared = {"root": feats.root, "options": dataclasses.asdict(options), "mapping_dir": mapping_dir}
         utterances, decisions = (table.entries for table in self._tables)
-        if "utt2speech_frames" in feats.stamp.get("files", ()):
+        if "utt2speech_frames" in feats.stamp.get("files", ()) and feats.untouched("vad") and feats.untouched("feats"):
             stored = read_table(feats.path / "utt2speech_frames")
             counts = {utterance: int(stored[utterance]) for utterance in utterances}
         else:

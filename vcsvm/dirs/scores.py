@@ -86,6 +86,18 @@ class ScoreDir:
             raise UserError(f"{self.path} is out of date: its trials or models have changed; score them again")
         return trial_set
 
+    def check_made_like(self, other: ScoreDir, point: Point) -> None:
+        """A calibration holds only for scores of the same model and settings."""
+        ours, theirs = (
+            {"model": scores.index["model"], **read_stamp(scores.path / point.name).get("options", {})}
+            for scores in (self, other)
+        )
+        if point in self.points and (odd := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]):
+            raise UserError(
+                f"{self.path} and {other.path} differ in the {odd[0]} of {point.name}; score both alike. With run.sh, "
+                "go back to --stage 7"
+            )
+
     def scores(self, point: Point) -> Array:
         """In the order of the trials."""
         from vcsvm.io import npy

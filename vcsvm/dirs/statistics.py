@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from vcsvm.dirs.frames import Frames, StoredStatistics
 
 
+def inherited_map(own: Map, given: Container[str], *feats: InputDir) -> Map:
+    """The settings of the first directory that holds supervectors, but for those `given` on the command line."""
+    earlier = next((from_text(Map, data.settings["map"]) for data in feats if "map" in data.settings), own)
+    return replace(earlier, **{name: value for name, value in vars(own).items() if name in given})
+
+
 @dataclass
 class StatisticsOf:
     model: ModelDir  # A UBM, or an extractor that holds one.
@@ -25,8 +32,8 @@ class StatisticsOf:
 
     def __post_init__(self) -> None:
         self.model.check_front_end(self.feats)
-        stored = self.feats.stamp.get("inputs", {})
-        self.at_hand = "counts.scp" in self.feats.stamp.get("files", ()) and stored == self.output(Path()).inputs
+        stamp = self.feats.stamp
+        self.at_hand = "counts.scp" in stamp.get("files", ()) and stamp["key"] == self.output(Path()).key
 
     def output(self, path: Path) -> Output:
         """The directory of supervectors that has them, or would."""
@@ -35,10 +42,6 @@ class StatisticsOf:
     @property
     def identity(self) -> str:
         return self.feats.identity("vectors") if self.at_hand else self.output(Path()).key
-
-    @property
-    def map_options(self) -> Map:
-        return from_text(Map, self.feats.settings["map"]) if self.at_hand else self.options
 
     def frames(self) -> Frames:
         from vcsvm.dirs.frames import Frames
@@ -49,7 +52,7 @@ class StatisticsOf:
         """Unless they are at hand, jobs put them into the scratch part of the unfinished output `folder`."""
         from vcsvm.dirs.frames import StoredStatistics, accumulate
 
-        ubm, relevance, into = self.model.path / UBM_FILE, self.map_options.relevance_factor, scratch(folder) / name
+        ubm, relevance, into = self.model.path / UBM_FILE, self.options.relevance_factor, scratch(folder) / name
         if self.at_hand:
             return StoredStatistics(str(ubm), relevance, "", *map(self.feats.stored, ("vector.scp", "counts.scp")))
         into.mkdir(exist_ok=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,6 +88,9 @@ class Results:
             system: Tuning(own[self.sets[0].name], from_text(Sweep, self.sweeps[system]), self.options)
             for system, own in self.dirs.items()
         }
+        for system, tuning in self.tunings.items():
+            for scores, point in product(self.dirs[system].values(), tuning.for_eval):
+                scores.check_made_like(tuning.dev, point)
         wanted = [part.partition(":")[::2] for part in self.options.fuse]
         self.parts = []  # There is no fusion unless all its parts are here.
         if all(system in self.tunings and method in self.tunings[system].selected for system, method in wanted):
