@@ -157,7 +157,7 @@ def test_ogg_cut_between_pages_and_files_joined_by_cat(tmp_path):
 @pytest.mark.parametrize("tags", [False, True])
 def test_a_variable_rate_mp3_without_a_xing_frame_is_read_to_its_end(tmp_path, tags):
     samples = np.concatenate([NOISE, np.zeros(200000), tone(16000)])
-    soundfile.write(tmp_path / "a.mp3", samples, 16000, bitrate_mode="VARIABLE", compression_level=0.0)
+    soundfile.write(tmp_path / "a.mp3", samples, 16000)  # libsndfile writes a variable rate by default.
     data = (tmp_path / "a.mp3").read_bytes()
     data = data[data.index(data[:2], data.index(b"Xing") + 156) :]
     before, after = (b"ID3\3\0\0\0\4\0\0" + bytes(4 << 14), b"TAG" + bytes(125)) if tags else (b"", b"")
