@@ -22,6 +22,7 @@ from vcsvm.errors import run_program
 from vcsvm.jobs.tasks import import_file
 from vcsvm.recipes import root
 
+C = Svm.c[0]
 POINTS = [Point("vcsvm-weighted", 256, xi) for xi in Sweep.xi]
 
 
@@ -47,13 +48,13 @@ class Bench:
         """Forming each point's kernel is counted."""
         started, svms = time.perf_counter(), None
         for point in POINTS:
-            svms = train_svms(self.kernel(point), self.models, Svm.c, starts=svms)
+            svms = train_svms(self.kernel(point), self.models, C, starts=svms)
         self.biases["ours"] = [svm.model.bias for svm in svms or ()]
         return (time.perf_counter() - started) / len(POINTS) / len(self.models)
 
     def libsvm_sweep(self, shrinking: bool) -> float:
         """Forming the kernel is not counted. libsvm's tolerance is the width of the interval that ours is half of."""
-        seconds, svc = 0.0, SVC(C=Svm.c, kernel="precomputed", tol=2 * TOLERANCE, shrinking=shrinking)
+        seconds, svc = 0.0, SVC(C=C, kernel="precomputed", tol=2 * TOLERANCE, shrinking=shrinking)
         for kernel, own in map(self._explicit, POINTS):
             started, self.biases["libsvm"] = time.perf_counter(), []
             for row in own:
@@ -65,9 +66,9 @@ class Bench:
     def our_single(self) -> float:
         """The mean over models, each alone and from a cold start. The kernel is ready, as it is for cvxopt."""
         kernel = self.kernel(POINTS[2])
-        train_svms(kernel, self.models[:1], Svm.c)
+        train_svms(kernel, self.models[:1], C)
         started = time.perf_counter()
-        sizes = [len(train_svms(kernel, [rows], Svm.c)[0].model.rows) for rows in self.models]
+        sizes = [len(train_svms(kernel, [rows], C)[0].model.rows) for rows in self.models]
         print(f"{self.impostors} impostors, {np.mean(sizes):.0f} support vectors on average")
         return (time.perf_counter() - started) / len(self.models)
 
@@ -75,7 +76,7 @@ class Bench:
         """With cvxopt's default tolerances, which are looser than ours."""
         size, kernel = len(self.labels), matrix(self._explicit(POINTS[2])[0])
         box = spmatrix([*-self.labels, *self.labels], range(2 * size), [*range(size)] * 2)
-        limits, started = matrix(np.repeat([0, Svm.c], size)), time.perf_counter()
+        limits, started = matrix(np.repeat([0, C], size)), time.perf_counter()
         solvers.qp(
             kernel,
             matrix(-self.labels),

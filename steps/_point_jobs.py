@@ -1,4 +1,4 @@
-"""The jobs of score_trials.py: what all points share on one trial set, and one point for one share of the models."""
+"""The jobs of score_trials.py: what all points share on one trial set, and some points for one share of the models."""
 
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +11,6 @@ from vcsvm.backend.back_end import TrialVectors
 from vcsvm.backend.points import Point
 from vcsvm.backend.qp import NotOptimalError
 from vcsvm.backend.score_norm import Cohort, score_trials
-from vcsvm.backend.scorers import Scorer
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.models import ModelDir
 from vcsvm.errors import UserError
@@ -20,6 +19,8 @@ from vcsvm.io import npy
 from vcsvm.io.ark import read_matrix
 from vcsvm.io.output import read_stamp, scratch
 from vcsvm.io.text import read_lines
+
+_PROBES = 32  # Vectors of the background, and as many tests, that show whether a model is constant.
 
 
 def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[str, str]]:
@@ -56,7 +57,7 @@ def inner_products(folder: Path, _: str, back_end_dir: str, root: str, sides: li
 
 
 class Job:
-    """What one job keeps from task to task: the open files, the last kernel, and the last SVMs as a warm start."""
+    """What one job keeps from task to task: the open files, and the last SVMs as a warm start."""
 
     def __init__(self, back_end_dir: Path, products: Path, options: dict[str, Any]) -> None:
         self.back_end_dir, self.options = back_end_dir, options
@@ -64,7 +65,6 @@ class Job:
         self.together = TrialVectors(ModelDir(back_end_dir, "train_subspaces").back_end, self.arrays)
         # A model has no rows if all its utterances are silent.
         self.enrolments = np.split(np.array(self.arrays["model_rows"]), np.cumsum(self.arrays["model_sizes"])[:-1])
-        self.scorers: dict[Point, Scorer] = {}
         self.starts: dict[int, Any] = {}
 
     @cached_property
@@ -75,26 +75,28 @@ class Job:
             raise UserError("score normalisation needs a cohort of at least three speakers; see --cohort-size")
         return cohort
 
-    def score(self, point: Point, norm: str, first: int, last: int) -> Array:
-        """The scores of the trials of models first to last, in the order of the list."""
-        if point not in self.scorers:
-            self.scorers.clear()
-            self.scorers[point] = self.together.scorer(point, self.options)
-        scorer, chosen = (
-            self.scorers[point],
-            (self.arrays["trial_model"] >= first) & (self.arrays["trial_model"] <= last),
-        )
+    def score(self, points: list[tuple[Point, dict[str, Any]]], first: int, last: int) -> tuple[list[Array], Array]:
+        """For points that differ only in normalisation, the scores of the trials of models first to last.
+
+        Also returns those of the models that give every vector the same score.
+        """
+        scorer = self.together.scorer(points[0][0], self.options | points[0][1])
+        chosen = (self.arrays["trial_model"] >= first) & (self.arrays["trial_model"] <= last)
         model, row = self.arrays["trial_model"][chosen], self.arrays["trial_row"][chosen]
         usable = np.array([n for n in range(first, last + 1) if len(self.enrolments[n])], np.intp)
-        scores, scored = np.full(len(model), REJECT), np.isin(model, usable) & (row >= 0)
-        if scored.any():
-            enrolments = [self.enrolments[n] for n in usable]
-            models = scorer.enrol(enrolments, starts=self.starts.get(first))
-            if scorer.uses_impostors:
-                self.starts[first] = models
-            cohort, index = None if norm == "none" else self.cohort, np.searchsorted(usable, model[scored])
-            scores[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
-        return scores
+        scores, scored = np.full((len(points), len(model)), REJECT), np.isin(model, usable) & (row >= 0)
+        if not scored.any():
+            return list(scores), usable[:0]
+        enrolments, index = [self.enrolments[n] for n in usable], np.searchsorted(usable, model[scored])
+        models = scorer.enrol(enrolments, starts=self.starts.get(first))
+        if scorer.uses_impostors:
+            self.starts[first] = models
+        for own, norm in zip(scores, (scoring["score_norm"] for _, scoring in points), strict=True):
+            cohort = None if norm == "none" else self.cohort
+            own[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
+        probes = np.linspace(0, len(self.together.back_end.vectors) - 1, _PROBES).astype(np.intp)
+        spread = np.ptp(scorer.score(models, np.append(probes, row[scored][:_PROBES])), axis=1)
+        return list(scores), usable[spread < scorer.resolution]
 
 
 @lru_cache(maxsize=1)
@@ -102,12 +104,13 @@ def _job(back_end_dir: str, products: str, options: tuple[tuple[str, Any], ...])
     return Job(Path(back_end_dir), Path(products), dict(options))
 
 
-def score_point(
-    folder: Path, name: str, options: Any, point: list[Any], norm: str, models: list[int], **dirs: str
-) -> None:
+def score_points(_: Path, name: str, options: Any, points: list[Any], models: list[int], **dirs: str) -> None:
+    """Each of `points` has its values, those of its scoring axes, and its folder."""
+    own = [(Point(*values), scoring) for values, scoring, _ in points]
     try:
-        scores = _job(options=tuple(options.items()), **dirs).score(Point(*point), norm, *models)
+        scores, constant = _job(options=tuple(options.items()), **dirs).score(own, *models)
     except NotOptimalError as error:
         cure = "A smaller --c in svm.conf may help"
-        raise UserError(f"{Point(*point).name}: an SVM could not be solved exactly: {error}. {cure}") from error
-    npy.save(scratch(folder), **{name: scores})
+        raise UserError(f"{own[0][0].name}: an SVM could not be solved exactly: {error}. {cure}") from error
+    for (*_rest, folder), values in zip(points, scores, strict=True):
+        npy.save(scratch(Path(folder)), **{f"constant{models[0]}": constant, name: values})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +54,7 @@ class ScoringStep(Step):
         raise NotImplementedError
 
     def about_point(self, point: Point) -> dict[str, Any]:
-        """For set.json: whether it is `swept`, and its `score_norm`."""
+        """For set.json: whether it is `swept`, and its value on each scoring axis."""
         raise NotImplementedError
 
     def facts(self) -> dict[str, Any]:
@@ -119,12 +120,25 @@ class ScoringStep(Step):
         enrolment = sides[0 if self.trial_set.enrol_data is self.trial_set.data else -1]
         return {"enrolment vectors": enrolment, "test vectors": sides[0], **pairs_digest(self.trial_set)}
 
+    def _without_renamed(self, missing: dict[Point, Output]) -> dict[Point, Output]:
+        """A point changes its name when a list of svm.conf gets a second value, or loses it. Its scores are copied."""
+        stamps = {folder: read_stamp(folder) for folder in self.out.glob("[!.]*/") if missing}
+        whole = {s["key"]: f for f, s in stamps.items() if s and all((f / name).exists() for name in s["files"])}
+        for output in (output for output in missing.values() if output.key in whole):
+            with output.building() as folder:
+                for name in stamps[whole[output.key]]["files"]:
+                    shutil.copyfile(whole[output.key] / name, folder / name)
+            whole = {key: f for key, f in whole.items() if f != output.path}
+        return {point: output for point, output in missing.items() if output.staleness()}
+
     def work(self) -> None:
         if self.arguments.force:
             self.check()
         missing = {
             point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()
         }
+        if not self.arguments.force:
+            missing = self._without_renamed(missing)
         counts = f"{len(missing)} points to compute, {len(self._outputs) - len(missing)} up to date"
         say(f"{self.system} {self.out.name}: {counts}")
         if missing:

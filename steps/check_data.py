@@ -132,8 +132,12 @@ class CheckData(Step):
     def check_labels(self, name: str) -> None:
         """The labels that this system and its methods need must be there."""
         system, get, data = all_systems()[name], self.settings.get, self.roles.subspace
-        sweep, utterances = get(Sweep, name), data.required(system.reads).entries
-        points = swept_points(sweep, name, get(Run).max_points) + pinned_points(sweep) if system.has_vectors else []
+        sweep, svm, utterances = get(Sweep, name), get(Svm, name), data.required(system.reads).entries
+        points = (
+            swept_points(sweep, svm, name, get(Run).max_points, system.short) + pinned_points(sweep, svm)
+            if system.has_vectors
+            else []
+        )
         if system.has_vectors and get(Subspace, name).criterion == "channel-pairs":
             data.channels(utterances, "--criterion=channel-pairs")
         methods = ", ".join(sorted({point.method for point in points if METHODS[point.method].needs_labels}))

@@ -5,9 +5,10 @@ Without --points, the points are those of sweep.conf. Points that are up to date
 """
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,15 +18,17 @@ from _scoring import ScoringStep
 import vcsvm.backend
 from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import Point
-from vcsvm.conf.options import rules, stamped
+from vcsvm.conf.options import flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
-from vcsvm.conf.sweep import parse_points, pinned_points, score_norm_of, swept_points
+from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, swept_points
 from vcsvm.dirs.models import ModelDir, check_same_space
+from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
-from vcsvm.io.files import signature
+from vcsvm.io.files import read_json, signature, write_lines
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
+from vcsvm.systems import all_systems
 
 _MODELS_PER_TASK = 400
 
@@ -57,17 +60,24 @@ class ScoreTrials(ScoringStep):
 
     @cached_property
     def options(self) -> dict[str, Any]:
+        """What all points share."""
+        own = {
+            "combined_weighting": self.get(Sweep).combined_weighting,
+            "criterion": self.model.settings["subspace"]["--criterion"],
+        }
         return (
-            vars(self.get(Svm)) | vars(self.get(Subspace)) | {"combined_weighting": self.get(Sweep).combined_weighting}
+            {n: v for n, v in vars(self.get(Svm)).items() if not isinstance(v, tuple)} | vars(self.get(Subspace)) | own
         )
 
     @cached_property
     def requested(self) -> dict[Point, bool]:
         """Each point, and whether it is in the sweep from which the best are chosen."""
+        sweep, svm = self.get(Sweep), self.get(Svm)
         if self.arguments.points is not None:
-            return dict.fromkeys(parse_points(filter(None, self.arguments.points.split(",")), "--points"), True)
-        swept = swept_points(self.get(Sweep), self.system, self.get(Run).max_points)
-        return dict.fromkeys([*swept, *pinned_points(self.get(Sweep))], False) | dict.fromkeys(swept, True)
+            return dict.fromkeys(parse_points(filter(None, self.arguments.points.split(",")), "--points", svm), True)
+        short = all_systems()[self.system].short and not read_json(self.model.path / "info.json")["long"]
+        swept = swept_points(sweep, svm, self.system, self.get(Run).max_points, short)
+        return dict.fromkeys([*swept, *pinned_points(sweep, svm)], False) | dict.fromkeys(swept, True)
 
     def request(self) -> dict[str, Any]:
         own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
@@ -109,9 +119,11 @@ class ScoreTrials(ScoringStep):
     def _stamped(self, point: Point) -> dict[str, str]:
         from vcsvm.code_digest import method_digest
 
-        method, norm = METHODS[point.method], score_norm_of(point, self.get(Svm))
-        names = method.settings + ["cohort_size", "cohort_top", "cohort_folds"] * (norm != "none")
-        options = {"point": point.name, "--score-norm": norm}
+        method, scoring = METHODS[point.method], scoring_of(point, self.get(Svm))
+        names = method.settings + ["cohort_size", "cohort_top", "cohort_folds"] * (scoring["score_norm"] != "none")
+        options = {"point": point.kernel.name} | {flag(axis): show(value) for axis, value in scoring.items()}
+        if scoring.get("impostor_c") == scoring.get("c"):
+            options.pop("--impostor-c", None)
         for section in self.keys:
             if own := [name for name in names if name in rules(section)]:
                 options |= stamped(self.get(section), *own)
@@ -122,7 +134,7 @@ class ScoreTrials(ScoringStep):
         return {p: Output(self.out / p.name, 1, self._stamped(p), {"set": self.products.key}) for p in points}
 
     def about_point(self, point: Point) -> dict[str, Any]:
-        return {"swept": self.requested[point], "score_norm": score_norm_of(point, self.get(Svm))}
+        return {"swept": self.requested[point], **scoring_of(point, self.get(Svm))}
 
     def _make_products(self) -> None:
         from _point_jobs import inner_products, number_vectors
@@ -137,7 +149,7 @@ class ScoreTrials(ScoringStep):
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
         import numpy as np
-        from _point_jobs import score_point
+        from _point_jobs import score_points
 
         from vcsvm.io import npy
 
@@ -148,21 +160,25 @@ class ScoreTrials(ScoringStep):
         model = self.trial_set.trials.model
         shares = [(part[0], part[-1]) for part in shards(range(len(self.trial_set.trials.models)), _MODELS_PER_TASK)]
         folders = {point: output.begin(self.arguments.force) for point, output in outputs.items()}
-        tasks = [
-            Task(
-                folder,
-                f"models{share[0]}",
-                {"point": point, "norm": outputs[point].options["--score-norm"], "models": share},
-            )
-            for point, folder in folders.items()
-            for share in shares
-        ]
+        # The points that differ only in their normalisation share their models, so they go to one job.
+        groups = defaultdict(list)
+        for point in outputs:
+            groups[point._replace(score_norm=None)].append(point)
+        tasks = []
+        for points, share in product(groups.values(), shares):
+            work = [(point, scoring_of(point, self.get(Svm)), folders[point]) for point in points]
+            name = f"models{share[0]}"
+            if not all((scratch(folders[point]) / f"{name}.npy").exists() for point in points):
+                Task(folders[points[0]], name, {}).receipt.unlink(missing_ok=True)
+            tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}))
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
-        self.launcher.run(f"score {self.system} {self.out.name}", score_point, tasks, shared)
+        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)
         for point, folder in folders.items():
             scores = np.empty(len(model))
             for first, last in shares:
                 scores[(model >= first) & (model <= last)] = npy.load(scratch(folder), f"models{first}")
+            constant = np.concatenate([npy.load(scratch(folder), f"constant{first}") for first, _ in shares])
+            write_lines(folder / CONSTANT, (self.trial_set.trials.models[number] for number in constant))
             self.store(outputs[point], folder, scores)
 
 

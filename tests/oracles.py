@@ -38,13 +38,16 @@ def penalties(s, speakers, method, corank=0, xi=0.0, gamma=0.0, alpha=0.0, speak
 
 
 def primal_svm(positives, negatives, c, penalty, forbidden):
-    """Karam's eq. 1 in the variables w, b and ε, with forbiddenᵀw = 0. Returns w and b."""
+    """Karam's eq. 1 in the variables w, b and ε, with forbiddenᵀw = 0. Returns w and b.
+
+    `c` is one number, or one for each example.
+    """
     s, y = np.vstack([positives, negatives]), np.r_[np.ones(len(positives)), -np.ones(len(negatives))]
     n, d = s.shape
     quadratic = linalg.block_diag(penalty, np.zeros((n + 1, n + 1)))
     limits = np.block([[-y[:, None] * s, -y[:, None], -np.eye(n)], [np.zeros((n, d + 1)), -np.eye(n)]])
     equalities = np.hstack([forbidden.T, np.zeros((forbidden.shape[1], n + 1))])
-    problem = [quadratic, np.r_[np.zeros(d + 1), np.full(n, c)], limits, np.r_[-np.ones(n), np.zeros(n)]]
+    problem = [quadratic, np.r_[np.zeros(d + 1), np.broadcast_to(c, n)], limits, np.r_[-np.ones(n), np.zeros(n)]]
     problem += [equalities, np.zeros(len(equalities))] if len(equalities) else []
     tight = {"show_progress": False, "abstol": 1e-12, "reltol": 1e-12, "feastol": 1e-10}
     x = np.array(solvers.qp(*map(matrix, problem), options=tight)["x"]).ravel()
@@ -55,3 +58,15 @@ def explicit_metric(penalty, forbidden):
     """M of the kernel sᵀMs, by explicit inversion (Karam's eq. 5)."""
     allowed = linalg.null_space(forbidden.T) if forbidden.size else np.eye(len(penalty))
     return allowed @ np.linalg.inv(allowed.T @ penalty @ allowed) @ allowed.T
+
+
+def graded_penalty(s, speakers, xi, gamma, floor=1e-3):
+    """W + γ W Σb⁻¹ W, where Σb is raised until no generalised eigenvalue is below the floor."""
+    means = np.array([s[speakers == k].mean(axis=0) for k in np.unique(speakers)])
+    within = (s - means[speakers]).T @ (s - means[speakers]) / (len(s) - len(means))
+    w = np.eye(s.shape[1]) / xi + within / (np.trace(within) / np.linalg.matrix_rank(within, 1e-10))
+    w *= np.trace(within) / np.trace(w)
+    root = linalg.sqrtm(w).real
+    between = np.cov(means.T) - within * len(means) / len(s)
+    psi, rotation = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, between).T))
+    return w + gamma * w @ np.linalg.inv(root @ (rotation * np.maximum(psi, floor)) @ rotation.T @ root) @ w

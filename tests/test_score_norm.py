@@ -47,7 +47,7 @@ def expected_scores(score, norm):
 @pytest.mark.parametrize("norm", ["none", "z", "t", "zt", "s", "as"])
 @pytest.mark.parametrize("kind", ["svm", "cosine"])
 def test_normalised_scores(kind, norm):
-    scorer = SvmScorer(KERNEL, 10) if kind == "svm" else CosineScorer(KERNEL)
+    scorer = SvmScorer(KERNEL, 10, 10) if kind == "svm" else CosineScorer(KERNEL)
     oracle = svm_score if kind == "svm" else lambda row, tests, without=(): S[tests] @ S[row]
     enrolments = [np.array([row]) for row in MODELS]
     model, test = np.divmod(np.random.default_rng(0).permutation(15)[:13], 5)
@@ -60,7 +60,7 @@ def test_z_norm_is_not_biased_by_a_cohort_of_impostors():
     """With long vectors many impostors sit on the margin, so their own scores vary far less than strangers' do."""
     rng, speakers = np.random.default_rng(0), np.repeat(np.arange(200), 2)
     s = (rng.normal(size=(200, 500))[speakers] + rng.normal(size=(400, 500))) / 30
-    scorer = SvmScorer(FeatureKernel([s], Compensation(1.0, np.zeros(0), np.zeros((500, 0))), 200, False), 10)
+    scorer = SvmScorer(FeatureKernel([s], Compensation(1.0, np.zeros(0), np.zeros((500, 0))), 200, False), 10, 10)
     enrolments, (model, test) = list(np.arange(200, 240, 2)[:, None]), np.divmod(np.arange(20 * 160), 160)
     models, cohort = scorer.enrol(enrolments), Cohort(np.arange(200), speakers[:200], speakers[:200], 20, 0)
     strangers = score_trials(scorer, enrolments, models, model, 240 + test, "z", cohort)

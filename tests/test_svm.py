@@ -160,7 +160,7 @@ def test_scores_stay_exact_under_a_tiny_box(form, c):
 @pytest.mark.parametrize("c", [10, 0.3, 0.001])
 @pytest.mark.parametrize("point", [Point("none"), Point("vcsvm-combined", 5, 3.0, 1.0)], ids=str)
 def test_the_whole_dual_is_one_boxed_qp_and_equals_the_fast_solver(form, monkeypatch, point, c):
-    options = vars(Svm(c=c)) | vars(Subspace()) | vars(Sweep())
+    options = vars(Svm()) | vars(Subspace()) | vars(Sweep()) | {"c": c, "impostor_c": c}
     back_end = BackEnd.fit(TRAIN.copy(), SPEAKERS, options)
     if back_end.info["long"]:
         back_end.arrays |= back_end.factors(back_end.gram)

@@ -3,6 +3,7 @@
 
 import argparse
 import inspect
+import textwrap
 from pathlib import Path
 
 import _environment  # noqa: F401
@@ -43,7 +44,10 @@ def conf_file(section: type) -> str:
     for name, rule in rules(section).items():
         setting = f"{flag(name)}={show(getattr(section, name))}"
         line = f"{setting:<34}# {_meaning(rule)}"
-        lines += [line] if len(line) <= 120 and len(setting) < 34 else [f"# {_meaning(rule)}", setting]
+        comment = textwrap.wrap(
+            _meaning(rule), 120, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
+        )
+        lines += [line] if len(line) <= 120 and len(setting) < 34 else [*comment, setting]
     return "\n".join(lines) + "\n"
 
 

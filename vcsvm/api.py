@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,14 +16,14 @@ from vcsvm.arrays import Array, encode, single_precision
 from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.methods import METHODS
-from vcsvm.backend.points import Point
+from vcsvm.backend.points import ALL, Point
 from vcsvm.backend.preparation import Preparation, inner_products
 from vcsvm.conf.options import parse_value
 from vcsvm.conf.schema import Subspace, Svm, Sweep
 from vcsvm.io.files import digest
 from vcsvm.io.npy import load_bundle, save_bundle
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks impostor_c.
 StrPath = str | os.PathLike[str]
 
 
@@ -80,16 +80,17 @@ class Backend:
     """One method at one point. Arguments mean what the conf keys of the same names do."""
 
     method: str = "vcsvm-weighted"
-    corank: int | None = None
+    corank: int | Literal["all"] | None = None
     xi: float | None = None
     gamma: float | None = None
     alpha: float | None = None
-    c: float = Svm.c
+    c: float = Svm.c[0]
     center: bool = Svm.center
     length_norm: bool = Svm.length_norm
     renorm: bool = Svm.renorm
     speaker_rank: int = Subspace.speaker_rank
     combined_weighting: str = Sweep.combined_weighting
+    impostor_c: float | None = None
 
     def __post_init__(self) -> None:
         self._check_settings()
@@ -103,14 +104,16 @@ class Backend:
         if given != set(METHODS[self.method].axes):
             raise ValueError(f"{self.method} takes {list(METHODS[self.method].axes)}, got {sorted(given)}")
         owners = dict.fromkeys([*given, "combined_weighting"], Sweep) | {"speaker_rank": Subspace}
-        for name in (*owners, "c", "center", "length_norm", "renorm"):
+        values = {}
+        for name in (*owners, "c", "center", "length_norm", "renorm", *["impostor_c"] * (self.impostor_c is not None)):
             try:
                 value = parse_value(owners.get(name, Svm), name, str(getattr(self, name)))
+                (values[name],) = value if isinstance(value, tuple) else [value]
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-            setattr(self, name, value[0] if name in given else value)
-        self._point = Point(self.method, self.corank, self.xi, self.gamma, self.alpha)
-        self._options = asdict(Svm()) | asdict(Subspace()) | asdict(self)
+        vars(self).update(values | ({"corank": "all"} if values.get("corank") == ALL else {}))
+        self._point = Point(self.method, **{axis: values[axis] for axis in given})
+        self._options = asdict(Svm()) | asdict(Subspace()) | asdict(self) | {"impostor_c": self.impostor_c or self.c}
 
     def _adopt(self, back_end: BackEnd, metric: Compensation) -> "Backend":
         self._fitted, self._fitted_with = back_end, asdict(self)

@@ -17,13 +17,14 @@ from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
-from vcsvm.backend.points import Point
+from vcsvm.backend.points import ALL, Point
 from vcsvm.backend.preparation import Preparation, inner_products, is_long
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
-from vcsvm.backend.subspace import StackedSubspaces, Subspaces
+from vcsvm.backend.subspace import Speakers, StackedSubspaces, Subspaces
 
-Options = Mapping[str, Any]  # Conf keys by their names: c, renorm, speaker_rank and so on.
+Options = Mapping[str, Any]  # Conf keys by their names: c, renorm, speaker_rank and so on. Each has one value.
+_STORED = "u", "eigenvalues", "v", "overlap"
 
 
 @dataclass
@@ -62,7 +63,7 @@ class BackEnd:
             found = subspace.from_gram(back_end.gram[own, own], speakers, groups, criterion)
         else:
             found = subspace.from_vectors(vectors[own], speakers, groups, criterion)
-        back_end.arrays |= {"people": people, **vars(found)}
+        back_end.arrays |= {"people": people, **{name: getattr(found, name) for name in _STORED}}
         return back_end
 
     @classmethod
@@ -86,7 +87,16 @@ class BackEnd:
 
     @property
     def subspaces(self) -> Subspaces:
-        return Subspaces(*(self.arrays[name] for name in ("u", "eigenvalues", "v", "overlap")))
+        return Subspaces(**{name: self.arrays[name] for name in _STORED}, speakers=lambda: self._speakers)
+
+    @cached_property
+    def _speakers(self) -> Speakers:
+        rows = self.rows("subspace")
+        speakers = encode(self.arrays["people"][rows].tolist())
+        means = subspace.group_means(self.gram[rows, rows] if self.info["long"] else self.vectors[rows], speakers)
+        return Speakers(
+            (means @ self.arrays["v"]).var(axis=0, ddof=1), len(means), len(speakers), self.info["dimension"]
+        )
 
     @property
     def gram(self) -> Array:
@@ -105,11 +115,17 @@ class BackEnd:
         rank, speakers = found.overlap.shape
         if method.scorer == "plda" and self.info["long"]:
             return "plda needs short vectors, and these have more dimensions than there are utterances"
-        if point.corank and point.corank >= dimension:
+        if point.corank == ALL and rank == dimension and point.xi in (None, np.inf):
+            return "corank all leaves nothing of the vectors once U is removed"
+        if point.corank and dimension <= point.corank < ALL:
             return f"corank {point.corank} is not below the dimension, {dimension}"
-        if (point.corank or 0) > rank:
+        if point.corank and rank < point.corank < ALL:
             return f"corank {point.corank} is above the rank of the scatter, {rank}"
-        if not rank and method.needs_labels and point.gamma is None:
+        if method.whitens and options["criterion"] != "within-speaker":
+            return f"{point.method} needs --criterion=within-speaker"
+        if method.whitens and (not speakers or (point.xi == np.inf and rank < dimension)):
+            return f"{point.method} needs several speakers, and for ξ = ∞ a within-speaker scatter of full rank"
+        if not rank and method.needs_labels and (point.xi is not None or point.gamma is None):
             return "the within-speaker scatter is zero"
         if (point.lda or 0) > min(rank, speakers):
             return f"LDA size {point.lda} is above the rank of the data, {min(rank, speakers)}"
@@ -153,7 +169,7 @@ class BackEnd:
 
     def scales(self, point: Point, options: Options, vectors: Array) -> Array:
         """What a point's kernel multiplies each prepared vector by."""
-        if not _renormalises(point, options):
+        if not _renormalises(point, options) or not len(vectors):
             return np.ones(len(vectors))
         metric = self.metric(point, options)
         parts = (vectors[rows].astype(np.float64) for rows in row_blocks(vectors))
@@ -166,7 +182,7 @@ def _kernel_of(point: Point, options: Options, subspaces: Subspaces) -> Compensa
 
 
 def _renormalises(point: Point, options: Options) -> bool:
-    return point.scorer == "cosine" or options["renorm"]
+    return point.scorer == "cosine" or METHODS[point.method].whitens or options["renorm"]
 
 
 @dataclass
@@ -175,6 +191,7 @@ class TrialVectors:
 
     back_end: BackEnd
     products: Mapping[str, Array]
+    _last_kernel: dict[Point, Kernel] = field(default_factory=dict)
 
     def vectors(self, rows: Array) -> Array:
         """Prepared vectors by number."""
@@ -207,14 +224,22 @@ class TrialVectors:
             rows = self.back_end.rows("subspace")
             speakers = encode(self.back_end.arrays["people"][rows].tolist())
             return PldaScorer(Plda.fit(self.back_end.vectors[rows], speakers, point.lda or 0), self.vectors)
-        kernel = self.kernel(point, options)
-        return CosineScorer(kernel) if point.scorer == "cosine" else SvmScorer(kernel, options["c"], options["solver"])
+        if point.kernel not in self._last_kernel:
+            self._last_kernel.clear()
+            self._last_kernel[point.kernel] = self.kernel(point, options)
+        kernel = self._last_kernel[point.kernel]
+        if point.scorer == "cosine":
+            return CosineScorer(kernel)
+        return SvmScorer(kernel, options["c"], options["impostor_c"], options["solver"])
 
     def compact(self, point: Point, options: Options, enrolments: Sequence[Array]) -> tuple[Array, Array]:
         """Each model as one weight vector on prepared vectors, and a bias (Campbell's eq. 9)."""
         metric, models = self.back_end.metric(point, options), self.scorer(point, options).enrol(enrolments)
         expansions, weights = [getattr(model, "model", model) for model in models], []
-        for support, coefficients, _ in expansions:
+        for support, coefficients, *_ in expansions:
             vectors = self.vectors(support)
             weights.append(coefficients * self.back_end.scales(point, options, vectors) @ vectors)
-        return metric.apply(np.stack(weights)), np.array([model.bias for model in expansions])
+        compact = metric.apply(np.stack(weights))
+        if expansions[0].summed is not None:
+            compact += metric.root().apply(np.stack([model.summed for model in expansions]))
+        return compact, np.array([model.bias for model in expansions])

@@ -5,6 +5,7 @@ impostor-by-impostor matrix exists. The solver sees only the Kernel protocol.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,6 +22,7 @@ class Expansion(NamedTuple):
     rows: Array
     coefficients: Array
     bias: float = 0.0
+    summed: Array | None = None  # More terms, which a FeatureKernel has added up into one weight vector.
 
 
 class Kernel(Protocol):
@@ -35,11 +37,24 @@ class Kernel(Protocol):
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
         """(models, rows) scores, in float64."""
 
+    def times(self, coefficients: Array) -> Array:
+        """A float32 (models, impostors) matrix times the K of the impostors."""
+
+    def sums(self, members: Array, coefficient: float) -> list[Expansion]:
+        """For each row of a boolean (models, impostors) matrix, its impostors with one coefficient."""
+
 
 def _stacked(models: Sequence[Expansion], width: int, dtype: type) -> sparse.csr_array:
     starts = np.cumsum([0] + [len(model.rows) for model in models])
     values: Array = np.concatenate([model.coefficients for model in models], dtype=dtype)
     return sparse.csr_array((values, np.concatenate([model.rows for model in models]), starts), (len(models), width))
+
+
+def _product(stacked: sparse.csr_array, matrix: Array) -> Array:
+    """With many support vectors, a dense product is faster."""
+    return (
+        stacked.toarray() if 24 * stacked.nnz > np.prod(stacked.shape) and stacked.shape[0] > 8 else stacked
+    ) @ matrix
 
 
 def _biases(models: Sequence[Expansion]) -> Array:
@@ -59,7 +74,6 @@ class GramKernel:
         diagonal = factors.plain * squares + np.einsum("ir,ir,r->i", z, z, factors.weights)
         self._scale = 1 / np.sqrt(np.maximum(diagonal, 1e-12)) if renorm else np.ones(len(squares))
         self._square: Array | None = None
-        self._single: Array | None = None
 
     def _among(self, rows: Array) -> Array:
         z = self._factors.directions[rows]
@@ -85,19 +99,30 @@ class GramKernel:
             return self._among(rows)
         return self._square.take(rows[:, None] * len(self._square) + rows)
 
+    @cached_property
+    def _single(self) -> Array:
+        return self._tabulate()[:, : self.impostors].astype(np.float32)
+
     def screen(self, models: Sequence[Expansion]) -> Array:
-        if self._single is None:
-            self._single = self._tabulate()[:, : self.impostors].astype(np.float32)
-        return _stacked(models, len(self._single), np.float32) @ self._single
+        return _product(_stacked(models, len(self._single), np.float32), self._single)
+
+    def times(self, coefficients: Array) -> Array:
+        return coefficients @ self._single[: self.impostors]
+
+    def sums(self, members: Array, coefficient: float) -> list[Expansion]:
+        return [Expansion(rows, np.full(len(rows), coefficient)) for rows in map(np.flatnonzero, members)]
 
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
         n, z = len(self._products), self._factors.directions
         if self._square is not None and len(models) == 1 and rows.max(initial=0) < n:
-            return models[0].coefficients @ self._square[np.ix_(models[0].rows, rows)] + _biases(models)
+            support, coefficients = models[0][:2]
+            if 8 * len(support) > n:  # Whole rows are read faster than scattered values.
+                return self._square[rows] @ np.bincount(support, coefficients, n) + _biases(models)
+            return coefficients @ self._square[np.ix_(support, rows)] + _biases(models)
         stacked = _stacked(models, n, np.float64)
         stacked.data *= self._scale[stacked.indices]
-        plain = stacked @ self._products.take(rows, axis=1)
-        low_rank = (stacked @ np.ascontiguousarray(z[:n]) * self._factors.weights) @ z[rows].T
+        plain = _product(stacked, self._products.take(rows, axis=1))
+        low_rank = (_product(stacked, np.ascontiguousarray(z[:n])) * self._factors.weights) @ z[rows].T
         return (self._factors.plain * plain + low_rank) * self._scale[rows] + _biases(models)
 
 
@@ -117,7 +142,10 @@ class FeatureKernel:
 
     def _compact(self, models: Sequence[Expansion]) -> Array:
         """One weight vector for each model (Campbell's eq. 9)."""
-        return np.stack([model.coefficients @ self._features[model.rows] for model in models])
+        summed = (0 if model.summed is None else model.summed for model in models)
+        return np.stack(
+            [m.coefficients @ self._features[m.rows] + more for m, more in zip(models, summed, strict=True)]
+        )
 
     def block(self, rows: Array) -> Array:
         features = self._features[rows].astype(np.float64)
@@ -131,3 +159,13 @@ class FeatureKernel:
         for part in blocks(len(rows), 8192):
             scores[:, part] = weights @ self._features[rows[part]].astype(np.float64).T
         return scores + _biases(models)
+
+    def times(self, coefficients: Array) -> Array:
+        features = self._features[: self.impostors]
+        return (coefficients @ features) @ features.T
+
+    def sums(self, members: Array, coefficient: float) -> list[Expansion]:
+        totals = np.zeros((len(members), self._features.shape[1]))
+        for part in blocks(self.impostors, 2048):
+            totals += members[:, part].astype(np.float64) @ self._features[part].astype(np.float64)
+        return [Expansion(np.zeros(0, np.intp), np.zeros(0), 0.0, coefficient * total) for total in totals]

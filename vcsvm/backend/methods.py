@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from vcsvm.backend.subspace import Subspaces
 
 AXES = ("corank", "xi", "gamma", "alpha", "lda")
+SCORING_AXES = ("c", "impostor_c", "score_norm")  # The lists of svm.conf.
 # The axes and settings of each scorer of scorers.py.
-_SCORER_PARAMETERS = {"svm": ("c", "renorm", "solver"), "cosine": (), "plda": ("lda",)}
+_SCORER_PARAMETERS = {"svm": ("renorm", "solver"), "cosine": (), "plda": ("lda",)}
 K = TypeVar("K", bound=Callable[..., Compensation])
 
 
@@ -32,6 +33,7 @@ class Method:
     style: int  # Picks the colour, the dashes and the marker.
     baseline: str  # If set, the sweep plots draw it as a level under this label.
     needs_labels: bool
+    whitens: bool  # It inverts the within-speaker covariance, and then scales each vector to unit length.
 
     @cached_property
     def kernel_parameters(self) -> list[str]:
@@ -49,9 +51,11 @@ class Method:
 METHODS: dict[str, Method] = {}
 
 
-def method(name: str, scorer: str = "svm", *, style: int, baseline: str = "", labels: bool = True) -> Callable[[K], K]:
+def method(
+    name: str, scorer: str = "svm", *, style: int, baseline: str = "", labels: bool = True, whitens: bool = False
+) -> Callable[[K], K]:
     def declare(kernel: K) -> K:
-        METHODS[name] = Method(name, kernel, scorer, style, baseline, labels)
+        METHODS[name] = Method(name, kernel, scorer, style, baseline, labels, whitens)
         return kernel
 
     return declare
@@ -98,6 +102,7 @@ def speaker(subspaces: "Subspaces", gamma: float, speaker_rank: int) -> Compensa
     return penalised(subspaces.cut(0, speaker_rank or None), 0.0, gamma)
 
 
+@method("cosine-combined", "cosine", style=10)
 @method("vcsvm-combined", style=6)
 def combined(
     subspaces: "Subspaces", corank: int, xi: float, gamma: float, speaker_rank: int, combined_weighting: str
@@ -106,3 +111,12 @@ def combined(
     kept = subspaces.cut(corank, speaker_rank or None)
     weights: Any = 1.0 if combined_weighting == "equal" else relative(kept.eigenvalues)
     return penalised(kept, xi * weights, gamma)
+
+
+@method("cosine-graded", "cosine", style=12, whitens=True)
+@method("vcsvm-graded", style=11, whitens=True)
+def graded(subspaces: "Subspaces", xi: float, gamma: float) -> Compensation:
+    """Ours: γ acts on each direction by how little the speakers differ along it."""
+    from vcsvm.backend.graded import graded_metric
+
+    return graded_metric(subspaces, xi, gamma)

@@ -9,6 +9,7 @@ interior-point method solves the boxed QP. Either way the conditions are checked
 cvxopt can report `optimal` far from the optimum.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,22 @@ _QUIET = {"show_progress": False}
 _TIGHT = _QUIET | {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9, "maxiters": 60}
 
 
-def tolerance(c: float) -> float:
-    """Under a box below 1, scores differ from -1 by about C, so the tolerance shrinks with it."""
-    return TOLERANCE * min(1.0, c)
-
-
 class NotOptimalError(ArithmeticError):
     """No solution passed the optimality check."""
+
+
+class Dual(NamedTuple):
+    """The dual on some examples, while the α of all others are held."""
+
+    kernel: Array  # (n, n)
+    labels: Array  # ±1
+    c: Array  # Each example's box.
+    tolerance: float
+    held_margins: Array | float = 0.0  # What the others add to Kβ,
+    held_sum: float = 0.0  # and to Σβ.
+
+    def margins(self, beta: Array) -> Array:
+        return self.kernel @ beta + self.held_margins
 
 
 class Solution(NamedTuple):
@@ -40,53 +50,54 @@ class Solution(NamedTuple):
     violation: float
 
 
-def _judged(beta: Array, margins: Array, labels: Array, c: float) -> Solution:
-    """The bias, and the largest violation of the optimality conditions. `margins` is Kβ."""
-    alpha = labels * beta
-    slack = 1e-9 * min(c, alpha.max())
-    at_zero, at_c = alpha <= slack, alpha >= c - slack
-    wanted = labels - margins  # The bias that would put each example on the margin.
-    free, positive = ~(at_zero | at_c), labels > 0
+def _judged(dual: Dual, beta: Array, margins: Array) -> Solution:
+    """The bias, and the largest violation of the optimality conditions."""
+    alpha = dual.labels * beta
+    slack = 1e-9 * np.minimum(dual.c, alpha.max())
+    at_zero, at_c = alpha <= slack, alpha >= dual.c - slack
+    wanted = dual.labels - margins  # The bias that would put each example on the margin.
+    free, positive = ~(at_zero | at_c), dual.labels > 0
     lowest = wanted[free | np.where(positive, at_zero, at_c)].max(initial=-np.inf)
     highest = wanted[free | np.where(positive, at_c, at_zero)].min(initial=np.inf)
-    if not np.isfinite(lowest - highest) or abs(beta.sum()) > 1e-8 * alpha.max():
+    if not np.isfinite(lowest - highest) or abs(beta.sum() + dual.held_sum) > 1e-8 * alpha.max():
         return Solution(beta, 0.0, 0.0, np.inf)
     bias = float(lowest + highest) / 2
     return Solution(beta, bias, max(float(highest), bias), float(lowest - highest) / 2)
 
 
-def _on_face(kernel: Array, labels: Array, free: Array, beta: Array) -> tuple[Array, float]:
+def _on_face(dual: Dual, free: Array, beta: Array) -> tuple[Array, float]:
     """The best step from `beta` that moves only the indices `free` and ignores the box, and the bias there."""
-    rows = kernel[free]
+    rows = dual.kernel[free]
     quadratic = rows[:, free]
     # Under Σβ = constant, adding a constant to K changes nothing, but it makes K of centred vectors definite.
     offset = quadratic.trace() / len(free) ** 2
     quadratic += offset
     quadratic.flat[:: len(free) + 1] += _RIDGE
-    total = -float(beta.sum())
-    linear = matrix(rows @ beta - labels[free])
+    total = -float(beta.sum()) - dual.held_sum
+    linear = matrix(rows @ beta + (dual.held_margins - dual.labels)[free])
     result = solvers.qp(matrix(quadratic.T), linear, A=matrix(1.0, (1, len(free))), b=matrix(total), options=_QUIET)
     return np.asarray(result["x"])[:, 0], result["y"][0] + offset * total
 
 
-def _pivot(kernel: Array, labels: Array, c: float, free: Array, bound: Array) -> Solution | None:
+def _pivot(dual: Dual, free: Array, bound: Array, pivots: int) -> Solution | None:
     """Block pivoting from a guess of the free and the bound examples (boolean masks)."""
-    for _ in range(_PIVOTS):
+    labels, c = dual.labels, dual.c
+    for _ in range(pivots):
         beta = np.where(bound, c * labels, 0.0)
         if not free.any():
             return None
         indices = np.flatnonzero(free)
         try:
-            beta[indices], bias = _on_face(kernel, labels, indices, beta)
+            beta[indices], bias = _on_face(dual, indices, beta)
         except (ValueError, ArithmeticError):
             return None
-        margins = kernel @ beta
+        margins = dual.margins(beta)
         alpha, shortfall = labels * beta, 1 - labels * (margins + bias)
         negative, over = alpha < -1e-12 * c, alpha > c * (1 + 1e-12)
-        entering = np.flatnonzero(~free & (np.where(bound, -shortfall, shortfall) > tolerance(c)))
+        entering = np.flatnonzero(~free & (np.where(bound, -shortfall, shortfall) > dual.tolerance))
         if not (negative.any() or over.any() or len(entering)):
-            solution = _judged(beta, margins, labels, c)
-            return solution if solution.violation <= tolerance(c) else None
+            solution = _judged(dual, beta, margins)
+            return solution if solution.violation <= dual.tolerance else None
         free = free & ~negative
         if negative.sum() > len(indices) / 4:
             continue  # Far from feasible, so the margins say little.
@@ -98,30 +109,34 @@ def _pivot(kernel: Array, labels: Array, c: float, free: Array, bound: Array) ->
     return None
 
 
-def karam_dual(kernel: Array, labels: Array, c: float) -> dict[str, Any]:
+def karam_dual(
+    kernel: Array, labels: Array, c: Array, held_margins: Array | float = 0.0, held_sum: float = 0.0
+) -> dict[str, Any]:
     """The dual of Karam's eq. 1 as one boxed QP, where `kernel` is his modified K of eq. 7:
 
-        maximise Σᵢ αᵢ - ½ Σᵢ Σⱼ αᵢ αⱼ yᵢ yⱼ K(i, j),  subject to 0 ≤ αᵢ ≤ C and Σᵢ αᵢ yᵢ = 0
+        maximise Σᵢ αᵢ - ½ Σᵢ Σⱼ αᵢ αⱼ yᵢ yⱼ K(i, j),  subject to 0 ≤ αᵢ ≤ Cᵢ and Σᵢ αᵢ yᵢ = 0
 
     cvxopt minimises ½ xᵀPx + qᵀx subject to Gx ≤ h and Ax = b. In its result, "x" is α and "y" is the bias.
+    The last two arguments are those of a Dual, and are zero for the whole problem.
     """
     n = len(labels)
     return solvers.qp(
         P=matrix(np.outer(labels, labels) * kernel + _RIDGE * np.eye(n)),
-        q=matrix(-np.ones(n)),
+        q=matrix(labels * held_margins - np.ones(n)),
         G=spmatrix([-1.0] * n + [1.0] * n, range(2 * n), [*range(n)] * 2),
-        h=matrix([0.0] * n + [c] * n),
+        h=matrix(np.append(np.zeros(n), c)),
         A=matrix(labels, (1, n)),
-        b=matrix(0.0),
+        b=matrix(-held_sum),
         options=_TIGHT,
     )
 
 
-def _interior_point(kernel: Array, labels: Array, c: float) -> tuple[Array, Array, float]:
+def _interior_point(dual: Dual) -> tuple[Array, Array, float]:
     """The boxed QP's β, the same with the α that are at a bound put exactly on it, and the bias."""
-    unit = min(c, 1.0)  # In this unit, the α of a tight box are near 1 too.
+    labels, c = dual.labels, dual.c
+    unit = min(float(c.min()), 1.0)  # In this unit, the α of a tight box are near 1 too.
     try:
-        result = karam_dual(unit * kernel, labels, c / unit)
+        result = karam_dual(unit * dual.kernel, labels, c / unit, dual.held_margins, dual.held_sum / unit)
     except ValueError as error:
         raise NotOptimalError(f"cvxopt failed: {error}") from error
     at_zero, at_c = (np.asarray(result["z"]) > 100 * np.asarray(result["s"])).reshape(2, -1)
@@ -129,51 +144,54 @@ def _interior_point(kernel: Array, labels: Array, c: float) -> tuple[Array, Arra
     return labels * alpha, labels * np.where(at_zero, 0, np.where(at_c, c, alpha)), result["y"][0]
 
 
-def solve_whole(kernel: Array, labels: Array, c: float) -> tuple[Array, float]:
+def solve_whole(dual: Dual) -> tuple[Array, float]:
     """β and the bias from one call of cvxopt, on all examples."""
-    beta, rounded, bias = _interior_point(kernel, labels, c)
-    margins = kernel @ beta
-    if np.isin(np.abs(rounded), (0, c)).all():  # Any bias in an interval is optimal, and the midpoint is taken.
-        bias = _judged(rounded, margins, labels, c).bias
-    gap = beta @ margins - labels @ beta + c * np.maximum(0, 1 - labels * (margins + bias)).sum()
+    (beta, rounded, bias), labels = _interior_point(dual), dual.labels
+    margins = dual.margins(beta)
+    if ((rounded == 0) | (np.abs(rounded) == dual.c)).all():  # Any bias in an interval is optimal: take the midpoint.
+        bias = _judged(dual, rounded, margins).bias
+    gap = beta @ margins - labels @ beta + dual.c @ np.maximum(0, 1 - labels * (margins + bias))
     if not abs(gap) <= 1e-5 * (labels @ beta):
         raise NotOptimalError(f"cvxopt left a duality gap of {gap:.1e}")
     return beta, bias
 
 
-def _descend(kernel: Array, labels: Array, c: float, beta: Array) -> Solution:
+def _descend(dual: Dual, beta: Array) -> Solution:
     """Finish from a point near the optimum, changing one bound at a time and never leaving the box.
 
     Where the optimum is degenerate, an interior point is only as exact as the square root of its gap.
     """
+    labels, c = dual.labels, dual.c
     free = (labels * beta > 0) & (labels * beta < c)
     for _ in range(10 * len(labels)):
-        margins = kernel @ beta
-        if (solution := _judged(beta, margins, labels, c)).violation <= tolerance(c):
+        if (solution := _judged(dual, beta, dual.margins(beta))).violation <= dual.tolerance:
             return solution
         indices = np.flatnonzero(free)
-        step, bias = _on_face(kernel, labels, indices, beta) if free.any() else (np.zeros(0), solution.bias)
+        step, bias = _on_face(dual, indices, beta) if free.any() else (np.zeros(0), solution.bias)
         alpha, change = labels[indices] * beta[indices], labels[indices] * step
-        room = np.where(change > 0, c - alpha, alpha) / np.maximum(np.abs(change), 1e-300)
+        room = np.where(change > 0, c[indices] - alpha, alpha) / np.maximum(np.abs(change), 1e-300)
         beta[indices] += room.min(initial=1.0) * step
         if room.min(initial=1.0) < 1:
-            blocked = room.argmin()
-            free[indices[blocked]], beta[indices[blocked]] = False, c * labels[indices[blocked]] * (change[blocked] > 0)
+            blocked = indices[room.argmin()]
+            free[blocked], beta[blocked] = False, c[blocked] * labels[blocked] * (change[room.argmin()] > 0)
             continue
-        shortfall = 1 - labels * (kernel @ beta + bias)
+        shortfall = 1 - labels * (dual.margins(beta) + bias)
         violation = np.where(free, 0, np.where(beta == 0, shortfall, -shortfall))
-        free[violation.argmax()] |= violation.max() > tolerance(c) / 2
+        free[violation.argmax()] |= violation.max() > dual.tolerance / 2
     raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
 
 
-def solve_dual(kernel: Array, labels: Array, c: float, guess: Array) -> Solution:
-    """The optimum for a (n, n) kernel and labels of ±1. `guess` is an earlier α, or anything with its support."""
-    scale = float(kernel.trace()) / len(kernel) or 1.0
-    kernel = kernel / scale
-    bound = guess >= c * (1 - 1e-9)
-    solution = _pivot(kernel, labels, c * scale, (guess > 0) & ~bound, bound)
+def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
+    """The optimum. `guess` is an α near it; unless that is `feasible`, all that counts is where it is at a bound."""
+    scale = float(dual.kernel.trace()) / len(guess) or 1.0
+    bound = guess >= dual.c * (1 - 1e-9)
+    beta = dual.labels * np.where(bound, dual.c, guess) * scale
+    dual = dual._replace(kernel=dual.kernel / scale, c=dual.c * scale, held_sum=dual.held_sum * scale)
+    solution = _pivot(dual, (guess > 0) & ~bound, bound, 4 if feasible else _PIVOTS)
+    with suppress(ValueError, ArithmeticError):
+        solution = solution or (_descend(dual, beta) if feasible else None)
     try:
-        solution = solution or _descend(kernel, labels, c * scale, _interior_point(kernel, labels, c * scale)[1])
+        solution = solution or _descend(dual, _interior_point(dual)[1])
     except ValueError as error:
         raise NotOptimalError(f"cvxopt failed: {error}") from error
     return solution._replace(beta=solution.beta / scale)

@@ -8,8 +8,8 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.plda import Plda
-from vcsvm.backend.qp import tolerance
 from vcsvm.backend.svm import TrainedSvm, train_svms
+from vcsvm.backend.working_set import Box
 
 
 class Scorer(Protocol):
@@ -29,14 +29,14 @@ class Scorer(Protocol):
 class SvmScorer:
     uses_impostors = True
 
-    def __init__(self, kernel: Kernel, c: float, solver: str = "fast") -> None:
-        self.solver = solver
-        self.kernel, self.c, self.resolution = kernel, c, max(10 * tolerance(c), 1e-16)
+    def __init__(self, kernel: Kernel, c: float, impostor_c: float, solver: str = "fast") -> None:
+        self.kernel, self.c, self.impostor_c, self.solver = kernel, c, impostor_c, solver
+        self.resolution = max(10 * Box(c, impostor_c, kernel.impostors).tolerance, 1e-16)
 
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
     ) -> list[TrainedSvm]:
-        return train_svms(self.kernel, enrolments, self.c, excluded, starts, self.solver)
+        return train_svms(self.kernel, enrolments, self.c, excluded, starts, self.solver, self.impostor_c)
 
     def score(self, models: Sequence[TrainedSvm], rows: Array) -> Array:
         return self.kernel.scores([svm.model for svm in models], rows)

@@ -4,8 +4,9 @@ Each scatter is SᵀHᵀHS, where S holds the vectors as rows and H takes deviat
 the eigenproblem is solved on H S SᵀHᵀ, so no supervector-sized square is ever formed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,6 +19,15 @@ RANK_CUTOFF = 1e-9
 _INSIDE_U = 1e-4
 
 
+class Speakers(NamedTuple):
+    """What U and V were estimated from."""
+
+    variances: Array  # Of the speaker means, along each direction of V.
+    people: int
+    utterances: int
+    dimension: int
+
+
 @dataclass(frozen=True)
 class Subspaces:
     """U and V, or their images under any linear map: S U and S V are the factors x and y of the rows of S."""
@@ -26,9 +36,10 @@ class Subspaces:
     eigenvalues: Array  # Λ, falling
     v: Array  # (rows, rank of the speaker means)
     overlap: Array  # UᵀV
+    speakers: Callable[[], Speakers] | None = None  # Few kernels ask for it.
 
     def mapped(self, matrix: Array) -> "Subspaces":
-        return Subspaces(matrix @ self.u, self.eigenvalues, matrix @ self.v, self.overlap)
+        return Subspaces(matrix @ self.u, self.eigenvalues, matrix @ self.v, self.overlap, self.speakers)
 
     def cut(self, corank: int | None, speaker_rank: int | None) -> "Subspaces":
         """The leading directions; None keeps all."""
@@ -50,7 +61,7 @@ class StackedSubspaces(Subspaces):
     """The factors x and y of several sets of vectors. Only the directions that a cut keeps are ever joined."""
 
     def __init__(self, parts: Sequence[tuple[Array, Array]], found: Subspaces) -> None:
-        vars(self).update(parts=parts, eigenvalues=found.eigenvalues, overlap=found.overlap)
+        vars(self).update(parts=parts, eigenvalues=found.eigenvalues, overlap=found.overlap, speakers=found.speakers)
 
     def __getattr__(self, name: str) -> Array:
         return getattr(self.cut(None, None), name)

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from vcsvm.backend.points import ALL, spelt
+
 T = TypeVar("T")
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
@@ -27,6 +29,7 @@ class Rule:
     below: float | None = None
     choices: tuple[str, ...] = ()
     infinite: bool = False
+    takes_all: bool = False  # The word `all`, in place of a number.
     # For an option that format 1 lacked: the value that changes nothing. Stamps leave it out, so old ones still fit.
     neutral: object = None
 
@@ -59,7 +62,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _convert(kind: Any, text: str) -> Any:
+def _convert(kind: Any, text: str, rule: Rule) -> Any:
+    if rule.takes_all and text.lower() == "all":
+        return ALL
     if kind is bool:
         if text.lower() not in _BOOLEANS:
             raise ValueError(f"'{text}' is neither true nor false")
@@ -82,9 +87,9 @@ def parse_value(section: Any, name: str, text: str) -> Any:
     kind, rule = section.__dataclass_fields__[name].type, rules(section)[name]
     is_list = typing.get_origin(kind) is tuple
     if is_list:
-        values = [_convert(typing.get_args(kind)[0], item.strip()) for item in text.split(",") if item.strip()]
+        values = [_convert(typing.get_args(kind)[0], item.strip(), rule) for item in text.split(",") if item.strip()]
     else:
-        values = [_convert(kind, text)]
+        values = [_convert(kind, text, rule)]
     for value in values:
         rule.check(value)
     return tuple(dict.fromkeys(values)) if is_list else values[0]
@@ -105,8 +110,8 @@ def show(value: object) -> str:
         return ",".join(show(item) for item in value)
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+    if isinstance(value, int | float):
+        return spelt(value)
     return "" if value is None else str(value)
 
 

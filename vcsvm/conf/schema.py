@@ -8,9 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import NORMS
 from vcsvm.conf.options import option
 
-NORMS = ("none", "z", "t", "zt", "s", "as")
+PAPERS_METHODS = "none", "nap", "vcsvm-equal", "vcsvm-weighted", "wccn", "vcsvm-speaker", "vcsvm-combined"
+SHORT_METHODS = (
+    "vcsvm-graded:xi=3/100:gamma=1/3:impostor-c=0.1/0.003/0.0003",
+    "cosine",
+    "cosine-graded:score-norm=as",
+    "plda:score-norm=none/as",
+)
 WINDOWS = ("povey", "hamming", "hanning", "sine", "blackman", "rectangular")
 
 
@@ -123,9 +130,12 @@ class Subspace:
 
 @dataclass(frozen=True)
 class Svm:
-    """Preparation of the vectors (stage 6), the SVM, and score normalisation (stages 7 and 8)."""
+    """Preparation of the vectors (stage 6), the SVM, and score normalisation (stages 7 and 8). Lists are swept."""
 
-    c: float = option(10.0, "the box constraint C", above=0, low=1e-12)
+    c: tuple[float, ...] = option((10.0,), "the box constraint C", above=0, low=1e-12)
+    impostor_c: tuple[float, ...] = option(
+        (), "a box for the impostors alone; a small one softens their margin. If empty, C", above=0, low=1e-12
+    )
     solver: str = option(
         "fast",
         "by working sets, or Karam's whole dual as one QP, which is far slower",
@@ -135,13 +145,19 @@ class Svm:
     center: bool = option(True, "subtract the impostors' mean")
     length_norm: bool = option(True, "scale each vector to unit length; if false, scale all by one number")
     renorm: bool = option(False, "scale to unit length again after compensation")
-    score_norm: str = option("none", "score normalisation; `as` is adaptive S-norm", choices=NORMS)
-    baseline_score_norm: str = option(
-        "same", "the same for cosine, cosine-vcsvm and plda, if it should differ", choices=("same", *NORMS)
+    score_norm: tuple[str, ...] = option(("none",), "score normalisation; `as` is adaptive S-norm", choices=NORMS)
+    baseline_score_norm: tuple[str, ...] = option(
+        ("same",), "the same for the cosine methods and plda, if it should differ", choices=("same", *NORMS)
     )
     cohort_size: int = option(1000, "cohort utterances, spread over speakers; 0 for all", low=0)
     cohort_top: int = option(200, "highest cohort scores that adaptive S-norm uses", low=2)
     cohort_folds: int = option(4, "an SVM is retrained without each fold of the cohort before it scores it", low=2)
+
+    def __post_init__(self) -> None:
+        if not (self.c and self.score_norm and self.baseline_score_norm):
+            raise ValueError("--c, --score-norm and --baseline-score-norm need a value each")
+        if "same" in self.baseline_score_norm and len(self.baseline_score_norm) > 1:
+            raise ValueError("--baseline-score-norm is either `same` or a list of its own")
 
 
 @dataclass(frozen=True)
@@ -149,16 +165,22 @@ class Sweep:
     """The points tried on dev (stage 7) and those scored on eval (stage 8). Each method uses the axes it has."""
 
     methods: tuple[str, ...] = option(
-        ("none", "nap", "vcsvm-equal", "vcsvm-weighted", "wccn", "vcsvm-speaker", "vcsvm-combined"),
-        "methods to compare",
-        choices=tuple(METHODS),
+        (),
+        f"any of {', '.join(METHODS)}. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
+        f"If empty: {','.join(PAPERS_METHODS)}, and for short vectors also {','.join(SHORT_METHODS)}",
     )
-    corank: tuple[int, ...] = option((16, 64, 256), "sizes of the nuisance subspace U", low=1)
+    corank: tuple[int, ...] = option((16, 64, 256), "sizes of the nuisance subspace U, or `all`", low=1, takes_all=True)
     xi: tuple[float, ...] = option(
-        (0.3, 1.0, 3.0, 10.0, 22.0, 100.0), "penalties on U; inf is NAP", low=0, infinite=True
+        (0.3, 1.0, 3.0, 10.0, 22.0, 100.0),
+        "penalties on U; inf is NAP, or in the graded kernel no smoothing",
+        low=0,
+        infinite=True,
     )
     gamma: tuple[float, ...] = option(
-        (0.3, 1.0, 3.0, float("inf")), "penalties on what lies outside V", low=0, infinite=True
+        (0.3, 1.0, 3.0, float("inf")),
+        "penalties on what lies outside V, or is graded as unlike a speaker",
+        low=0,
+        infinite=True,
     )
     alpha: tuple[float, ...] = option((0.2, 0.5, 0.8), "smoothing of WCCN", low=0, below=1)
     lda: tuple[int, ...] = option((0,), "LDA sizes before PLDA; 0 for no LDA", low=0)

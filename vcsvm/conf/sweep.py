@@ -1,52 +1,81 @@
 """The sweep points that the settings ask for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any
 
-from vcsvm.backend.methods import AXES, METHODS
-from vcsvm.backend.points import Point, grid
+from vcsvm.backend.methods import AXES, METHODS, SCORING_AXES
+from vcsvm.backend.points import Point
 from vcsvm.conf.options import parse_value
-from vcsvm.conf.schema import Svm, Sweep
+from vcsvm.conf.schema import PAPERS_METHODS, SHORT_METHODS, Svm, Sweep
 from vcsvm.errors import UserError, nearest
 
 
-def parse_points(texts: Iterable[str], option: str) -> list[Point]:
-    """Each text is METHOD:AXIS=VALUE:..."""
+def _scoring_lists(method: str, svm: Svm) -> dict[str, tuple[Any, ...]]:
+    if METHODS[method].scorer == "svm":
+        return {axis: getattr(svm, axis) for axis in SCORING_AXES}
+    return {"score_norm": svm.score_norm if svm.baseline_score_norm == ("same",) else svm.baseline_score_norm}
+
+
+def scoring_of(point: Point, svm: Svm) -> dict[str, Any]:
+    """The value on each scoring axis that the point's method has."""
+    lists = _scoring_lists(point.method, svm)
+    values = {axis: getattr(point, axis) or next(iter(own), None) for axis, own in lists.items()}
+    return values | ({"impostor_c": values["impostor_c"] or values["c"]} if "c" in values else {})
+
+
+def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]:
+    """From METHOD:AXIS=VALUE/VALUE:..."""
+    method, *parts = text.split(":")
+    try:
+        if method not in METHODS:
+            raise ValueError(f"unknown method {method}{nearest(method, METHODS)}")
+        given = {axis.replace("-", "_"): values for axis, _, values in (part.partition("=") for part in parts)}
+        axes = [*METHODS[method].axes, *_scoring_lists(method, svm)]
+        if given.keys() - set(axes) or not all(values.strip("/") for values in given.values()):
+            raise ValueError(f"expected AXIS=VALUE for any of {', '.join(axes).replace('_', '-')}")
+        section = {axis: Sweep if axis in AXES else Svm for axis in given}
+        return method, {axis: parse_value(section[axis], axis, v.replace("/", ",")) for axis, v in given.items()}
+    except ValueError as error:
+        raise UserError(f"{option}: '{text}': {error}") from error
+
+
+def _grid(method: str, lists: Mapping[str, Sequence[Any]], svm: Svm) -> list[Point]:
+    """In an order where neighbours have similar kernels. A list of svm.conf counts if it has several values."""
+    lists = {axis: values for axis, values in _scoring_lists(method, svm).items() if len(values) > 1} | dict(lists)
+    names = [axis for axis in (*AXES, *SCORING_AXES) if axis in lists]
+    return [Point(method, **dict(zip(names, v, strict=True))) for v in product(*(sorted(lists[n]) for n in names))]
+
+
+def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
+    """Each text is METHOD:AXIS=VALUE:..., and may leave the scoring axes to svm.conf."""
     points = []
     for text in texts:
-        method, *parts = text.split(":")
-        try:
-            if method not in METHODS:
-                raise ValueError(f"unknown method {method}{nearest(method, METHODS)}")
-            given, axes = dict(part.partition("=")[::2] for part in parts), METHODS[method].axes
-            if given.keys() != set(axes) or not all(given.values()):
-                raise ValueError(f"expected {':'.join([method, *(f'{axis}=VALUE' for axis in axes)])}")
-            points.append(Point(method, **{axis: parse_value(Sweep, axis, v)[0] for axis, v in given.items()}))
-        except (ValueError, IndexError) as error:
-            raise UserError(f"{option}: '{text}': {error}") from error
+        method, lists = _lists(text, option, svm)
+        if set(axes := METHODS[method].axes) - lists.keys():
+            raise UserError(f"{option}: '{text}': expected {':'.join([method, *(f'{axis}=VALUE' for axis in axes)])}")
+        points += _grid(method, lists, svm)
     return list(dict.fromkeys(points))
 
 
-def swept_points(sweep: Sweep, system: str, limit: int) -> list[Point]:
-    """The grid from which each method's best point is chosen."""
-    axes = {axis: getattr(sweep, axis) for axis in AXES}
-    sizes = {method: math.prod(len(axes[axis]) for axis in METHODS[method].axes) for method in sweep.methods}
-    if sum(sizes.values()) > limit:
+def swept_points(sweep: Sweep, svm: Svm, system: str, limit: int, short: bool) -> list[Point]:
+    """The grid from which each method's best point is chosen. `short` says whether the vectors are."""
+    grids, size = [], 0
+    for text in sweep.methods or PAPERS_METHODS + SHORT_METHODS * short:
+        method, own = _lists(text, "sweep.conf: --methods", svm)
+        grids.append((method, lists := {axis: getattr(sweep, axis) for axis in METHODS[method].axes} | own))
+        if empty := [axis for axis, values in lists.items() if not values]:
+            raise UserError(f"sweep.conf: --{empty[0]} is empty, but the sweep of {system} needs it")
+        size += math.prod(len(values) or 1 for values in (_scoring_lists(method, svm) | lists).values())
+    if size > limit:
         raise UserError(
-            f"sweep.conf gives {sum(sizes.values())} points for {system}, above --max-points={limit} in run.conf; "
+            f"sweep.conf and svm.conf give {size} points for {system}, above --max-points={limit} in run.conf; "
             "shorten the lists, or raise that"
         )
-    if not sizes or not all(sizes.values()):
-        empty = [axis for method in sizes for axis in METHODS[method].axes if not axes[axis]] or ["methods"]
-        raise UserError(f"sweep.conf: --{empty[0]} is empty, but the sweep of {system} needs it")
-    return grid(sweep.methods, axes)
+    return list(dict.fromkeys(point for method, lists in grids for point in _grid(method, lists, svm)))
 
 
-def pinned_points(sweep: Sweep) -> list[Point]:
+def pinned_points(sweep: Sweep, svm: Svm) -> list[Point]:
     """The points that the user wants on eval, whatever dev says of them. Dev scores them too, for their calibration."""
-    return parse_points(sweep.eval_points, "sweep.conf: --eval-points")
-
-
-def score_norm_of(point: Point, options: Svm) -> str:
-    own = point.scorer != "svm" and options.baseline_score_norm != "same"
-    return options.baseline_score_norm if own else options.score_norm
+    return parse_points(sweep.eval_points, "sweep.conf: --eval-points", svm)

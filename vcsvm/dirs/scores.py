@@ -12,12 +12,13 @@ from vcsvm.dirs.data import InputDir, moved
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, identity, read_stamp, read_versioned
+from vcsvm.io.text import read_lines
 
 if TYPE_CHECKING:
     from vcsvm.arrays import Array
     from vcsvm.data.trial_set import TrialSet
 
-INDEX, SCORES = "set.json", "scores"
+INDEX, SCORES, CONSTANT = "set.json", "scores", "constant"
 _LABEL_TABLES = ("utt2spk", "spk2utt", "spk2gender", "model2spk", "utt2uniq", "model2utt")
 
 
@@ -97,6 +98,11 @@ class ScoreDir:
                 f"{self.path} and {other.path} differ in the {odd[0]} of {point.name}; score both alike. With run.sh, "
                 "go back to --stage 7"
             )
+
+    def constant_models(self, point: Point) -> int | None:
+        """How many give every test the same score; None where that was not recorded."""
+        file = self.path / point.name / CONSTANT
+        return sum(1 for _ in read_lines(file)) if file.exists() else None
 
     def scores(self, point: Point) -> Array:
         """In the order of the trials."""

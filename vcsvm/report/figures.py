@@ -12,6 +12,7 @@ from vcsvm.evaluation.metrics import Roc
 from vcsvm.io import npy
 from vcsvm.report import sweeps
 from vcsvm.report.det import det_figure
+from vcsvm.report.formats import AXIS_NAMES
 from vcsvm.report.results import ResultRow, Results
 
 MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
@@ -52,10 +53,9 @@ def _sweep_plots(results: Results, system: str, tag: str) -> Iterator[Plot]:
     eers, selected = {point: roc.eer() for point, roc in tuning.rocs.items()}, tuning.selected
     title = f"{system}, {tuning.dev.name}, {tuning.sweep.select_condition} trials{tag}"
     yield Plot(f"xi_{system}", f"{system}: EER against ξ.", sweeps.xi_figure(eers, selected, title))
-    yield Plot(
-        f"corank_{system}", f"{system}: EER against corank.", sweeps.axis_figure("corank", eers, selected, title)
-    )
-    yield Plot(f"gamma_{system}", f"{system}: EER against γ.", sweeps.axis_figure("gamma", eers, selected, title))
+    for axis in ("corank", "gamma", "c", "impostor_c"):
+        caption = f"{system}: EER against {AXIS_NAMES.get(axis, axis)}."
+        yield Plot(f"{axis}_{system}", caption, sweeps.axis_figure(axis, eers, selected, title))
     for number, method in enumerate(name for name in selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
         name = f"xi_gamma_{system}" + f"_{method}" * bool(number)
         yield Plot(name, f"{system}: {method} over ξ and γ.", sweeps.heat_map_figure(eers, selected[method], title))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA"}
+AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA", "c": "C", "impostor_c": "impostor C"}
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -24,6 +24,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 
 
 def axis_value(axis: str, value: str) -> str:
+    if axis == "score_norm":
+        return "no norm" if value == "none" else f"{value.upper()}-norm"
     return f"{AXIS_NAMES.get(axis, axis)} {value.replace('inf', '∞')}"
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import AXES
+from vcsvm.backend.methods import AXES, SCORING_AXES
 from vcsvm.backend.points import Point
-from vcsvm.conf.options import from_text
+from vcsvm.conf.options import from_text, show
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import moved, stamp_of
@@ -29,6 +29,12 @@ from vcsvm.report.formats import axis_value
 from vcsvm.report.tuning import Tuning, costs_of
 
 FUSION = "fusion"
+
+
+def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """People cut these tables by column number, so the columns that are rarely swept come last."""
+    frame = pd.DataFrame(rows)
+    return frame[sorted(frame.columns, key=("c", "impostor_c", "n_constant").__contains__)]
 
 
 class Key(NamedTuple):
@@ -180,14 +186,17 @@ class Results:
         return [row for row in self.on(trial_set) if row.key in keys]
 
     def _identity(self, key: Key, trial_set: TrialSet) -> dict[str, Any]:
-        values, norm, criterion = key.point.values, "", ""
+        values, criterion = key.point.values, ""
         if key.system != FUSION:
             dev = self.tunings[key.system].dev
-            norm = dev.points[key.point]["score_norm"]
+            values |= {axis: show(dev.points[key.point].get(axis)) for axis in SCORING_AXES}
             criterion = dev.settings["subspace"]["--criterion"] if {"corank", "alpha"} & values.keys() else ""
         names = {"system": key.system, "set": trial_set.name, "method": key.point.method}
-        settings = {"score_norm": norm, "criterion": criterion, "selected": str(self._is_selected(key)).lower()}
-        return names | {axis: values.get(axis, "") for axis in AXES} | settings
+        settings = {"criterion": criterion, "selected": str(self._is_selected(key)).lower()}
+        return names | {axis: values.get(axis, "") for axis in (*AXES, *SCORING_AXES)} | settings
+
+    def constant_models(self, key: Key, trial_set: TrialSet) -> int | None:
+        return None if key.system == FUSION else self.dirs[key.system][trial_set.name].constant_models(key.point)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -207,10 +216,12 @@ class Results:
                     path = self.dirs[key.system][trial_set.name].path / key.point.name / SCORES
                 llr_file = f"{self.path.name}/{shown[key].llr_file}" if key in shown else ""
                 files = {"scores": os.path.relpath(path, self.path.parent), "llrs": llr_file}
-                rows.append(
-                    self._identity(key, trial_set) | figures | {"n_silent": int((scores <= REJECT).sum())} | files
-                )
-        return pd.DataFrame(rows)
+                counts = {
+                    "n_silent": int((scores <= REJECT).sum()),
+                    "n_constant": show(self.constant_models(key, trial_set)),
+                }
+                rows.append(self._identity(key, trial_set) | figures | counts | files)
+        return _frame(rows)
 
     @cached_property
     def conditions(self) -> pd.DataFrame:
@@ -220,7 +231,7 @@ class Results:
             for name, mask in row.trial_set.conditions.items():
                 figures = summarise(row.scores[mask], row.llrs[mask], row.trial_set.trials.target[mask], self.costs)
                 rows.append(self._identity(row.key, row.trial_set) | {"condition": name} | figures)
-        return pd.DataFrame(rows)
+        return _frame(rows)
 
     def difference(self, row: ResultRow, method: str) -> tuple[float, float, float] | None:
         """The EER less that of the same system's tuned `method`, with its paired interval."""
@@ -237,4 +248,4 @@ class Results:
                 if found := self.difference(row, method):
                     values = dict(zip(("eer_difference", "low", "high"), found, strict=True))
                     rows.append(self._identity(row.key, row.trial_set) | {"against": method} | values)
-        return pd.DataFrame(rows)
+        return _frame(rows)

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from vcsvm.arrays import Array
 from vcsvm.backend.methods import METHODS
-from vcsvm.backend.points import Point
+from vcsvm.backend.points import Point, spelt
 from vcsvm.report.formats import AXIS_NAMES, axis_value
 from vcsvm.report.style import line_style
 
@@ -31,7 +31,7 @@ def _values(eers: Eers, axis: str) -> list[Any]:
 
 def _ticks(axis: Any, values: Sequence[float]) -> None:
     step = math.ceil(len(values) / _MAX_TICKS)
-    labels = [f"{value:g}".replace("inf", "∞") for value in values]
+    labels = [spelt(value).replace("inf", "∞") for value in values]
     axis.set_ticks(range(len(values))[::-step], labels[::-step])
 
 
@@ -51,7 +51,7 @@ def _draw(axes: Axes, axis: str, eers: Eers, through: Point, named: Sequence[str
     Swept values are evenly spaced, which gives 0 and ∞ a place.
     """
     method, values = METHODS[through.method], _values(eers, axis)
-    if axis in method.axes:
+    if axis in through.values:
         found = {n: eers[p] for n, value in enumerate(values) if (p := through._replace(**{axis: value})) in eers}
         setting = ", ".join(axis_value(name, value) for name, value in through.values.items() if name in named)
         if found:
@@ -88,13 +88,13 @@ def xi_figure(eers: Eers, selected: Mapping[str, Point], title: str) -> Figure |
             through = point._replace(corank=point.corank and corank)
             _draw(axes, "xi", eers, through, [axis for axis in point.values if axis not in ("xi", "corank")])
         _ticks(axes.xaxis, xis)
-        axes.set(title=f"corank {corank}" if corank else "", xlabel="ξ")
+        axes.set(title=f"corank {spelt(corank)}" if corank else "", xlabel="ξ")
     return _finish(figure, panels)
 
 
 def axis_figure(axis: str, eers: Eers, selected: Mapping[str, Point], title: str) -> Figure | None:
     """Each method that has the axis, with its other axes at their tuned values."""
-    if len(values := _values(eers, axis)) < 1 + (axis == "corank"):
+    if len(values := _values(eers, axis)) < 1 + (axis != "gamma"):
         return None
     figure, (axes,) = _panels(1, title, 3.4)
     for point in _each_method(eers, selected):
@@ -122,7 +122,7 @@ def heat_map_figure(eers: Eers, tuned: Point, title: str) -> Figure:
                 axes.text(column, row, f"{eer:.{1 + (eer < 10)}f}", ha="center", va="center", color=colour, size=7)
         _ticks(axes.xaxis, xis)
         _ticks(axes.yaxis, gammas)
-        axes.set(title=f"corank {corank}" if corank else "", xlabel="ξ")
+        axes.set(title=f"corank {spelt(corank)}" if corank else "", xlabel="ξ")
         axes.grid(False)
     for axes in panels[::_PANELS_IN_A_ROW]:
         axes.set_ylabel("γ")

@@ -12,7 +12,7 @@ from vcsvm.data.contradictions import contradictions, repeats_of_dev
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.evaluation.metrics import REJECT, Roc
 from vcsvm.report.figures import MAX_CONDITIONS
-from vcsvm.report.formats import Table, number, with_interval
+from vcsvm.report.formats import Table, axis_value, number, with_interval
 from vcsvm.report.results import FUSION, ResultRow, Results
 
 _NAMES = ["system", "method", "point"]
@@ -87,6 +87,27 @@ def tables(results: Results) -> Iterator[Table]:
     )
 
 
+def _sweep_notes(results: Results, system: str) -> Iterator[str]:
+    tuning = results.tunings[system]
+    yield from tuning.dev.index.get("left_out", ())
+    edges = [
+        f"{method} ({', '.join(axis_value(axis, point.values[axis]) for axis in axes)})"
+        for method, point in tuning.selected.items()
+        if (axes := tuning.on_edge(method))
+    ]
+    if edges:
+        yield f"{system}: tuned to the edge of the grid, so a wider one may do better: {'; '.join(edges)}."
+    for s in results.sets:
+        counts = {key: results.constant_models(key, s) or 0 for key in results.keys(s) if key.system == system}
+        if any(counts.values()):
+            worst = max(counts, key=counts.__getitem__)
+            yield (
+                f"{system}, {s.name}: at {sum(map(bool, counts.values()))} of {len(counts)} points, some models give "
+                f"every test the same score; at {worst.point.name}, {counts[worst]} of {len(s.trials.models)} do. "
+                "Their enrolment lies among the impostors, and a smaller --impostor-c in svm.conf helps."
+            )
+
+
 def notes(results: Results) -> Iterator[str]:
     """What a reader must know before trusting the tables."""
     dev, *evals = results.sets
@@ -110,8 +131,8 @@ def notes(results: Results) -> Iterator[str]:
     for s in evals:
         if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."
-    for tuning in results.tunings.values():
-        yield from tuning.dev.index.get("left_out", ())
+    for system in results.tunings:
+        yield from _sweep_notes(results, system)
     if fusion := results.find(dev, FUSION, "logistic"):
         weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
         yield (

@@ -1,10 +1,12 @@
 """Which points dev chooses."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from vcsvm.backend.points import Point
-from vcsvm.conf.schema import Report, Sweep
+from vcsvm.backend.points import ALL, Point
+from vcsvm.conf.options import from_text
+from vcsvm.conf.schema import Report, Svm, Sweep
 from vcsvm.conf.sweep import pinned_points
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.evaluation.metrics import Costs, Roc
@@ -42,7 +44,26 @@ class Tuning:
         methods = dict.fromkeys(point.method for point in candidates)
         return {method: min((p for p in candidates if p.method == method), key=rank) for method in methods}
 
+    def on_edge(self, method: str) -> list[str]:
+        """The axes on which the best point has the grid's first or last value, though one could go beyond it."""
+        best, found = self.selected[method], []
+        points = [p for p, about in self.dev.points.items() if p.method == method and about["swept"] and p.selectable]
+        for axis in (axis for axis in best.values if axis != "score_norm"):
+            values, value = {getattr(point, axis) for point in points}, getattr(best, axis)
+            if axis == "lda":  # No LDA keeps the most.
+                values = {size or ALL for size in values}
+            is_hard = axis == "impostor_c" and value >= self.dev.points[best]["c"]
+            if (
+                len(values) > 1
+                and value in (min(values), max(values))
+                and value not in (0, ALL, math.inf)
+                and not is_hard
+            ):
+                found.append(axis)
+        return found
+
     @property
     def for_eval(self) -> list[Point]:
-        pinned = [point for point in pinned_points(self.sweep) if point in self.dev.points]
+        svm = from_text(Svm, self.dev.settings.get("svm", {}))
+        pinned = [point for point in pinned_points(self.sweep, svm) if point in self.dev.points]
         return list(dict.fromkeys([*self.selected.values(), *pinned]))

@@ -36,6 +36,11 @@ class System:
     extractor: Extractor | None = None
     has_vectors: bool = True  # If not, it scores frames and has no back end.
 
+    @property
+    def short(self) -> bool:
+        """Whether it is meant for vectors of a few hundred dimensions."""
+        return bool(self.extractor) or self.reads == "vectors"
+
 
 @cache
 def all_systems() -> dict[str, System]:
