@@ -55,9 +55,35 @@ if stage 3 "UBM"; then
   fi
 fi
 
+extract_stream() { # NAME: stages 2 to 4 for one more front end
+  local own=$exp/streams/$1 set
+  locate_stream "$1"
+  for set in $audio_sets $feature_sets; do
+    locate "$set"
+    local step=make_mfcc
+    [[ " $audio_sets " == *" $set "* ]] || step=copy_feats
+    "steps/$step.py" "${stream_opts[@]}" "${dir_opts[@]}" "$dir" "$own/mfcc/$set"
+    steps/compute_vad.py "${stream_opts[@]}" "$own/mfcc/$set" "$own/vad/$set"
+  done
+  if $stream_mapping; then steps/train_mapping.py "${stream_opts[@]}" "$own/vad/$ubm_set" "$own/mapping"; fi
+  steps/train_ubm.py "${stream_opts[@]}" --mapping "$own/mapping" "$own/vad/$ubm_set" "$own/ubm"
+  for set in $speech_sets; do
+    steps/extract_vectors.py "${stream_opts[@]}" "$own/ubm" "$own/vad/$set" "$own/vectors/$set"
+  done
+}
+
 if stage 4 "statistics and supervectors"; then
   for set in $speech_sets; do
     steps/extract_vectors.py "${opts[@]}" "$exp/ubm" "$exp/vad/$set" "$exp/gsv/vectors/$set"
+  done
+  parts=("$exp/gsv/vectors")
+  for stream in $streams; do
+    extract_stream "$stream"
+    parts+=("$exp/streams/$stream/vectors")
+  done
+  centres=("${parts[@]/%//"$impostor_set"}")
+  for set in ${streams:+$speech_sets}; do
+    steps/join_vectors.py "${opts[@]}" "${centres[@]/#/--centre=}" "${parts[@]/%//"$set"}" "$exp/gsv/joined/$set"
   done
   for set in $embedding_sets; do
     locate "$set"
@@ -76,18 +102,24 @@ if stage 5 "factor analysis"; then
   done
 fi
 
+vectors_of() { # SYSTEM
+  vectors=$exp/$1/vectors
+  if [[ $1 == gsv && $streams ]]; then vectors=$exp/gsv/joined; fi
+}
+
 if stage 6 "subspaces U and V"; then
   for system in $vector_systems; do
-    vectors=$exp/$system/vectors
+    vectors_of "$system"
     steps/train_subspaces.py "${opts[@]}" --impostors "$vectors/$impostor_set" --cohort "$vectors/$cohort_set" \
       "$vectors/$subspace_set" "$exp/$system/subspaces"
   done
 fi
 
 score_vectors() { # SYSTEM SET [OPTION...]
+  vectors_of "$1"
   locate "$2"
-  steps/score_trials.py "${opts[@]}" "${trial_opts[@]}" "${@:3}" --enroll "$exp/$1/vectors/$enroll" \
-    "$exp/$1/subspaces" "$exp/$1/vectors/$tests" "$trials" "$exp/$1/scores/$2"
+  steps/score_trials.py "${opts[@]}" "${trial_opts[@]}" "${@:3}" --enroll "$vectors/$enroll" \
+    "$exp/$1/subspaces" "$vectors/$tests" "$trials" "$exp/$1/scores/$2"
 }
 score_gmm() { # SET
   locate "$1"

@@ -57,9 +57,9 @@ def _total(parts: Iterable[Statistics]) -> Statistics:
     return functools.reduce(operator.add, parts)
 
 
-def accumulate(folder: Path, name: str, model: str, sample: Any) -> None:
+def accumulate(folder: Path, name: str, model: str, scale: float, sample: Any) -> None:
     gmm = DiagGmm(**load_bundle(model))
-    stats = _total(gmm.statistics(frames, second_order=True) for _, frames in read_all(sample, scratch(folder)))
+    stats = _total(gmm.statistics(frames, True, scale) for _, frames in read_all(sample, scratch(folder)))
     save_bundle(scratch(folder) / f"{name}.npz", **dataclasses.asdict(stats))
 
 
@@ -81,12 +81,14 @@ class Trainer:
         entries = self.run(f"{title} frames", subsample, tasks, {"step": options.subsample, "seed": options.seed})
         self.sample = {key: entry for part in entries for key, entry in part.items()}
 
-    def statistics(self, gmm: DiagGmm, name: str, utterances: Sequence[str] | None = None) -> Statistics:
+    def statistics(
+        self, gmm: DiagGmm, name: str, utterances: Sequence[str] | None = None, scale: float = 1.0
+    ) -> Statistics:
         model = scratch(self.folder) / f"{name}.npz"
         save_bundle(model, **dataclasses.asdict(gmm))
         parts = enumerate(shards(utterances or list(self.sample)))
         tasks = [Task(self.folder, f"{name}.{n}", {"sample": {u: self.sample[u] for u in part}}) for n, part in parts]
-        self.run(f"{self.title} {name}", accumulate, tasks, {"model": model})
+        self.run(f"{self.title} {name}", accumulate, tasks, {"model": model, "scale": scale})
         bundles: Iterable[Any] = (load_bundle(scratch(self.folder) / f"{task.name}.npz") for task in tasks)
         return _total(Statistics(**bundle) for bundle in bundles)
 

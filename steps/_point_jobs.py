@@ -70,10 +70,7 @@ class Job:
     @cached_property
     def cohort(self) -> Cohort:
         utterances = [line for _, line in read_lines(self.back_end_dir / "utterances")]
-        cohort = self.together.back_end.cohort(utterances, self.options)
-        if len(set(cohort.speakers.tolist())) < 3:
-            raise UserError("score normalisation needs a cohort of at least three speakers; see --cohort-size")
-        return cohort
+        return self.together.back_end.cohort(utterances, self.options)
 
     def score(self, points: list[tuple[Point, dict[str, Any]]], first: int, last: int) -> tuple[list[Array], Array]:
         """For points that differ only in normalisation, the scores of the trials of models first to last.

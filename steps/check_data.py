@@ -113,6 +113,13 @@ class CheckData(Step):
                 data.channels(data.speech.entries, "--feature-mapping")
         return dimension * gaussians, gaussians
 
+    def stream_dimension(self, name: str) -> int:
+        """Given features are taken to have as many columns as mfcc.conf says."""
+        from vcsvm.dirs.frames import front_end
+
+        get = self.settings.of_stream(name).get
+        return front_end(get(Features)).dimension(get(Mfcc).num_ceps) * get(Ubm).num_gauss
+
     def check_trials(self, kind: str) -> None:
         """They must have data and agree with it, and be new to the background and, for eval, to dev."""
         from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
@@ -168,6 +175,7 @@ class CheckData(Step):
                 rank,
             )
         elif gaussians:
+            dimension += sum(map(self.stream_dimension, self.settings.get(Run).streams))
             cure += f", or {fewer_gaussians}"
         if (
             self.settings.get(Svm, name).solver == "whole"

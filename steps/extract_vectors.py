@@ -12,10 +12,11 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
+from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.data import write_scp
 from vcsvm.dirs.models import UBM_FILE, ModelDir
-from vcsvm.dirs.statistics import StatisticsOf
+from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import first_few
 from vcsvm.io.files import write_lines
 from vcsvm.io.output import Output
@@ -53,7 +54,7 @@ class ExtractVectors(Step):
     @cached_property
     def statistics(self) -> StatisticsOf:
         model = ModelDir(Path(self.arguments.model), "train_ubm", "train_factors")
-        options = model.get(Map, "map") if "system" in model.about else self.get(Map)
+        options = inherited_map(self.get(Map), self.given, model)
         return StatisticsOf(model, self.data_dir(self.arguments.feats), options)
 
     def plan(self) -> Output:
@@ -68,7 +69,8 @@ class ExtractVectors(Step):
             feats.lend(feats=feats.identity("feats"), vad=feats.identity("vad")),
         )
         space = [model.identity, output.options]
-        output.about = self.about(feats.settings | model.settings | self.texts(Map), system="gsv", space=space, **lent)
+        settings = feats.settings | model.settings | {"map": as_text(stats.options)}
+        output.about = self.about(settings, system="gsv", space=space, **lent)
         output.carried = feats.labels() | scps
         return output
 
@@ -87,9 +89,7 @@ class ExtractVectors(Step):
             ]
         else:
             frames, ubm, title = stats.frames(), stats.model.path / UBM_FILE, f"supervectors {self.out.name}"
-            vectors, counts = accumulate(
-                self.launcher, title, frames, ubm, stats.options.relevance_factor, folder, folder
-            )
+            vectors, counts = accumulate(self.launcher, title, frames, ubm, stats.options, folder, folder)
             write_scp(folder / "vector.scp", self.out, [vectors])
             write_scp(folder / "counts.scp", self.out, [counts])
             silent = frames.silent

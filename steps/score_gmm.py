@@ -5,7 +5,7 @@ Where a data dir is what extract_vectors.py made with this UBM, its statistics a
 """
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -68,7 +68,7 @@ class ScoreGmm(ScoringStep):
         "feats": "a data dir with the feats.scp and vad.scp of the tests, and usually of the enrolment",
         "trials": "the trial list",
     }
-    keys: ClassVar = {Gmm: (), Map: ()}
+    keys: ClassVar = {Gmm: (), Map: ("relevance_factor",)}
 
     @property
     def system(self) -> str:
@@ -84,7 +84,9 @@ class ScoreGmm(ScoringStep):
         """Of the tests, then of the enrolment if that has its own directory."""
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
         options = inherited_map(self.get(Map), self.given, *reversed(self.sides))
-        return [StatisticsOf(ubm, side, options) for side in self.sides]
+        # A likelihood ratio needs the true posteriors, whatever suits supervectors.
+        relevance = self.get(Gmm).gmm_relevance_factor or options.relevance_factor
+        return [StatisticsOf(ubm, side, Map(relevance)) for side in self.sides]
 
     @cached_property
     def cohort(self) -> StatisticsOf | None:
@@ -116,13 +118,21 @@ class ScoreGmm(ScoringStep):
         """Have a job adapt all models. Returns the utterances of the trials' models, the cohort's size, and the UBM."""
         from vcsvm.backend.score_norm import choose_cohort
 
-        enrolled = self.statistics[-1].stored(self.launcher, folder, "enrolment")
+        used = set(self.trial_set.sides[1][1])
+        enrolled = self.statistics[-1].stored(
+            self.launcher, folder, "enrolment", lambda all_: [u for u in all_ if u in used]
+        )
         enrolments = [[u for u in own if u in enrolled.vectors] for own in self.trial_set.enrolments]
-        parts, chosen = [enrolled.part([u for own in enrolments for u in own])], []
-        if self.cohort and self.get(Gmm).t_norm:
-            stats = self.cohort.stored(self.launcher, folder, "cohort")
-            names, people = [*stats.vectors], [self.cohort.feats.person(u) or u for u in stats.vectors]
-            chosen = [names[n] for n in choose_cohort(names, people, self.get(Gmm).cohort_size)]
+        parts, chosen = [enrolled.part(enrolled.vectors)], []
+        if (cohort := self.cohort) and self.get(Gmm).t_norm:
+
+            def choose(utterances: Iterable[str]) -> list[str]:
+                names = list(utterances)
+                people = [cohort.feats.person(u) or u for u in names]
+                return [names[n] for n in choose_cohort(names, people, self.get(Gmm).cohort_size)]
+
+            stats = cohort.stored(self.launcher, folder, "cohort", choose)
+            chosen = list(stats.vectors)
             parts.append(stats.part(chosen))
         models = [(1, [utterance]) for utterance in chosen] + [(0, own) for own in enrolments]
         self.launcher.run_one(f"adapt gmm {self.out.name}", adapt, folder, statistics=parts, models=models)

@@ -88,7 +88,8 @@ class ScoreTrials(ScoringStep):
 
     @cached_property
     def reasons(self) -> dict[Point, str | None]:
-        return {point: self.model.back_end.unsupported(point, self.options) for point in self.requested}
+        back_end, svm = self.model.back_end, self.get(Svm)
+        return {point: back_end.unsupported(point, self.options | scoring_of(point, svm)) for point in self.requested}
 
     def facts(self) -> dict[str, Any]:
         counts = Counter(filter(None, self.reasons.values()))

@@ -52,7 +52,7 @@ class TrainFactors(Step):
     def statistics(self) -> StatisticsOf:
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
         feats = self.data_dir(self.arguments.feats)
-        return StatisticsOf(ubm, feats, inherited_map(self.get(Map), self.given, feats))
+        return StatisticsOf(ubm, feats, inherited_map(self.get(Map), self.given, feats, ubm))
 
     def plan(self) -> Output:
         system, stats = self.arguments.system, self.statistics

@@ -1,7 +1,12 @@
 #!/usr/bin/env python3
-"""Train the universal background model. OUT holds final.dubm, and the front end that goes with it."""
+"""Train the universal background model. OUT holds final.dubm, and the front end that goes with it.
+
+With a --posterior-scale below 1 it also holds centre.dubm, the centre of the tempered statistics.
+"""
 
 import argparse
+import dataclasses
+import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -9,18 +14,18 @@ from typing import ClassVar
 import _environment  # noqa: F401
 
 from vcsvm.conf.options import stamped
-from vcsvm.conf.schema import Features, Ubm
+from vcsvm.conf.schema import Features, Map, Ubm
 from vcsvm.dirs.data import InputDir
-from vcsvm.dirs.models import UBM_FILE, ModelDir, conf_files
+from vcsvm.dirs.models import CENTRE_FILE, UBM_FILE, ModelDir, conf_files
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, signature
-from vcsvm.io.output import Output
+from vcsvm.io.output import Output, read_stamp
 from vcsvm.step import Step, path
 
 
 class TrainUbm(Step):
     inputs: ClassVar = {"feats": "a data dir with feats.scp and vad.scp"}
-    keys: ClassVar = {Features: (), Ubm: ()}
+    keys: ClassVar = {Features: (), Ubm: (), Map: ("posterior_scale",)}
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
@@ -51,7 +56,8 @@ class TrainUbm(Step):
         inputs |= {"feature mapping": self.mapping.identity} if self.mapping else {}
         inputs |= {"UBM file": digest(signature(self.given_ubm))} if self.given_ubm else {}
         options = stamped(self.get(Features)) | stamped(self.get(Ubm), *["ubm_file"] * bool(self.given_ubm))
-        settings = self.feats.settings | self.texts(Features, Ubm)
+        options |= stamped(self.get(Map), "posterior_scale")
+        settings = self.feats.settings | self.texts(Features, Ubm, Map)
         carried = conf_files(settings) | (self.mapping.files("*.dubm") if self.mapping else {})
         return Output(self.out, 1, options, inputs, self.about(settings), carried)
 
@@ -59,19 +65,33 @@ class TrainUbm(Step):
         from _gmm_training import Trainer
 
         from vcsvm.dirs.frames import Frames, check_dimension
+        from vcsvm.gmm.supervector import centre_of
         from vcsvm.io.dubm import read_dubm, write_dubm
 
         options, frames = (
             self.get(Ubm),
             Frames(self.feats, self.get(Features), self.mapping.path if self.mapping else None),
         )
-        if self.given_ubm:
+        trainer = Trainer(self.launcher, folder, frames, options, "UBM", 1 if self.given_ubm else options.num_gauss)
+        if self._is_trained():
+            for name in (UBM_FILE, "likelihood.txt"):
+                shutil.copyfile(self.out / name, folder / name)
+        elif self.given_ubm:
             gmm = read_dubm(self.given_ubm)
             check_dimension(self.given_ubm, gmm.means.shape[1], frames.dimension)
-            Trainer(self.launcher, folder, frames, options, "UBM", 1).judge(gmm, self.given_ubm)
+            trainer.judge(gmm, self.given_ubm)
+            write_dubm(folder / UBM_FILE, gmm)
         else:
-            gmm = Trainer(self.launcher, folder, frames, options, "UBM", options.num_gauss).train()[0]
-        write_dubm(folder / UBM_FILE, gmm)
+            write_dubm(folder / UBM_FILE, trainer.train()[0])
+        if (scale := self.get(Map).posterior_scale) != 1:
+            gmm = read_dubm(folder / UBM_FILE)
+            write_dubm(folder / CENTRE_FILE, centre_of(gmm, trainer.statistics(gmm, "centre", scale=scale)))
+
+    def _is_trained(self) -> bool:
+        """Whether OUT has this UBM already, with another posterior scale."""
+        scale = {key: v for key, v in read_stamp(self.out).get("options", {}).items() if key == "--posterior-scale"}
+        options = {key: v for key, v in self.output.options.items() if key != "--posterior-scale"} | scale
+        return not self.arguments.force and not dataclasses.replace(self.output, options=options).staleness()
 
 
 if __name__ == "__main__":

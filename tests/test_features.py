@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 from helpers import public_data
-from scipy import signal
+from scipy import fft, signal
 
 from vcsvm.arrays import seeded
 from vcsvm.conf.schema import Mfcc
@@ -109,3 +109,11 @@ def test_subtract_mean_is_over_the_utterance():
     samples = np.random.default_rng(0).normal(0, 1000, 4000)
     theirs, ours = kaldi_mfcc(samples, Mfcc(dither=0)), mfcc_extractor(Mfcc(dither=0, subtract_mean=True))
     assert ours(samples, seeded()) == pytest.approx(theirs - theirs.mean(axis=0), abs=5e-3)
+
+
+def test_the_mel_floor_adds_a_share_of_the_mean_spectrum():
+    samples = np.random.default_rng(0).normal(size=8000) * np.repeat([3000, 10], 4000)
+    options = Mfcc(dither=0, num_ceps=23, use_energy=False, cepstral_lifter=0)
+    mel = np.exp(fft.idct(kaldi_mfcc(samples, options), norm="ortho"))
+    found = mfcc_extractor(dataclasses.replace(options, mel_floor=0.1))(samples, seeded("unused"))
+    assert found == pytest.approx(fft.dct(np.log(mel + 0.1 * mel.mean(axis=0)), norm="ortho"), abs=1e-3)

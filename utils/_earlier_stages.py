@@ -20,38 +20,50 @@ class EarlierStages:
     exp: Path
     experiment: Experiment
     sets: dict[str, list[str]]  # The variables of run.sh,
-    located: dict[str, dict[str, Any]]  # and what its `locate` sets.
+    located: dict[str, dict[str, Any]]  # and what its `locate`
+    streams: dict[str, dict[str, Any]]  # and `locate_stream` set.
+
+    def _front_end(self, home: Path, vectors: Path, mapping: bool, options: list[str]) -> Iterator[Call]:
+        sets, at, ubm = self.sets, self.located, self.sets["ubm_set"][0]
+        for step, names in (("make_mfcc", sets["audio_sets"]), ("copy_feats", sets["feature_sets"])):
+            for name in names:
+                yield 2, step, [*options, *at[name]["dir_opts"], at[name]["dir"], home / "mfcc" / name]
+                yield 2, "compute_vad", [*options, home / "mfcc" / name, home / "vad" / name]
+        if mapping:
+            yield 3, "train_mapping", [*options, home / "vad" / ubm, home / "mapping"]
+        if sets["speech_sets"]:
+            yield 3, "train_ubm", [*options, "--mapping", home / "mapping", home / "vad" / ubm, home / "ubm"]
+        for name in sets["speech_sets"]:
+            yield 4, "extract_vectors", [*options, home / "ubm", home / "vad" / name, vectors / name]
+
+    def _vectors_of(self, system: str) -> Path:
+        return self.exp / system / ("joined" if system == "gsv" and self.streams else "vectors")
 
     def calls(self) -> Iterator[Call]:
         """Those of run.sh as it comes. Where a user has edited it, `step` follows what was really run."""
-        exp, sets, at = self.exp, self.sets, self.located
-        ubm, subspace, impostors, cohort, dev = (
-            sets[f"{r}_set"][0] for r in ("ubm", "subspace", "impostor", "cohort", "dev")
-        )
-        for step, names in (("make_mfcc", sets["audio_sets"]), ("copy_feats", sets["feature_sets"])):
-            for name in names:
-                yield 2, step, [*at[name]["dir_opts"], at[name]["dir"], exp / "mfcc" / name]
-                yield 2, "compute_vad", [exp / "mfcc" / name, exp / "vad" / name]
-        if sets["feature_mapping"] == ["true"]:
-            yield 3, "train_mapping", [exp / "vad" / ubm, exp / "mapping"]
-        if sets["speech_sets"]:
-            yield 3, "train_ubm", ["--mapping", exp / "mapping", exp / "vad" / ubm, exp / "ubm"]
-        gsv = exp / "gsv/vectors"
-        yield from (
-            (4, "extract_vectors", [exp / "ubm", exp / "vad" / name, gsv / name]) for name in sets["speech_sets"]
-        )
+        exp, sets, at, gsv = self.exp, self.sets, self.located, self.exp / "gsv/vectors"
+        subspace, impostors, cohort, dev = (sets[f"{r}_set"][0] for r in ("subspace", "impostor", "cohort", "dev"))
+        yield from self._front_end(exp, gsv, sets["feature_mapping"] == ["true"], [])
+        parts = [gsv]
+        for name, stream in self.streams.items():
+            parts.append(exp / "streams" / name / "vectors")
+            calls = self._front_end(parts[-1].parent, parts[-1], stream["stream_mapping"], stream["stream_opts"])
+            yield from ((4, step, words) for _, step, words in calls)
+        for name in sets["speech_sets"] * bool(self.streams):
+            centres = [f"--centre={part / impostors}" for part in parts]
+            yield 4, "join_vectors", [*centres, *(part / name for part in parts), exp / "gsv/joined" / name]
         for name in sets["embedding_sets"]:
             yield 4, "copy_vectors", [*at[name]["dir_opts"], at[name]["dir"], exp / "vectors/vectors" / name]
         for own in (exp / system for system in sets["factor_systems"]):
             yield 5, "train_factors", ["--system", own.name, exp / "ubm", gsv / subspace, own / "extractor"]
             for name in sets["speech_sets"]:
                 yield 5, "extract_vectors", [own / "extractor", gsv / name, own / "vectors" / name]
-        for own in (exp / system / "vectors" for system in sets["vector_systems"]):
+        for own in map(self._vectors_of, sets["vector_systems"]):
             others = "--impostors", own / impostors, "--cohort", own / cohort
             yield 6, "train_subspaces", [*others, own / subspace, own.parent / "subspaces"]
         for system, name in ((system, name) for name in (dev, *sets["eval_sets"]) for system in sets["systems"]):
             model: list[Any] = [exp / system / "subspaces"]
-            own, step = exp / system / "vectors", "score_trials"
+            own, step = self._vectors_of(system), "score_trials"
             if system not in sets["vector_systems"]:
                 own, step, model = gsv, "score_gmm", ["--cohort", gsv / cohort, exp / "ubm"]
             words = [*at[name]["trial_opts"], "--enroll", own / at[name]["enroll"], *model, own / at[name]["tests"]]
@@ -83,6 +95,8 @@ class EarlierStages:
     def _is_rewired(self, was: str, usual: str) -> bool:
         """Another data dir of the user's, or another set in the same place, comes from the options and sets.conf."""
         inside = [bool(path) and Path(path).is_relative_to(self.exp) for path in (was, usual)]
+        if was == usual or {Path(was).parent.name, Path(usual).parent.name} == {"joined", "vectors"}:
+            return False
         return (
             any(inside)
             and not Path(usual).is_relative_to(self.experiment.data)

@@ -9,6 +9,7 @@
 #   $ubm_set, $subspace_set, $impostor_set, $cohort_set, $dev_set, $eval_sets: the roles of sets.conf
 #   $audio_sets, $feature_sets: the directories that have audio, and those that bring their own features
 #   $speech_sets, $embedding_sets: those that get supervectors, and those that bring their own vectors
+#   $streams: the further front ends. `locate_stream NAME` sets ${stream_opts[@]}, and $stream_mapping to true or false
 # `locate SET` sets $dir and ${dir_opts[@]} to where its data is. For a set with trials it also sets $trials and
 # ${trial_opts[@]}, and $tests and $enroll to the names of the directories that hold the two sides.
 
@@ -29,7 +30,7 @@ fi
 exp='' data='' systems='' stage='' stop_stage='' prepares_data='' opts=() recipe_opts=()
 vector_systems='' factor_systems='' gmm_baseline='' feature_mapping=''
 ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets=''
-audio_sets='' feature_sets='' speech_sets='' embedding_sets=''
+audio_sets='' feature_sets='' speech_sets='' embedding_sets='' streams='' stream_mapping='' stream_opts=()
 dir='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
 
 . "$recipe_root/path.sh"

@@ -12,7 +12,8 @@ import _environment  # noqa: F401
 from _earlier_stages import EarlierStages
 from _upgrade import upgrade
 
-from vcsvm.conf.schema import Features
+from vcsvm.conf.schema import Features, Run
+from vcsvm.conf.settings import Settings
 from vcsvm.data.roles import Roles
 from vcsvm.errors import run_program
 from vcsvm.experiment import FORMAT, Experiment, assignments
@@ -20,7 +21,7 @@ from vcsvm.step import Step, read_settings
 from vcsvm.systems import all_systems, checked_systems
 
 
-def names(roles: Roles, systems: list[str], features: Features) -> dict[str, list[str]]:
+def names(roles: Roles, systems: list[str], settings: Settings) -> dict[str, list[str]]:
     declared = {name: all_systems()[name] for name in systems}
     kinds = {system.reads for system in declared.values()}
     spoken = roles.needed_by("speech") if "speech" in kinds else []
@@ -29,7 +30,8 @@ def names(roles: Roles, systems: list[str], features: Features) -> dict[str, lis
         "vector_systems": [name for name, system in declared.items() if system.has_vectors],
         "factor_systems": [name for name, system in declared.items() if system.extractor],
         "gmm_baseline": [str(not all(system.has_vectors for system in declared.values())).lower()],
-        "feature_mapping": [str(bool(spoken) and features.feature_mapping).lower()],
+        "feature_mapping": [str(bool(spoken) and settings.get(Features).feature_mapping).lower()],
+        "streams": list(settings.get(Run).streams) * ("gsv" in systems),
         "ubm_set": [roles.ubm.name],
         "subspace_set": [roles.subspace.name],
         "impostor_set": [roles.impostors.name],
@@ -60,6 +62,17 @@ def places(roles: Roles) -> dict[str, dict[str, Any]]:
     return found
 
 
+def stream_values(settings: Settings, name: str) -> dict[str, Any]:
+    return {
+        "stream_opts": [f"--conf={folder}" for folder in settings.stream_folders(name)],
+        "stream_mapping": settings.of_stream(name).get(Features).feature_mapping,
+    }
+
+
+def case(values: dict[str, dict[str, Any]]) -> str:
+    return " ".join(["case $1 in", *(f"{name}) {assignments(own)} ;;" for name, own in values.items()), "esac"])
+
+
 def main() -> None:
     exp, stage, stop_stage = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
     experiment = Experiment(**json.loads(os.environ["VCSVM_EXPERIMENT"]))
@@ -77,14 +90,16 @@ def main() -> None:
         settings.problems.stop_if_any()
         roles = Roles(Path(experiment.data), experiment.workdir, settings)
         systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
-        sets, located = names(roles, systems, settings.get(Features)), places(roles)
-        earlier = EarlierStages(exp, experiment, sets, located)
+        sets, located = names(roles, systems, settings), places(roles)
+        streams = {name: stream_values(settings, name) for name in sets["streams"]}
+        earlier = EarlierStages(exp, experiment, sets, located, streams)
         if experiment.vcsvm_format < FORMAT:
             upgrade(exp, earlier)
             experiment.vcsvm_format = FORMAT
         earlier.require(stage, stop_stage)
         print(assignments({name: " ".join(words) for name, words in sets.items()}))
-        print("locate() { case $1 in", *(f"{name}) {assignments(own)} ;;" for name, own in located.items()), "esac; }")
+        print(f"locate() {{ {case(located)}; }}")
+        print(f'locate_stream() {{ {case(streams)}; stream_opts=("${{opts[@]}}" "${{stream_opts[@]}}"); }}')
     if stop_stage > 0 or experiment.prepares_data or not remembered.data:
         experiment.write(exp)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
+from vcsvm.conf.earlier_defaults import write_layer
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.experiment import Experiment, assignments
@@ -47,7 +48,9 @@ def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> E
     """Replace what the command line gives anew. An empty --conf or --systems goes back to the default."""
     name, given = os.path.relpath(recipe.folder, root()), given_options(options)
     new = (
-        Experiment(known.vcsvm_format, name) if options.recipe and name != known.recipe else dataclasses.replace(known)
+        Experiment(known.vcsvm_format, name, kept=known.kept, kept_layer=known.kept_layer)
+        if options.recipe and name != known.recipe
+        else dataclasses.replace(known)
     )
     if options.data:
         if not options.recipe and not os.path.isdir(options.data):
@@ -98,6 +101,8 @@ def main() -> None:
         )
     )
     experiment = updated(Experiment.read(exp), recipe, options)
+    if experiment.kept:
+        write_layer(Path(experiment.kept_layer), experiment.kept, root() / "conf")
     if options.stage or not experiment.prepares_data:
         require_prepared(experiment)
     cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))

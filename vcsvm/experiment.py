@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vcsvm.conf.earlier_defaults import Kept, of_format_1
 from vcsvm.conf.options import as_text
 from vcsvm.conf.settings import read_section
 from vcsvm.errors import Problems
@@ -32,10 +33,15 @@ class Experiment:
     workdir: str = ""
     conf: str = ""
     systems: str = ""
+    kept: Kept = field(default_factory=dict)  # Defaults that have changed since the experiment was made.
+    kept_layer: str = ""  # The conf folder that applies them.
 
     @classmethod
     def read(cls, exp: Path) -> "Experiment":
-        return cls(**read_versioned(exp / FILE, FORMAT))
+        known = cls(**read_versioned(exp / FILE, FORMAT))
+        known.kept = of_format_1(exp) if known.vcsvm_format == 1 else known.kept
+        known.kept_layer = str(exp / ".kept_defaults") if known.kept else ""
+        return known
 
     def write(self, exp: Path) -> None:
         exp.mkdir(parents=True, exist_ok=True)
@@ -45,7 +51,7 @@ class Experiment:
     def layers(self) -> list[Path]:
         """The conf folders, from the most general."""
         own = root() / self.recipe / "conf"
-        layers = [root() / "conf", own, own / self.condition, Path(self.conf or own)]
+        layers = [root() / "conf", Path(self.kept_layer or own), own, own / self.condition, Path(self.conf or own)]
         return list(dict.fromkeys(layer.resolve() for layer in layers if layer.is_dir()))
 
     def read_recipe_options(self) -> Any:

@@ -17,7 +17,7 @@ from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.points import ALL, NORMS, Point
 from vcsvm.backend.preparation import Preparation, inner_products, is_long
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
@@ -98,6 +98,10 @@ class BackEnd:
             (means @ self.arrays["v"]).var(axis=0, ddof=1), len(means), len(speakers), self.info["dimension"]
         )
 
+    @cached_property
+    def _cohort_speakers(self) -> int:
+        return len(np.unique(self.arrays["people"][self.rows("cohort")]))
+
     @property
     def gram(self) -> Array:
         if "gram" not in self.arrays:
@@ -113,6 +117,8 @@ class BackEnd:
         """Why the data cannot support a point, or None if it can."""
         found, dimension, method = self.subspaces, self.info["dimension"], METHODS[point.method]
         rank, speakers = found.overlap.shape
+        if options.get("score_norm") in NORMS[1:] and min(self._cohort_speakers, options["cohort_size"] or 3) < 3:
+            return "score normalisation needs a cohort of at least three speakers; see --cohort-size"
         if method.scorer == "plda" and self.info["long"]:
             return "plda needs short vectors, and these have more dimensions than there are utterances"
         if point.corank == ALL and rank == dimension and point.xi in (None, np.inf):

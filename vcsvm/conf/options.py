@@ -32,6 +32,7 @@ class Rule:
     takes_all: bool = False  # The word `all`, in place of a number.
     # For an option that format 1 lacked: the value that changes nothing. Stamps leave it out, so old ones still fit.
     neutral: object = None
+    was: object = None  # The default in format 1, if that was another. Its experiments keep it.
 
     def check(self, value: object) -> None:
         if self.choices and value not in self.choices:

@@ -13,7 +13,7 @@ from vcsvm.conf.options import option
 
 PAPERS_METHODS = "none", "nap", "vcsvm-equal", "vcsvm-weighted", "wccn", "vcsvm-speaker", "vcsvm-combined"
 SHORT_METHODS = (
-    "vcsvm-graded:xi=3/100:gamma=1/3:impostor-c=0.1/0.003/0.0003",
+    "vcsvm-graded:xi=3/100:gamma=1/3/10:impostor-c=0.1/0.003/0.0003",
     "cosine",
     "cosine-graded:score-norm=as",
     "plda:score-norm=none/as",
@@ -46,6 +46,9 @@ class Mfcc:
     raw_energy: bool = option(True, "take the energy before pre-emphasis and window")
     energy_floor: float = option(0.0, "floor on the energy", low=0)
     cepstral_lifter: float = option(22.0, "liftering constant; 0 for none", low=0)
+    mel_floor: float = option(
+        0.0, "share of the utterance's mean mel spectrum that is added before the log; not Kaldi's", low=0, neutral=0.0
+    )
     subtract_mean: bool = option(
         False, "subtract the utterance's mean, also from the energy that the VAD reads", neutral=False
     )
@@ -114,6 +117,10 @@ class Map:
     """MAP adaptation of the means (stage 4)."""
 
     relevance_factor: float = option(16.0, "frames at which data and UBM weigh the same", above=0)
+    posterior_scale: float = option(
+        1.0, "below 1, spreads each frame over more Gaussians; needs --stage 3", above=0, high=1, neutral=1.0
+    )
+    frame_subsampling: int = option(1, "take the statistics of every n-th speech frame", low=1, neutral=1)
 
 
 @dataclass(frozen=True)
@@ -168,6 +175,7 @@ class Sweep:
         (),
         f"any of {', '.join(METHODS)}. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
         f"If empty: {','.join(PAPERS_METHODS)}, and for short vectors also {','.join(SHORT_METHODS)}",
+        was=PAPERS_METHODS,
     )
     corank: tuple[int, ...] = option((16, 64, 256), "sizes of the nuisance subspace U, or `all`", low=1, takes_all=True)
     xi: tuple[float, ...] = option(
@@ -237,6 +245,9 @@ class Run:
 
     systems: tuple[str, ...] = option(
         (), "the default of run.sh's --systems; if empty, gsv, or vectors where there is no more"
+    )
+    streams: tuple[str, ...] = option(
+        (), "further front ends whose supervectors join those of gsv; each is a folder streams/NAME of conf files"
     )
     max_points: int = option(2000, "sweep points for one system", low=1)
     max_memory_gb: float = option(16.0, "estimated memory of one process", above=0)

@@ -1,6 +1,7 @@
 """Read layers of conf folders, each overriding the one before key by key."""
 
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any, TypeVar
 
 from vcsvm.conf.options import flag, parse_value, rules
 from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, OneSet, Sets
-from vcsvm.errors import Problems, nearest
+from vcsvm.errors import Problems, UserError, nearest
 from vcsvm.io.text import read_lines
 
 T = TypeVar("T")
 
 # Kaldi's launchers have a syntax of their own; their files are passed on unread.
 LAUNCHER_FILES = ("queue.conf", "slurm.conf")
+FRONT_END = "mfcc", "vad", "features", "ubm", "map"
 
 
 def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str]]:
@@ -66,6 +68,7 @@ class Settings:
     ) -> None:
         """`systems` has the section of each system that has one."""
         self.layers, self.problems, self._systems = list(layers), Problems(), systems
+        self._other_files = other_files
         self.sections = SECTIONS | {name: section for name, section in systems.items() if section}
         self._read: dict[tuple[type, str], Any] = {}
         self._per_set: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -93,6 +96,23 @@ class Settings:
         for section in self.sections.values():
             for system in ("", *self._systems):
                 self.get(section, system)
+
+    def stream_folders(self, name: str) -> list[Path]:
+        """The conf folders that a stream adds."""
+        folders = [folder for layer in self.layers if (folder := layer / "streams" / name).is_dir()]
+        if not folders or not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
+            known = [folder.name for layer in self.layers for folder in layer.glob("streams/*/")]
+            raise UserError(f"run.conf: --streams: no conf folder has streams/{name}{nearest(name, known)}")
+        for file in (file for folder in folders for file in folder.glob("*.conf") if file.stem not in FRONT_END):
+            raise UserError(f"{file}: a stream sets only {', '.join(FRONT_END)}")
+        return folders
+
+    def of_stream(self, name: str) -> "Settings":
+        own = Settings([*self.layers, *self.stream_folders(name)], self._systems, self._other_files)
+        for stem in FRONT_END:
+            own.get(self.sections[stem])
+        own.problems.stop_if_any()
+        return own
 
     def one_set(self, name: str) -> OneSet:
         return OneSet(**self._per_set.get(name, {}))

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from vcsvm.arrays import Array
-from vcsvm.conf.schema import Features
+from vcsvm.conf.schema import Features, Map
 from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.models import CENTRE_FILE
 from vcsvm.errors import UserError
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.features.mapping import FeatureMapping
@@ -73,25 +74,31 @@ def check_dimension(path: Path, found: int, dimension: int) -> None:
         )
 
 
-def compute_supervectors(folder: Path, name: str, ubm: str, relevance: float, into: str, frames: Any) -> list[Any]:
-    gmm, place = read_dubm(Path(ubm)), Path(into)
+def centre_file(ubm: Path, options: Map) -> Path:
+    """The mixture that supervectors are measured from."""
+    return ubm if options.posterior_scale == 1 else ubm.with_name(CENTRE_FILE)
+
+
+def compute_supervectors(folder: Path, name: str, ubm: str, options: Any, into: str, frames: Any) -> list[Any]:
+    settings, place = Map(**options), Path(into)
+    gmm, centre = read_dubm(Path(ubm)), read_dubm(centre_file(Path(ubm), settings))
     with writing_ark(place / f"vector.{name}.ark") as vectors, writing_ark(place / f"counts.{name}.ark") as counts:
         for utterance, speech in read_frames(**frames):
-            stats = gmm.statistics(speech)
-            vectors.write(utterance, supervector(gmm, stats, relevance))
+            stats = gmm.statistics(speech[:: settings.frame_subsampling], scale=settings.posterior_scale)
+            vectors.write(utterance, supervector(centre, stats, settings.relevance_factor))
             counts.write(utterance, stats.counts)
     return [vectors.entries, counts.entries]
 
 
 def accumulate(
-    launcher: Launcher, title: str, frames: Frames, ubm: Path, relevance: float, folder: Path, into: Path
+    launcher: Launcher, title: str, frames: Frames, ubm: Path, options: Map, folder: Path, into: Path
 ) -> list[dict[str, str]]:
     """Have jobs write each utterance's supervector and counts `into` a folder. Returns the entries of both."""
     check_dimension(ubm, read_dubm(ubm).means.shape[1], frames.dimension)
     prefix = "" if into == folder else f"{into.name}."
     parts = enumerate(shards(list(frames.counts), 32), 1)
     tasks = [Task(folder, f"{prefix}{n}", {"frames": frames.part(part)}) for n, part in parts]
-    results = launcher.run(title, compute_supervectors, tasks, {"ubm": ubm, "relevance": relevance, "into": into})
+    results = launcher.run(title, compute_supervectors, tasks, {"ubm": ubm, "options": vars(options), "into": into})
     return [{key: entry for result in results for key, entry in result[n].items()} for n in (0, 1)]
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from vcsvm.backend.back_end import BackEnd
 
 T = TypeVar("T")
-UBM_FILE = "final.dubm"
+UBM_FILE, CENTRE_FILE = "final.dubm", "centre.dubm"
 # Settings in which features may differ from those that a model was trained on.
 _FREE = ("--channel", "--dither", "--allow-downsample", "--allow-upsample")
 

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections import ChainMap
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vcsvm.conf.options import from_text, stamped
+from vcsvm.conf.options import as_text, from_text, stamped
 from vcsvm.conf.schema import Features, Map
 from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.models import UBM_FILE, ModelDir
+from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.launcher import Launcher
 
 if TYPE_CHECKING:
     from vcsvm.dirs.frames import Frames, StoredStatistics
 
+Chooser = Callable[[Iterable[str]], list[str]]
 
-def inherited_map(own: Map, given: Container[str], *feats: InputDir) -> Map:
-    """The settings of the first directory that holds supervectors, but for those `given` on the command line."""
-    earlier = next((from_text(Map, data.settings["map"]) for data in feats if "map" in data.settings), own)
-    return replace(earlier, **{name: value for name, value in vars(own).items() if name in given})
+
+def inherited_map(own: Map, given: Container[str], *earlier: InputDir | ModelDir) -> Map:
+    """Each setting from the command line if it is `given` there, else from the first input that was made with it."""
+    texts = ChainMap(*(source.settings.get("map", {}) for source in earlier), as_text(own))
+    return replace(from_text(Map, texts), **{name: value for name, value in vars(own).items() if name in given})
 
 
 @dataclass
@@ -32,6 +36,12 @@ class StatisticsOf:
 
     def __post_init__(self) -> None:
         self.model.check_front_end(self.feats)
+        centred = from_text(Map, self.model.settings.get("map", {})).posterior_scale
+        if self.options.posterior_scale not in (1, centred):
+            raise UserError(
+                f"{self.model.path} is for --posterior-scale={centred:g}; give steps/train_ubm.py the scale "
+                f"{self.options.posterior_scale:g}, which does not train it again"
+            )
         stamp = self.feats.stamp
         self.at_hand = "counts.scp" in stamp.get("files", ()) and stamp["key"] == self.output(Path()).key
 
@@ -48,13 +58,22 @@ class StatisticsOf:
 
         return Frames(self.feats, self.model.get(Features, "features"), self.model.path)
 
-    def stored(self, launcher: Launcher, folder: Path, name: str = "statistics") -> StoredStatistics:
-        """Unless they are at hand, jobs put them into the scratch part of the unfinished output `folder`."""
-        from vcsvm.dirs.frames import StoredStatistics, accumulate
+    def stored(
+        self, launcher: Launcher, folder: Path, name: str = "statistics", choose: Chooser = list
+    ) -> StoredStatistics:
+        """Those of the utterances that `choose` picks from all with speech.
 
-        ubm, relevance, into = self.model.path / UBM_FILE, self.options.relevance_factor, scratch(folder) / name
+        Unless they are at hand, jobs put them into the scratch part of the unfinished output `folder`.
+        """
+        from vcsvm.dirs.frames import StoredStatistics, accumulate, centre_file
+
+        ubm, into = self.model.path / UBM_FILE, scratch(folder) / name
+        origin = str(centre_file(ubm, self.options)), self.options.relevance_factor
         if self.at_hand:
-            return StoredStatistics(str(ubm), relevance, "", *map(self.feats.stored, ("vector.scp", "counts.scp")))
+            whole = StoredStatistics(*origin, "", *map(self.feats.stored, ("vector.scp", "counts.scp")))
+            return StoredStatistics(**whole.part(choose(whole.vectors)))
         into.mkdir(exist_ok=True)
-        entries = accumulate(launcher, f"{name} {self.feats.name}", self.frames(), ubm, relevance, folder, into)
-        return StoredStatistics(str(ubm), relevance, str(into), *entries)
+        frames = self.frames()
+        frames.counts = {utterance: frames.counts[utterance] for utterance in choose(frames.counts)}
+        entries = accumulate(launcher, f"{name} {self.feats.name}", frames, ubm, self.options, folder, into)
+        return StoredStatistics(*origin, str(into), *entries)

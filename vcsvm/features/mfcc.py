@@ -22,7 +22,7 @@ def _mel(hertz: Array | float) -> Array:
 
 @dataclass(frozen=True)
 class MfccExtractor:
-    """The fields are the options of compute-mfcc-feats."""
+    """The fields are the options of compute-mfcc-feats, and our own `mel_floor`."""
 
     sample_frequency: float
     frame_length: float
@@ -43,6 +43,7 @@ class MfccExtractor:
     energy_floor: float
     cepstral_lifter: float
     subtract_mean: bool
+    mel_floor: float
 
     @classmethod
     def of(cls, options: object) -> "MfccExtractor":
@@ -140,6 +141,8 @@ class MfccExtractor:
             np.square(spectrum, out=spectrum)
             power = np.add(spectrum[: len(filters)], spectrum[len(filters) :], out=spectrum[: len(filters)])
             np.matmul(power.T, filters, out=mel[part])
+        if self.mel_floor and len(mel):
+            mel += np.float32(self.mel_floor) * mel.mean(axis=0)
         cepstra = np.log(np.maximum(mel, _EPSILON, out=mel), out=mel) @ dct
         if self.use_energy:
             cepstra[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))

@@ -76,7 +76,7 @@ class DiagGmm:
         """Densities are taken relative to the reference, so most frames need no search for their peak."""
         return (self._polynomials(self._origin) - self._reference[:, None]).astype(np.float32, order="C")
 
-    def _log_densities(self, frames: Array) -> Iterator[tuple[Array, Array]]:
+    def _log_densities(self, frames: Array, natural: Array) -> Iterator[tuple[Array, Array]]:
         """For each block, [1, x, x²] and the (frames, gaussians) relative log densities. Buffers are reused."""
         size, dimension = min(max(_BLOCK_VALUES // len(self.weights), 256), 1024), frames.shape[1]
         expanded = np.ones((min(size, len(frames)), 1 + 2 * dimension), np.float32)
@@ -86,20 +86,24 @@ class DiagGmm:
             block = expanded[: len(centred)]
             block[:, 1 : 1 + dimension] = centred
             block[:, 1 + dimension :] = np.square(centred, out=centred)
-            yield block, np.matmul(block, self._natural, out=densities[: len(block)])
+            yield block, np.matmul(block, natural, out=densities[: len(block)])
 
-    def statistics(self, frames: Array, second_order: bool = False) -> Statistics:
-        """The E-step on (frames, dimension). Call it for each utterance, so that sums do not depend on sharding."""
+    def statistics(self, frames: Array, second_order: bool = False, scale: float = 1.0) -> Statistics:
+        """The E-step on (frames, dimension). Call it for each utterance, so that sums do not depend on sharding.
+
+        The joint log densities are multiplied by `scale`, which leaves the likelihood without meaning unless it is 1.
+        """
+        natural = self._natural if scale == 1 else self._natural * np.float32(scale)
         dimension = frames.shape[1]
         width = 1 + dimension * (1 + second_order)
         sums, log_likelihood = np.zeros((width, len(self.weights))), 0.0
         ones = np.ones(len(self.weights), np.float32)
-        for block, posteriors in self._log_densities(frames):
+        for block, posteriors in self._log_densities(frames, natural):
             np.exp(np.clip(posteriors, -_LOG_LIMIT, _LOG_LIMIT + 1, out=posteriors), out=posteriors)
             total = posteriors @ ones
             # Where the clipping could matter, the frame is done again, relative to its own peak.
             if len(odd := np.flatnonzero((total < _LOWEST_TOTAL) | (total > np.exp(_LOG_LIMIT)))):
-                densities = block[odd] @ self._natural
+                densities = block[odd] @ natural
                 peak = densities.max(axis=1, keepdims=True)
                 posteriors[odd] = redone = np.exp(np.clip(densities - peak, -_LOG_LIMIT, 0))
                 total[odd] = redone @ ones
@@ -119,7 +123,7 @@ class DiagGmm:
         count = min(count, len(self.weights))
         indices, values = np.empty((len(frames), count), np.intp), np.empty((len(frames), count), np.float32)
         done = 0
-        for _, densities in self._log_densities(frames):
+        for _, densities in self._log_densities(frames, self._natural):
             rows = np.arange(len(densities))
             for rank in range(count):
                 best = densities.argmax(axis=1)

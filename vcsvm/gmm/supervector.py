@@ -22,3 +22,9 @@ def whitened_statistics(ubm: DiagGmm, supervectors: Array, counts: Array, releva
     """
     scale = ((counts + relevance) / np.sqrt(ubm.weights)).astype(supervectors.dtype)
     return supervectors.reshape(len(counts), *ubm.means.shape) * scale[:, :, None]
+
+
+def centre_of(ubm: DiagGmm, stats: Statistics) -> DiagGmm:
+    """What stands in for the UBM in the functions above, given the tempered statistics of its training set."""
+    counts = stats.counts + 1e-3  # A Gaussian that no frame reaches keeps its mean.
+    return DiagGmm(counts / counts.sum(), (stats.first + 1e-3 * ubm.means) / counts[:, None], ubm.variances)

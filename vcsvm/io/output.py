@@ -102,7 +102,7 @@ class Output:
             if name not in stamp["files"] and (folder / name).exists() and (folder / name).read_bytes() != content:
                 raise UserError(f"{folder / name} is not vcsvm's own and would be overwritten; move it, and run again")
             if had.get(name) != sums[name] or not (folder / name).exists():
-                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 write_text(folder / name, content)
         for name in had.keys() - sums.keys():
             (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Join the supervectors of several streams, which averages their kernels. OUT becomes a data dir with vector.scp.
+
+Each stream is centred, and scaled to unit length. An utterance that is silent in only some has zeros there.
+"""
+
+import argparse
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import _environment  # noqa: F401
+
+from vcsvm.dirs.data import InputDir, write_scp
+from vcsvm.dirs.models import check_same_space
+from vcsvm.errors import UserError, first_few
+from vcsvm.io.files import digest, write_lines
+from vcsvm.io.output import Output, scratch
+from vcsvm.jobs.tasks import Task, shards
+from vcsvm.step import Step, path
+
+
+def average(folder: Path, name: str, root: str, entries: dict[str, str]) -> None:
+    import numpy as np
+
+    from vcsvm.io import npy
+    from vcsvm.io.ark import read_all
+
+    total = sum((values for _, values in read_all(entries, root)), np.zeros(1))
+    npy.save(scratch(folder), **{name: total / len(entries)})
+
+
+def join(folder: Path, name: str, root: str, utterances: list[str], streams: list[dict[str, str]]) -> dict[str, str]:
+    import numpy as np
+
+    from vcsvm.backend.preparation import unit_length
+    from vcsvm.io import npy
+    from vcsvm.io.ark import read_all, writing_ark
+
+    means = [npy.load(scratch(folder), f"mean{n}") for n in range(len(streams))]
+    found = [dict(read_all(entries, root)) for entries in streams]
+    with writing_ark(folder / f"vector.{name}.ark") as ark:
+        for utterance in utterances:
+            parts = (own.get(utterance, mean) - mean for own, mean in zip(found, means, strict=True))
+            ark.write(utterance, np.concatenate([unit_length(part[None])[0] for part in parts]))
+    return ark.entries
+
+
+class JoinVectors(Step):
+    inputs: ClassVar = {"vectors+": "for each stream, a data dir with the vectors of the same utterances"}
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        about = "the vectors whose mean is subtracted; once for each stream, in their order"
+        parser.add_argument("--centre", type=path, action="append", required=True, metavar="DIR", help=about)
+
+    @cached_property
+    def streams(self) -> list[InputDir]:
+        return [self.data_dir(folder) for folder in self.arguments.vectors]
+
+    @cached_property
+    def centres(self) -> list[InputDir]:
+        if len(self.arguments.centre) != len(self.streams):
+            raise UserError(f"{len(self.streams)} streams need as many --centre, not {len(self.arguments.centre)}")
+        return [self.data_dir(folder) for folder in self.arguments.centre]
+
+    def plan(self) -> Output:
+        for stream, centre in zip(self.streams, self.centres, strict=True):
+            check_same_space(stream, centre.about, centre.path)
+        first, space = self.streams[0], digest([centre.identity("vectors") for centre in self.centres])
+        settings = dict(first.settings)
+        for number, stream in enumerate(self.streams[1:], 2):
+            for name, values in stream.settings.items():
+                if own := {key: v for key, v in values.items() if v != first.settings.get(name, {}).get(key)}:
+                    settings[f"streams/{number}/{name}"] = own
+        inputs = {"streams": digest([stream.identity("vectors") for stream in self.streams]), "centres": space}
+        about = self.about(settings, system=first.about.get("system", "vectors"), space=space)
+        return Output(self.out, 1, {}, inputs, about, first.labels())
+
+    def make(self, folder: Path) -> None:
+        known = [{*stream.vectors.entries, *stream.silent} for stream in self.streams]
+        for stream, own in zip(self.streams, known, strict=True):
+            if odd := sorted(own ^ known[0]):
+                raise UserError(
+                    f"{stream.path} and {self.streams[0].path} differ in their utterances: {first_few(odd)}"
+                )
+        tasks = [Task(folder, f"mean{n}", {"entries": c.vectors.entries}) for n, c in enumerate(self.centres)]
+        self.launcher.run(f"centres {self.out.name}", average, tasks, {"root": self.arguments.root})
+        tables, tasks = [stream.vectors.entries for stream in self.streams], []
+        spoken = sorted(set().union(*tables))
+        for n, part in enumerate(shards(spoken), 1):
+            streams = [{u: table[u] for u in part if u in table} for table in tables]
+            tasks.append(Task(folder, str(n), {"utterances": part, "streams": streams}))
+        results = self.launcher.run(f"join {self.out.name}", join, tasks, {"root": self.arguments.root})
+        write_scp(folder / "vector.scp", self.out, results)
+        write_lines(folder / "silent", sorted(known[0].difference(spoken)))
+
+
+if __name__ == "__main__":
+    JoinVectors.main()
