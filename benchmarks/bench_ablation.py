@@ -8,7 +8,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 import pandas as pd
-from measuring import conf_folder, recipe
+from measuring import LIKE_KALDI, conf_folder, recipe
 
 from vcsvm.errors import run_program
 from vcsvm.recipes import root
@@ -41,7 +41,8 @@ def main() -> None:
     data, rows = parser.parse_args().data, []
     with tempfile.TemporaryDirectory() as folder:
         for n, (name, files) in enumerate(VARIANTS.items()):
-            conf, exp = conf_folder(Path(folder) / f"conf{n}", **COMMON | files), Path(folder) / "exp"
+            own = {file: f"{LIKE_KALDI.get(file, '')} {options}" for file, options in (COMMON | files).items()}
+            conf, exp = conf_folder(Path(folder) / f"conf{n}", **LIKE_KALDI | own), Path(folder) / "exp"
             if name == PAPER:
                 shutil.copytree(root() / "conf" / "paper", conf, dirs_exist_ok=True)
             recipe("--data", data, "--exp", exp, "--conf", conf)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import _environment  # noqa: F401
-from measuring import compare, conf_folder, recipe
+from measuring import LIKE_KALDI, compare, conf_folder, recipe
 
 from vcsvm.errors import run_program
 
@@ -18,7 +18,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         conf = conf_folder(
-            Path(name) / "conf", sweep="--methods=vcsvm-weighted --corank=256 --xi=3", sets="--eval=eval"
+            Path(name) / "conf", sweep="--methods=vcsvm-weighted --corank=256 --xi=3", sets="--eval=eval", **LIKE_KALDI
         )
         seconds, memory = recipe(
             "--data", options.data, "--exp", Path(name) / "exp", "--conf", conf, "--nj", 2, "--stop-stage", 8

@@ -9,7 +9,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 from generated_data import nist_size, voxceleb_size
-from measuring import conf_folder, recipe, watch
+from measuring import LIKE_KALDI, conf_folder, recipe, watch
 
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import run_program
@@ -38,7 +38,7 @@ def audio(folder: Path, data: Path, count: int) -> None:
     names = {"train": [f"u{n:06d}" for n in range(count)], "dev": [f"d{n}" for n in range(10)]}
     for name, utterances in names.items():
         write_data_dir(folder / "data" / name, {"wav.scp": dict(zip(utterances, itertools.cycle(audio_of.values())))})
-    options = "--data", folder / "data", "--exp", folder / "exp"
+    options = "--data", folder / "data", "--exp", folder / "exp", "--conf", conf_folder(folder / "conf", **LIKE_KALDI)
     for stage in (2, 3, 4):
         report(f"stage {stage}, {count} utterances", recipe(*options, "--stage", stage, "--stop-stage", stage))
 

@@ -14,6 +14,12 @@ from vcsvm.jobs.machine import KEEP_MEMORY, thread_environment
 from vcsvm.jobs.tasks import Task
 from vcsvm.recipes import root
 
+# Kaldi's sizes and front end, with plain MAP adaptation, for conf_folder.
+LIKE_KALDI = {
+    "features": "--norm-window=300",
+    "ubm": "--num-gauss=512",
+    "map": "--relevance-factor=16 --posterior-scale=1",
+}
 ONE_THREAD = os.environ | thread_environment(1)
 
 

@@ -68,7 +68,7 @@ class ScoreGmm(ScoringStep):
         "feats": "a data dir with the feats.scp and vad.scp of the tests, and usually of the enrolment",
         "trials": "the trial list",
     }
-    keys: ClassVar = {Gmm: (), Map: ("relevance_factor",)}
+    keys: ClassVar = {Gmm: ()}
 
     @property
     def system(self) -> str:
@@ -83,10 +83,10 @@ class ScoreGmm(ScoringStep):
     def statistics(self) -> list[StatisticsOf]:
         """Of the tests, then of the enrolment if that has its own directory."""
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
-        options = inherited_map(self.get(Map), self.given, *reversed(self.sides))
+        options = inherited_map(self.get(Map), (), *reversed(self.sides))
         # A likelihood ratio needs the true posteriors, whatever suits supervectors.
-        relevance = self.get(Gmm).gmm_relevance_factor or options.relevance_factor
-        return [StatisticsOf(ubm, side, Map(relevance)) for side in self.sides]
+        relevance = self.get(Gmm).relevance_factor or options.relevance_factor
+        return [StatisticsOf(ubm, side, Map(relevance, posterior_scale=1.0)) for side in self.sides]
 
     @cached_property
     def cohort(self) -> StatisticsOf | None:

@@ -17,7 +17,7 @@ def loaded(scp):
 
 def test_tempered_supervectors_and_joined_streams(audio, tmp_path):
     settings = {"features": "--norm=none", "ubm": "--subsample=1 --num-gauss=8", "sets": "--eval="}
-    audio.set(**settings)
+    audio.set(**settings, map="--posterior-scale=1")
     audio.run("--systems", "gsv,gmm", "--stop-stage", 7)
     exp, baseline = audio.exp, {key: s for key, s in all_scores(audio.exp).items() if key[0] == "gmm"}
     write_conf(audio.conf / "streams/wide", mfcc="--frame-length=30 --num-ceps=12 --mel-floor=0.1")
@@ -42,7 +42,7 @@ def test_tempered_supervectors_and_joined_streams(audio, tmp_path):
     counts, first = (sum(parts) for parts in [*zip(*statistics("train", 1), strict=True)][1:])
     found = loaded(exp / "gsv/vectors/dev/vector.scp")
     for utterance, n, f in statistics("dev", 2):
-        expected = (f - n * first / counts) / (n + 16) * np.sqrt(counts / counts.sum() / ubm.variances)
+        expected = (f - n * first / counts) / (n + 2) * np.sqrt(counts / counts.sum() / ubm.variances)
         assert found[utterance] == pytest.approx(expected.ravel(), abs=1e-4)
 
     def kernel(folder, centred):

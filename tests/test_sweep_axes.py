@@ -38,7 +38,8 @@ def test_lists_of_svm_conf_are_axes_and_a_second_value_keeps_the_first(vectors):
 
 def test_short_vectors_get_more_methods_by_default_and_the_papers_points_keep_their_names():
     long, short = ({p.name for p in swept_points(Sweep(), Svm(), "", 2000, own)} for own in (False, True))
-    assert {"none", "nap_corank16", "vcsvm-combined_corank64_xi3_gammainf"} < long < short
+    assert {"none", "nap_corank16", "vcsvm-combined_corank64_xi3_gammainf"} < long & short
+    assert {name.split("_")[0] for name in long - short} == {"cosine-combined"}
     assert {name.split("_")[0] for name in short - long} == {"vcsvm-graded", "cosine", "cosine-graded", "plda"}
 
 

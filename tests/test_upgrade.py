@@ -6,7 +6,17 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import CHECKOUT, all_scores, assert_same_scores, results, run, speaker_vectors
+from helpers import (
+    CHECKOUT,
+    all_scores,
+    assert_same_scores,
+    call,
+    recipe_directory,
+    results,
+    run,
+    speaker_vectors,
+    write_conf,
+)
 
 from vcsvm import Backend, Models
 
@@ -50,9 +60,26 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     assert "done in" not in run("--exp", exp)
     assert [path.stat().st_mtime_ns for path in stored] == times and scores.items() <= all_scores(exp).items()
 
+    settings["features"] += " --norm-window=300"
+    audio.set(
+        **settings, sweep="--xi=3,10", map="--relevance-factor=16 --posterior-scale=1", gmm="--relevance-factor=0"
+    )
     run(*places, "--exp", exp.with_name("new"), "--stop-stage", 8)
     anew = all_scores(exp.with_name("new"))
     assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 1e-5)
+
+
+def test_an_experiment_keeps_its_methods_until_the_user_names_others(release, vectors, tmp_path):
+    conf = write_conf(tmp_path / "few", sweep="--corank=4 --xi=3 --gamma=1 --alpha=0.5")
+    release("./run.sh", "--data", vectors.data, "--conf", conf, "--exp", vectors.exp, "--stop-stage", 7)
+    scores, own = all_scores(vectors.exp), recipe_directory(tmp_path / "own")
+    again = own / "run.sh", "--exp", vectors.exp, "--stage", 7, "--stop-stage", 7
+    environment = {name: value for name, value in os.environ.items() if name not in ("VCSVM_ROOT", "PYTHONPATH")}
+    call(*again, env=environment)
+    assert all_scores(vectors.exp) == scores
+    write_conf(own / "conf", sweep="--methods=none,plda")
+    call(*again, env=environment)
+    assert {key[2] for key in all_scores(vectors.exp).keys() - scores} == {"plda_lda0"}
 
 
 @pytest.mark.parametrize("dimension", [20, 1100])

@@ -18,7 +18,7 @@ from vcsvm.experiment import Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
 from vcsvm.recipes import Recipe, root
-from vcsvm.systems import checked_systems
+from vcsvm.systems import all_sections, checked_systems
 
 
 def stage_number(text: str) -> int:
@@ -102,7 +102,7 @@ def main() -> None:
     )
     experiment = updated(Experiment.read(exp), recipe, options)
     if experiment.kept:
-        write_layer(Path(experiment.kept_layer), experiment.kept, root() / "conf")
+        write_layer(Path(experiment.kept_layer), experiment.kept, root() / "conf", all_sections())
     if options.stage or not experiment.prepares_data:
         require_prepared(experiment)
     cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))

@@ -14,6 +14,7 @@ from vcsvm.errors import Problems
 from vcsvm.io.files import write_json
 from vcsvm.io.output import read_stamp, read_versioned
 from vcsvm.recipes import Recipe, root
+from vcsvm.systems import all_sections
 
 FILE = "experiment.json"
 FORMAT = 2
@@ -39,7 +40,7 @@ class Experiment:
     @classmethod
     def read(cls, exp: Path) -> "Experiment":
         known = cls(**read_versioned(exp / FILE, FORMAT))
-        known.kept = of_format_1(exp) if known.vcsvm_format == 1 else known.kept
+        known.kept = of_format_1(exp, all_sections()) if known.vcsvm_format == 1 else known.kept
         known.kept_layer = str(exp / ".kept_defaults") if known.kept else ""
         return known
 

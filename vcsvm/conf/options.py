@@ -133,10 +133,10 @@ def stamped(options: Any, *names: str) -> dict[str, str]:
 
 
 def from_text(section: type[T], texts: Mapping[str, str]) -> T:
-    """The section that as_text spelt."""
-    return section(
-        **{name: parse_value(section, name, texts[flag(name)]) for name in rules(section) if flag(name) in texts}
-    )
+    """The section that as_text spelt. An option that it lacks did nothing."""
+    neutral = {name: rule.neutral for name, rule in rules(section).items() if rule.neutral is not None}
+    given = {name: parse_value(section, name, texts[flag(name)]) for name in rules(section) if flag(name) in texts}
+    return section(**neutral | given)
 
 
 def add_options(parser: argparse.ArgumentParser, title: str, section: type, names: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from vcsvm.backend.points import NORMS
 from vcsvm.conf.options import option
 
 PAPERS_METHODS = "none", "nap", "vcsvm-equal", "vcsvm-weighted", "wccn", "vcsvm-speaker", "vcsvm-combined"
+LONG_METHODS = ("cosine-combined:xi=22:gamma=0/1:score-norm=as",)
 SHORT_METHODS = (
     "vcsvm-graded:xi=3/100:gamma=1/3/10:impostor-c=0.1/0.003/0.0003",
     "cosine",
@@ -95,7 +96,9 @@ class Features:
     feature_mapping: bool = option(False, "Reynolds's feature mapping; needs utt2chan in the UBM's set")
     mapping_num_gauss: int = option(256, "Gaussians in the root GMM of feature mapping", low=1)
     norm: str = option("mean", "what is normalised", choices=("none", "mean", "mean-variance"))
-    norm_window: int = option(300, "frames in a centred sliding window; 0 for the utterance's speech frames", low=0)
+    norm_window: int = option(
+        0, "frames in a centred sliding window; 0 for the utterance's speech frames", low=0, was=300
+    )
     min_frames: int = option(25, "an utterance with fewer speech frames counts as silent", low=1)
 
 
@@ -103,7 +106,7 @@ class Features:
 class Ubm:
     """The universal background model (stage 3)."""
 
-    num_gauss: int = option(512, "diagonal Gaussians", low=1)
+    num_gauss: int = option(256, "diagonal Gaussians", low=1, was=512)
     num_iters: int = option(8, "EM passes over the whole set, after growing the mixture", low=1)
     subsample: int = option(5, "train on every n-th speech frame", low=1)
     init_frames: int = option(200000, "frames on which the mixture is grown by splitting", low=1000)
@@ -116,9 +119,9 @@ class Ubm:
 class Map:
     """MAP adaptation of the means (stage 4)."""
 
-    relevance_factor: float = option(16.0, "frames at which data and UBM weigh the same", above=0)
+    relevance_factor: float = option(2.0, "frames at which data and UBM weigh the same", above=0, was=16.0)
     posterior_scale: float = option(
-        1.0, "below 1, spreads each frame over more Gaussians; needs --stage 3", above=0, high=1, neutral=1.0
+        0.4, "below 1, spreads each frame over more Gaussians; from stage 3 on", above=0, high=1, neutral=1.0, was=1.0
     )
     frame_subsampling: int = option(1, "take the statistics of every n-th speech frame", low=1, neutral=1)
 
@@ -174,7 +177,8 @@ class Sweep:
     methods: tuple[str, ...] = option(
         (),
         f"any of {', '.join(METHODS)}. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
-        f"If empty: {','.join(PAPERS_METHODS)}, and for short vectors also {','.join(SHORT_METHODS)}",
+        f"If empty: {', '.join(PAPERS_METHODS)}; for supervectors also {', '.join(LONG_METHODS)}; "
+        f"for short vectors also {', '.join(SHORT_METHODS)}",
         was=PAPERS_METHODS,
     )
     corank: tuple[int, ...] = option((16, 64, 256), "sizes of the nuisance subspace U, or `all`", low=1, takes_all=True)

@@ -8,7 +8,7 @@ from typing import Any
 from vcsvm.backend.methods import AXES, METHODS, SCORING_AXES
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import parse_value
-from vcsvm.conf.schema import PAPERS_METHODS, SHORT_METHODS, Svm, Sweep
+from vcsvm.conf.schema import LONG_METHODS, PAPERS_METHODS, SHORT_METHODS, Svm, Sweep
 from vcsvm.errors import UserError, nearest
 
 
@@ -62,7 +62,7 @@ def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
 def swept_points(sweep: Sweep, svm: Svm, system: str, limit: int, short: bool) -> list[Point]:
     """The grid from which each method's best point is chosen. `short` says whether the vectors are."""
     grids, size = [], 0
-    for text in sweep.methods or PAPERS_METHODS + SHORT_METHODS * short:
+    for text in sweep.methods or PAPERS_METHODS + (SHORT_METHODS if short else LONG_METHODS):
         method, own = _lists(text, "sweep.conf: --methods", svm)
         grids.append((method, lists := {axis: getattr(sweep, axis) for axis in METHODS[method].axes} | own))
         if empty := [axis for axis, values in lists.items() if not values]:

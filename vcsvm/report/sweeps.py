@@ -112,7 +112,7 @@ def heat_map_figure(eers: Eers, tuned: Point, title: str) -> Figure:
     grids = np.array([[[eers.get(point, np.nan) for point in row] for row in panel] for panel in points])
     # One bad corner, usually γ = ∞, must not flatten the rest.
     low, high = np.nanmin(grids), max(np.nanquantile(grids, 0.75), np.nanmin(grids) + 0.01)
-    figure, panels = _panels(len(coranks), title, 2.3)
+    figure, panels = _panels(len(coranks), f"{tuned.method}: {title}", 2.3)
     for axes, corank, grid in zip(panels, coranks, grids, strict=True):
         image = axes.imshow(grid, origin="lower", aspect="auto", cmap="cividis_r", vmin=low, vmax=high)
         if max(grid.shape) <= _MAX_TICKS:

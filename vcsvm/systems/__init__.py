@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from vcsvm.conf.schema import SECTIONS
 from vcsvm.errors import UserError, nearest
 
 
@@ -46,6 +47,11 @@ class System:
 def all_systems() -> dict[str, System]:
     names = [module.name for module in pkgutil.iter_modules(__path__)]
     return {name: importlib.import_module(f"{__name__}.{name}").SYSTEM for name in names}
+
+
+def all_sections() -> dict[str, type]:
+    """The conf sections, with those of the systems."""
+    return SECTIONS | {name: system.options for name, system in all_systems().items() if system.options}
 
 
 def system_named(name: str) -> System:
