@@ -20,8 +20,7 @@ WHOLE_LIMIT = 10_000  # Impostors. There, one whole QP takes 4 GB and several mi
 # For vectors of about unit length, one whole class is at the bound below this reach. The weights, and the distance of
 # the bias from a whole number, are then proportional to it. Solved directly, they would drown in rounding.
 _PROPORTIONAL = 1e-5
-# The α of the impostors add up to about 3, so below this box a hundred or more may be at the bound.
-_SOFT = 0.03
+_SOFT = 0.08  # Below this share of the enrolment's box, hundreds of impostors may be at the bound.
 
 
 @dataclass
@@ -71,7 +70,7 @@ def train_svms(
     box = Box(c, impostor_c or c, kernel.impostors)
     shrink = min(1.0, box.reach / _PROPORTIONAL)
     box = Box(box.enrolment / shrink, box.impostor / shrink, box.impostors)
-    kind = SoftSearch if box.impostor < _SOFT * min(1.0, box.enrolment) else HardSearch
+    kind = SoftSearch if box.impostor < _SOFT * box.enrolment else HardSearch
     trained = []
     for part in blocks(len(enrolments), max(1, min(256, kind.scores_at_once // kernel.impostors))):
         searches = [
