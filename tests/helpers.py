@@ -1,6 +1,7 @@
 """Running the product as a user does, and the data to run it on."""
 
 import atexit
+import compileall
 import contextlib
 import os
 import shutil
@@ -23,6 +24,7 @@ def recipe_directory(folder):
     with contextlib.redirect_stdout(None):
         init(folder)
     shutil.copytree(CHECKOUT / "vcsvm", folder / "vcsvm")
+    compileall.compile_dir(folder, quiet=2)  # Python may have been told to keep no byte code, which slows every step.
     put(folder / "cmd.sh", ["export cmd=utils/run.py"])
     for path in folder.glob("conf/*.conf"):
         path.unlink()

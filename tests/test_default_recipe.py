@@ -19,7 +19,7 @@ def local(tmp_path_factory):
 
 def test_compensation_shows_and_the_data_is_called_simulated(local):
     eer = results(local).query("set == 'eval'").set_index("method").eer
-    assert len(eer) == 7 and eer["none"] > 3 and max(eer["nap"], eer["vcsvm-weighted"]) < 0.8 * eer["none"]
+    assert len(eer) == 8 and eer["none"] > 3 and max(eer["nap"], eer["vcsvm-weighted"]) < 0.8 * eer["none"]
     assert "Simulated" in (local / "report/RESULTS.md").read_text() and (local / "report/gamma_gsv.png").exists()
 
 

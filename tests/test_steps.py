@@ -76,7 +76,7 @@ def test_steps_refuse_inputs_that_do_not_belong_together(spoken, tmp_path):
     call("steps/make_mfcc.py", "--low-freq", 300, data / "dev", out / "mfcc")
     call("steps/compute_vad.py", out / "mfcc", out / "vad")
     assert not list((out / "vad").glob("feats*.ark"))
-    call("steps/extract_vectors.py", "--relevance-factor=2", exp / "ubm", exp / "vad/dev", out / "other")
+    call("steps/extract_vectors.py", "--relevance-factor=5", exp / "ubm", exp / "vad/dev", out / "other")
     back_end, trials = exp / "gsv/subspaces", data / "dev/trials"
     call("steps/train_subspaces.py", exp / "gsv/vectors/dev", out / "leaky")
     for words, arguments in {

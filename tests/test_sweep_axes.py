@@ -48,10 +48,14 @@ def test_a_method_with_lists_of_its_own():
     points = swept_points(sweep, svm, "", 6, True)
     assert [p.name for p in points][3:] == ["vcsvm-graded_xiinf_gamma1_c2_impostor-c0.01", "none_c1", "none_c2"]
     assert all(p.selectable for p in points) and parse_points([p.text for p in points], "", svm) == points
-    for methods, words in (("cosine:c=1", "any of score-norm"), ("nap:corank=", "expected AXIS"), ("nop", "nap")):
+    for methods, words in (
+        ("cosine:c=1", "also have score-norm"),
+        ("nap:corank=", "expected nap:corank=VALUE"),
+        ("nop", "nap"),
+    ):
         with pytest.raises(UserError, match=words):
             swept_points(Sweep(methods=(methods,)), svm, "", 99, True)
-    with pytest.raises(UserError, match="give 6 points"):
+    with pytest.raises(UserError, match="gives 6 points"):
         swept_points(sweep, svm, "", 5, True)
 
 

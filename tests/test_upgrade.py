@@ -1,5 +1,6 @@
 """What the release d9a3ef0 stored, made by that code."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -29,6 +30,7 @@ def release(tmp_path_factory):
     if archive.returncode:
         pytest.skip("this is no clone with the commit d9a3ef0")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    compileall.compile_dir(folder / "vcsvm", quiet=2)
     environment = os.environ | {"VCSVM_PYTHON": sys.executable, "PYTHONPATH": str(folder)}
     return lambda *command: subprocess.run(map(str, command), cwd=folder, env=environment, check=True)
 

@@ -25,6 +25,10 @@ def scoring_of(point: Point, svm: Svm) -> dict[str, Any]:
     return values | ({"impostor_c": values["impostor_c"] or values["c"]} if "c" in values else {})
 
 
+def _form(method: str) -> str:
+    return ":".join([method, *(f"{axis}=VALUE" for axis in METHODS[method].axes)])
+
+
 def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]:
     """From METHOD:AXIS=VALUE/VALUE:..."""
     method, *parts = text.split(":")
@@ -34,7 +38,8 @@ def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]
         given = {axis.replace("-", "_"): values for axis, _, values in (part.partition("=") for part in parts)}
         axes = [*METHODS[method].axes, *_scoring_lists(method, svm)]
         if given.keys() - set(axes) or not all(values.strip("/") for values in given.values()):
-            raise ValueError(f"expected AXIS=VALUE for any of {', '.join(axes).replace('_', '-')}")
+            scoring = ", ".join(_scoring_lists(method, svm)).replace("_", "-")
+            raise ValueError(f"expected {_form(method)}; it may also have {scoring}")
         section = {axis: Sweep if axis in AXES else Svm for axis in given}
         return method, {axis: parse_value(section[axis], axis, v.replace("/", ",")) for axis, v in given.items()}
     except ValueError as error:
@@ -53,8 +58,8 @@ def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
     points = []
     for text in texts:
         method, lists = _lists(text, option, svm)
-        if set(axes := METHODS[method].axes) - lists.keys():
-            raise UserError(f"{option}: '{text}': expected {':'.join([method, *(f'{axis}=VALUE' for axis in axes)])}")
+        if set(METHODS[method].axes) - lists.keys():
+            raise UserError(f"{option}: '{text}': expected {_form(method)}")
         points += _grid(method, lists, svm)
     return list(dict.fromkeys(points))
 
@@ -70,8 +75,8 @@ def swept_points(sweep: Sweep, svm: Svm, system: str, limit: int, short: bool) -
         size += math.prod(len(values) or 1 for values in (_scoring_lists(method, svm) | lists).values())
     if size > limit:
         raise UserError(
-            f"sweep.conf and svm.conf give {size} points for {system}, above --max-points={limit} in run.conf; "
-            "shorten the lists, or raise that"
+            f"the sweep gives {size} points for {system}, above --max-points={limit} in run.conf; "
+            "shorten the lists of sweep.conf and svm.conf, or raise that"
         )
     return list(dict.fromkeys(point for method, lists in grids for point in _grid(method, lists, svm)))
 
