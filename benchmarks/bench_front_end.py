@@ -12,7 +12,7 @@ import numpy as np
 from measuring import compare, job_seconds, program_seconds
 
 from vcsvm.arrays import seeded
-from vcsvm.conf.options import as_text
+from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import DataDir
 from vcsvm.errors import run_program
@@ -33,7 +33,7 @@ def mfcc(data: DataDir, folder: Path) -> dict[str, str]:
     write_table(folder / "wav.scp", {utterance: cut.audio for utterance, cut in cuts.items()})
     for options in (Mfcc(), Mfcc(dither=0.0)):
         task = Task(folder, "mfcc", {"root": data.root, "options": dataclasses.asdict(options), "cuts": cuts})
-        flags = [f"{name}={value}" for name, value in as_text(options).items()]
+        flags = [f"{name}={value}" for name, value in stamped(options).items()]
         kaldi = partial(
             program_seconds, "compute-mfcc-feats", *flags, f"scp:{folder}/wav.scp", f"ark:{folder}/kaldi.ark"
         )

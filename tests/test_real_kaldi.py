@@ -95,7 +95,7 @@ def test_we_read_what_kaldi_writes(audio, tmp_path):
     theirs = kaldi(f'gmm-global-get-frame-likes --average=true final.dubm "{train}" ark,t:-', audio.data)
     scores = []
     for model in ("final.dubm", "text.dubm"):
-        audio.set(ubm=f"--ubm-file={model} --subsample=1")
+        audio.set(ubm=f"--ubm-file={model} --subsample=1", features="--norm-window=300")
         audio.run("--systems", "gsv,vectors", "--stop-stage", 8, cwd=audio.data)
         scores.append(all_scores(audio.exp))
     assert_same_scores(*scores)
