@@ -57,7 +57,7 @@ def _total(parts: Iterable[Statistics]) -> Statistics:
     return functools.reduce(operator.add, parts)
 
 
-def accumulate(folder: Path, name: str, model: str, scale: float, sample: Any) -> None:
+def accumulate(folder: Path, name: str, model: str, sample: Any, scale: float = 1.0) -> None:
     gmm = DiagGmm(**load_bundle(model))
     stats = _total(gmm.statistics(frames, True, scale) for _, frames in read_all(sample, scratch(folder)))
     save_bundle(scratch(folder) / f"{name}.npz", **dataclasses.asdict(stats))
