@@ -1,12 +1,14 @@
 """What the steps share that start from the user's own data dir."""
 
 import argparse
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.data import InputDir, write_scp
 from vcsvm.io.text import read_lines
+from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import Step, path
 
 
@@ -27,3 +29,13 @@ class ImportingStep(Step):
             word.strip('"') for trials in lists for _, line in read_lines(trials) for word in line.split()
         }
         return data
+
+    def copy(
+        self, what: str, job: Callable[..., dict[str, str]], entries: Mapping[str, str], scp: Path, share: int
+    ) -> None:
+        """Have jobs copy at least `share` entries each, and list the copies in the unfinished output's `scp`."""
+        parts = enumerate(shards(list(entries), share), 1)
+        tasks = [Task(scp.parent, str(n), {"entries": {u: entries[u] for u in part}}) for n, part in parts]
+        write_scp(
+            scp, self.out, self.launcher.run(f"copy {what} {self.out.name}", job, tasks, {"root": self.data.root})
+        )

@@ -6,9 +6,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 from _importing import ImportingStep
 
-from vcsvm.dirs.data import write_scp
 from vcsvm.io.output import Output
-from vcsvm.jobs.tasks import Task, shards
 
 
 def copy_feats(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
@@ -27,11 +25,7 @@ class CopyFeats(ImportingStep):
         return Output(self.out, 1, {}, inputs, self.about(self.data.settings, **about), self.data.labels() | scps)
 
     def make(self, folder: Path) -> None:
-        entries = self.data.table_of("feats").entries
-        parts = enumerate(shards(list(entries), 32), 1)
-        tasks = [Task(folder, str(n), {"entries": {u: entries[u] for u in part}}) for n, part in parts]
-        results = self.launcher.run(f"copy features {self.out.name}", copy_feats, tasks, {"root": self.data.root})
-        write_scp(folder / "feats.scp", self.out, results)
+        self.copy("features", copy_feats, self.data.table_of("feats").entries, folder / "feats.scp", 32)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 from _importing import ImportingStep
 
-from vcsvm.dirs.data import write_scp
 from vcsvm.io.output import Output
-from vcsvm.jobs.tasks import Task, shards
 
 
 def copy_vectors(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
@@ -28,11 +26,7 @@ class CopyVectors(ImportingStep):
         return Output(self.out, 1, {}, {"vectors": data.vectors.fingerprint}, about, data.labels() | silent)
 
     def make(self, folder: Path) -> None:
-        entries = self.data.vectors.entries
-        parts = enumerate(shards(list(entries), 512), 1)
-        tasks = [Task(folder, str(n), {"entries": {u: entries[u] for u in part}}) for n, part in parts]
-        results = self.launcher.run(f"copy vectors {self.out.name}", copy_vectors, tasks, {"root": self.data.root})
-        write_scp(folder / "vector.scp", self.out, results)
+        self.copy("vectors", copy_vectors, self.data.vectors.entries, folder / "vector.scp", 512)
 
 
 if __name__ == "__main__":
