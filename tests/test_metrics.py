@@ -12,6 +12,7 @@ from sklearn.metrics import roc_curve
 
 from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import Calibration
+from vcsvm.evaluation.fusion import fuse
 from vcsvm.evaluation.metrics import REJECT, Costs, Roc, summarise
 
 
@@ -115,3 +116,28 @@ def test_intervals_cover_the_true_eer_in_about_95_percent_of_repeats():
         covered.append(low <= truth <= high)
     print(f"coverage {np.mean(covered):.3f}")
     assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_a_fusion_takes_a_part_that_helps_and_resists_those_that_only_fit_devs_speakers():
+    rng, prior, gains, harms = np.random.default_rng(0), 0.1, [], []
+
+    def parts(speakers):
+        model, test, target, scores = known_model(rng, speakers)
+        of_pairs = rng.normal(size=(6, speakers, speakers))[:, model, test]  # Nothing to do with the label.
+        return model, test, target, np.vstack([scores, of_pairs, rng.normal(2.6 * target)])
+
+    *_, truth, unseen = parts(150)
+    for _ in range(5):
+        model, test, target, scores = parts(12)
+        useless, helpful = slice(0, 7), [0, 7]
+        fused = (
+            fuse(scores[useless], target, prior, model, test).calibration,
+            Calibration.fit(scores[useless], target, prior),
+        )
+        harms.append([Roc.of(own(unseen[useless]), truth).eer() for own in fused])
+        fusion = fuse(scores[helpful], target, prior, model, test)
+        gains.append(Roc.of(fusion.calibration(unseen[helpful]), truth).eer())
+        assert Roc.of(fusion.held_out, target).eer() < Roc.of(scores[0], target).eer()
+    best, (ours, plain) = Roc.of(unseen[0], truth).eer(), np.mean(harms, axis=0)
+    assert ours < 1.03 * best < plain / 1.05
+    assert np.mean(gains) == pytest.approx(100 * stats.norm.cdf(-1.3 * 2**0.5), abs=0.5)

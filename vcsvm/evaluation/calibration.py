@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
 
 from vcsvm.arrays import Array
 from vcsvm.evaluation.metrics import REJECT
@@ -12,8 +11,17 @@ from vcsvm.evaluation.metrics import REJECT
 _RIDGE = 1e-7
 
 
-def _scored(scores: Array) -> Array:
+def has_speech(scores: Array) -> Array:
     return scores.min(axis=0) > REJECT
+
+
+def _trial_weights(target: Array, prior: float) -> Array:
+    return np.where(target, prior / target.sum(), (1 - prior) / (~target).sum())
+
+
+def trial_losses(llrs: Array, target: Array, prior: float) -> Array:
+    """Each trial's share of the loss that calibration minimises."""
+    return _trial_weights(target, prior) * np.logaddexp(0, (1 - 2.0 * target) * (llrs + np.log(prior / (1 - prior))))
 
 
 @dataclass(frozen=True)
@@ -24,16 +32,21 @@ class Calibration:
     offset: float
 
     @classmethod
-    def fit(cls, scores: Array, target: Array, prior: float) -> "Calibration":
-        """From (systems, trials) scores. Trials without speech are left out."""
-        scores, target = scores[:, _scored(scores)], target[_scored(scores)]
+    def fit(cls, scores: Array, target: Array, prior: float, penalties: Array | float = 0.0) -> "Calibration":
+        """From (systems, trials) scores. Trials without speech are left out.
+
+        `penalties` are on the squared weights of the standardised scores; an infinite one leaves its system out.
+        """
+        from scipy import optimize, special  # Slow to load, and applying a calibration does without.
+
+        scores, target = scores[:, has_speech(scores)], target[has_speech(scores)]
         if target.all() or not target.any():
             return cls(np.zeros(len(scores)), 0.0)
         mean, deviation = scores.mean(axis=1), np.maximum(scores.std(axis=1), 1e-15)
+        deviation = np.where(np.isinf(penalties), np.inf, deviation)
         signed = np.vstack([(scores - mean[:, None]) / deviation[:, None], np.ones(len(target))]) * (2.0 * target - 1)
-        weight = np.where(target, prior / target.sum(), (1 - prior) / (~target).sum())
-        log_odds = np.log(prior / (1 - prior))
-        ridge = np.append(np.full(len(scores), _RIDGE), 0)
+        weight, log_odds = _trial_weights(target, prior), np.log(prior / (1 - prior))
+        ridge = np.append(np.full(len(scores), _RIDGE) + np.minimum(penalties, 1), 0)
 
         def loss(theta: Array) -> tuple[float, Array]:
             margin = theta @ signed
@@ -54,5 +67,5 @@ class Calibration:
 
         A trial without speech is rejected, as by its raw score: it gets one less than the lowest ratio, and than zero.
         """
-        llrs, scored = self.weights @ scores + self.offset, _scored(scores)
+        llrs, scored = self.weights @ scores + self.offset, has_speech(scores)
         return np.where(scored, llrs, llrs[scored].min(initial=0) - 1)

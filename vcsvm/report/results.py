@@ -22,6 +22,7 @@ from vcsvm.dirs.scores import SCORES, ScoreDir
 from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import Calibration
+from vcsvm.evaluation.fusion import Fusion, fuse
 from vcsvm.evaluation.metrics import REJECT, summarise
 from vcsvm.evaluation.separation import tendency
 from vcsvm.io.files import digest
@@ -46,6 +47,9 @@ class Key(NamedTuple):
     @property
     def setting(self) -> str:
         return ", ".join(axis_value(*pair) for pair in self.point.values.items())
+
+
+FUSED = Key(FUSION, Point("logistic"))
 
 
 @dataclass
@@ -124,7 +128,16 @@ class Results:
         parts = self.parts if key.system == FUSION else [key]
         return np.stack([self.dirs[system][trial_set.name].scores(point) for system, point in parts])
 
+    @cached_property
+    def fusion(self) -> Fusion:
+        dev = self.sets[0]
+        (models, tests), trials = dev.linked_people(), dev.trials
+        scores = self.scores(FUSED, dev)
+        return fuse(scores, trials.target, self.costs.effective_prior, models[trials.model], tests[trials.test])
+
     def calibration(self, key: Key) -> Calibration:
+        if key == FUSED:
+            return self.fusion.calibration
         if key not in self._calibrations:
             dev = self.sets[0]
             self._calibrations[key] = Calibration.fit(
@@ -142,9 +155,11 @@ class Results:
         return self._bootstraps[trial_set.name]
 
     def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
-        """Scores and log-likelihood ratios."""
+        """Scores and log-likelihood ratios. On dev, a fusion's scores are cross-validated."""
         scores = self.scores(key, trial_set)
         llrs = self.calibration(key)(scores)
+        if key == FUSED and trial_set is self.sets[0]:
+            return self.fusion.held_out, llrs
         return np.where((scores > REJECT).all(axis=0), llrs, REJECT) if key.system == FUSION else scores[0], llrs
 
     def _is_selected(self, key: Key) -> bool:
@@ -153,7 +168,7 @@ class Results:
     @cached_property
     def shown(self) -> list[ResultRow]:
         keys = [Key(system, point) for system, tuning in self.tunings.items() for point in tuning.for_eval]
-        keys += [Key(FUSION, Point("logistic"))] if len(self.parts) > 1 else []
+        keys += [FUSED] if len(self.parts) > 1 else []
         shown = []
         for trial_set in self.sets:
             for key in keys:

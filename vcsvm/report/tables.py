@@ -135,9 +135,8 @@ def notes(results: Results) -> Iterator[str]:
         yield from _sweep_notes(results, system)
     if fusion := results.find(dev, FUSION, "logistic"):
         weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
-        yield (
-            "Fusion, trained on dev: " + ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted) + "."
-        )
+        parts = ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted)
+        yield f"Fusion, trained on dev: {parts}. Its EER and minimum costs there are cross-validated over speakers."
     elif fuse := results.options.fuse:
         yield f"There is no fusion, since this run lacks a part of --fuse={','.join(fuse)}."
 
