@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import _environment  # noqa: F401
 from _scoring import ScoringStep
@@ -16,13 +16,16 @@ from _scoring import ScoringStep
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
-from vcsvm.dirs.models import ModelDir
+from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import path
 from vcsvm.systems.gmm import Gmm
+
+if TYPE_CHECKING:
+    from vcsvm.backend.score_norm import Norm
 
 POINT = Point("none")
 
@@ -43,23 +46,20 @@ def adapt(folder: Path, _: str, statistics: list[Any], models: list[tuple[int, l
     npy.save(scratch(folder), offsets=offsets)
 
 
-def score_tests(folder: Path, _: str, ubm: str, top: int, cohort: int, frames: Any, models: list[list[int]]) -> Any:
-    """For each test, the scores of its `models`. The first `cohort` columns of the offsets are the cohort's."""
+def score_tests(folder: Path, name: str, ubm: str, top: int, frames: Any, cohort: int, models: list[list[int]]) -> None:
+    """For each test, the ratios of its `models`, and of the first `cohort` columns of the offsets."""
     import numpy as np
 
-    from vcsvm.backend.score_norm import moments
     from vcsvm.dirs.frames import read_frames
     from vcsvm.gmm.likelihood_ratio import AdaptedModels
     from vcsvm.io import npy
     from vcsvm.io.dubm import read_dubm
 
-    needed, results = np.unique(np.concatenate([np.arange(cohort), *models])), []
+    needed = np.unique(np.concatenate([np.arange(cohort), *models]).astype(np.intp))
     adapted = AdaptedModels(read_dubm(Path(ubm)), npy.load(scratch(folder), "offsets").take(needed, axis=2))
-    for (_, speech), own in zip(read_frames(**frames), models, strict=True):
-        ratios = adapted.score(speech, top)
-        mean, deviation = moments(ratios[None, :cohort])[:, 0] if cohort else (0, 1)
-        results.append(((ratios[np.searchsorted(needed, own)] - mean) / deviation).tolist())
-    return results
+    ratios = [adapted.score(speech, top) for _, speech in read_frames(**frames)]
+    own = np.concatenate([row[np.searchsorted(needed, wanted)] for row, wanted in zip(ratios, models, strict=True)])
+    npy.save_bundle(scratch(folder) / f"{name}.npz", own=own, cohort=np.stack([row[:cohort] for row in ratios], axis=1))
 
 
 class ScoreGmm(ScoringStep):
@@ -76,7 +76,7 @@ class ScoreGmm(ScoringStep):
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--cohort", type=path, default="", metavar="DIR", help="the features of T-norm's cohort")
+        parser.add_argument("--cohort", type=path, default="", metavar="DIR", help="the features of the cohort")
         super().add_arguments(parser)
 
     @cached_property
@@ -90,8 +90,8 @@ class ScoreGmm(ScoringStep):
 
     @cached_property
     def cohort(self) -> StatisticsOf | None:
-        if self.get(Gmm).t_norm and not self.arguments.cohort:
-            raise UserError("T-norm needs --cohort; or give --t-norm=false")
+        if self.get(Gmm).norm != "none" and not self.arguments.cohort:
+            raise UserError("score normalisation needs --cohort; or give --score-norm=none")
         folder, tests = self.arguments.cohort, self.statistics[0]
         return StatisticsOf(tests.model, self.data_dir(folder), tests.options) if folder else None
 
@@ -112,10 +112,10 @@ class ScoreGmm(ScoringStep):
         return {POINT: Output(self.out / POINT.name, 1, stamped(self.get(Gmm)), inputs)}
 
     def about_point(self, point: Point) -> dict[str, Any]:
-        return {"swept": True, "score_norm": "t" if self.get(Gmm).t_norm else "none"}
+        return {"swept": True, "score_norm": self.get(Gmm).norm}
 
-    def _adapt(self, folder: Path) -> tuple[list[list[str]], int, str]:
-        """Have a job adapt all models. Returns the utterances of the trials' models, the cohort's size, and the UBM."""
+    def _adapt(self, folder: Path) -> tuple[list[list[str]], list[str]]:
+        """Have a job adapt all models, the cohort's first. Returns the utterances of the others, and the cohort."""
         from vcsvm.backend.score_norm import choose_cohort
 
         used = set(self.trial_set.sides[1][1])
@@ -124,7 +124,7 @@ class ScoreGmm(ScoringStep):
         )
         enrolments = [[u for u in own if u in enrolled.vectors] for own in self.trial_set.enrolments]
         parts, chosen = [enrolled.part(enrolled.vectors)], []
-        if (cohort := self.cohort) and self.get(Gmm).t_norm:
+        if (cohort := self.cohort) and self.get(Gmm).norm != "none":
 
             def choose(utterances: Iterable[str]) -> list[str]:
                 names = list(utterances)
@@ -136,34 +136,63 @@ class ScoreGmm(ScoringStep):
             parts.append(stats.part(chosen))
         models = [(1, [utterance]) for utterance in chosen] + [(0, own) for own in enrolments]
         self.launcher.run_one(f"adapt gmm {self.out.name}", adapt, folder, statistics=parts, models=models)
-        return enrolments, len(chosen), enrolled.ubm
+        return enrolments, chosen
+
+    def _ratios(
+        self, folder: Path, name: str, side: StatisticsOf, models: Mapping[str, list[int]], cohort: int
+    ) -> tuple[Any, Any]:
+        """Of utterances, each with its models: their ratios in one row, and the (cohort, utterances) ones."""
+        import numpy as np
+
+        from vcsvm.io.npy import load_bundle
+
+        frames, parts = side.frames(), enumerate(shards(list(models), 16))
+        tasks = [
+            Task(folder, f"{name}{n}", {"frames": frames.part(part), "models": [models[u] for u in part]})
+            for n, part in parts
+        ]
+        shared = {"ubm": side.model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians, "cohort": cohort}
+        self.launcher.run(f"score gmm {self.out.name} {name}", score_tests, tasks, shared)
+        found = [load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
+        return np.hstack([part["own"] for part in found]), np.hstack([part["cohort"] for part in found])
+
+    def _model_moments(self, folder: Path, norm: "Norm", cohort: list[str]) -> tuple[Any, Any]:
+        """Those of the trials' models, and of the cohort's."""
+        from vcsvm.arrays import encode
+        from vcsvm.backend.score_norm import neutral
+
+        size, count = len(cohort), len(self.trial_set.trials.models)
+        if not (norm.by_model and self.cohort):
+            return neutral(count), neutral(size)
+        models, is_zt = {u: list(range(size, size + count)) for u in cohort}, norm.name == "zt"
+        ratios, among = self._ratios(folder, "cohort", self.cohort, models, size * is_zt)
+        speakers = encode([self.cohort.feats.person(u) or u for u in cohort])
+        if is_zt and not speakers.any():
+            raise UserError(f"{self.cohort.feats.path}: ZT-norm needs a cohort of several speakers")
+        return norm.of_models(ratios.reshape(size, count).T), norm.of_cohort(among, speakers) if is_zt else neutral(
+            size
+        )
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
         import numpy as np
 
+        from vcsvm.backend.score_norm import Norm, neutral
         from vcsvm.evaluation.metrics import REJECT
 
-        folder, trials, frames = (
-            outputs[POINT].begin(self.arguments.force),
-            self.trial_set.trials,
-            self.statistics[0].frames(),
-        )
-        enrolments, cohort, ubm = self._adapt(folder)
-        usable = np.flatnonzero(np.array([bool(own) for own in enrolments])[trials.model])
-        usable = usable[np.argsort(trials.test[usable], kind="stable")]
-        by_test = np.split(usable, np.searchsorted(trials.test[usable], np.arange(1, len(trials.tests))))
-        trials_of = {t: own for t, own in zip(trials.tests, by_test, strict=True) if t in frames.counts and len(own)}
-        parts, tasks = shards(list(trials_of), 16) if trials_of else [], []
-        for n, part in enumerate(parts):
-            models = [(trials.model[trials_of[test]] + cohort).tolist() for test in part]
-            tasks.append(Task(folder, f"tests{n}", {"frames": frames.part(part), "models": models}))
-        shared, scores = (
-            {"ubm": ubm, "top": self.get(Gmm).top_gaussians, "cohort": cohort},
-            np.full(len(trials), REJECT),
-        )
-        results = self.launcher.run(f"score gmm {self.out.name}", score_tests, tasks, shared)
-        for test, values in zip(trials_of, (values for part in results for values in part), strict=True):
-            scores[trials_of[test]] = values
+        folder, trials = outputs[POINT].begin(self.arguments.force), self.trial_set.trials
+        norm, (enrolments, cohort) = Norm(self.get(Gmm).norm, self.get(Gmm).cohort_top), self._adapt(folder)
+        counts, scores = self.statistics[0].frames().counts, np.full(len(trials), REJECT)
+        spoken = np.array([test in counts for test in trials.tests])
+        usable = np.flatnonzero(np.array([bool(own) for own in enrolments])[trials.model] & spoken[trials.test])
+        if len(usable):
+            usable = usable[np.argsort(trials.test[usable], kind="stable")]
+            tests, starts, column = np.unique(trials.test[usable], return_index=True, return_inverse=True)
+            columns = np.split(trials.model[usable] + len(cohort), starts[1:])
+            models = {trials.tests[test]: own.tolist() for test, own in zip(tests, columns, strict=True)}
+            by_model, own = self._model_moments(folder, norm, cohort)
+            ratios, of_cohort = self._ratios(folder, "tests", self.statistics[0], models, len(cohort) * norm.by_test)
+            by_test = norm.of_tests(of_cohort, own) if norm.by_test else neutral(len(tests))
+            scores[usable] = norm(ratios, by_model[:, trials.model[usable]], by_test[:, column])
         self.store(outputs[POINT], folder, scores)
 
 

@@ -8,7 +8,7 @@ cohort model is trained without its own speaker among the impostors.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,46 @@ def moments(scores: Array, top: int = 0, floor: float = 1e-6) -> Array:
     return np.stack([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1), floor)])
 
 
+class Norm(NamedTuple):
+    """One normalisation. Each side of a trial has moments, as (2, ...) arrays of means and deviations."""
+
+    name: str
+    top: int = 0
+    floor: float = 1e-6
+
+    @property
+    def by_model(self) -> bool:
+        return self.name not in ("none", "t")
+
+    @property
+    def by_test(self) -> bool:
+        return self.name not in ("none", "z")
+
+    def of_models(self, on_cohort: Array) -> Array:
+        """From (models, cohort) scores."""
+        return moments(on_cohort, self.top * (self.name == "as"), self.floor)
+
+    def of_cohort(self, among: Array, speakers: Array) -> Array:
+        """For ZT-norm, from the (cohort, cohort) scores of the cohort's models."""
+        return self.of_models(np.where(speakers[:, None] == speakers, np.nan, among))
+
+    def of_tests(self, of_cohort: Array, own: Array) -> Array:
+        """From the (cohort, tests) scores of the cohort's models, with their `own` moments."""
+        return self.of_models(((of_cohort - own[0, :, None]) / own[1, :, None]).T)
+
+    def __call__(self, scores: Array, model: Array, test: Array) -> Array:
+        """The moments of a side that it does not use are `neutral`."""
+        by_model = (scores - model[0]) / model[1]
+        if self.name in ("s", "as"):
+            return (by_model + (scores - test[0]) / test[1]) / 2
+        return (by_model - test[0]) / test[1]
+
+
+def neutral(count: int) -> Array:
+    """Moments that change nothing."""
+    return np.stack([np.zeros(count), np.ones(count)])
+
+
 def _on_cohort(scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], models: Any, own: list[Array]) -> Array:
     """(models, cohort) scores, each from a model that was not trained against that speaker."""
     if not scorer.uses_impostors or not np.isin(cohort.speakers, cohort.impostor_speakers).any():
@@ -58,20 +98,28 @@ def _on_cohort(scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], mode
     return scores
 
 
-def _test_moments(scorer: Scorer, cohort: Cohort, tests: Array, norm: str, top: int) -> Array:
-    """(2, tests) moments of the cohort models' scores. For ZT-norm those are Z-normalised first."""
+def model_moments(scorer: Scorer, cohort: Cohort | None, enrolments: Sequence[Array], models: Any, norm: Norm) -> Array:
+    if not (cohort and norm.by_model):
+        return neutral(len(enrolments))
+    return norm.of_models(_on_cohort(scorer, cohort, enrolments, models, [np.zeros(0, np.intp)] * len(enrolments)))
+
+
+def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Array]:
+    """A model for each cohort utterance, and their moments."""
     enrolments = list(cohort.rows[:, None])
     own = [np.flatnonzero(cohort.impostor_speakers == s) for s in cohort.speakers] if scorer.uses_impostors else []
     models = scorer.enrol(enrolments, own)
-    mean, deviation = np.zeros((1, 1)), np.ones((1, 1))
-    if norm == "zt":
-        among = _on_cohort(scorer, cohort, enrolments, models, own)
-        among[cohort.speakers[:, None] == cohort.speakers] = np.nan
-        mean, deviation = moments(among, 0, scorer.resolution)[:, :, None]
+    if norm.name != "zt":
+        return models, neutral(len(enrolments))
+    return models, norm.of_cohort(_on_cohort(scorer, cohort, enrolments, models, own), cohort.speakers)
+
+
+def _test_moments(scorer: Scorer, cohort: Cohort | None, tests: Array, norm: Norm) -> Array:
+    if not (cohort and norm.by_test):
+        return neutral(len(tests))
+    models, own = cohort_models(scorer, cohort, norm)
     parts = blocks(len(tests), max(1, _SCORES_AT_ONCE // len(cohort.rows)))
-    return np.hstack(
-        [moments(((scorer.score(models, tests[part]) - mean) / deviation).T, top, scorer.resolution) for part in parts]
-    )
+    return np.hstack([norm.of_tests(scorer.score(models, tests[part]), own) for part in parts])
 
 
 def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array:
@@ -99,18 +147,6 @@ def score_trials(
     scores = _raw_scores(scorer, models, model, test)
     if norm == "none" or cohort is None:
         return scores
-    top = cohort.top if norm == "as" else 0
-    by_model = scores
-    if norm != "t":
-        nobody = [np.zeros(0, np.intp)] * len(enrolments)
-        mean, deviation = moments(_on_cohort(scorer, cohort, enrolments, models, nobody), top, scorer.resolution)[
-            :, model
-        ]
-        by_model = (scores - mean) / deviation
-    if norm == "z":
-        return by_model
-    tests, column = np.unique(test, return_inverse=True)
-    mean, deviation = _test_moments(scorer, cohort, tests, norm, top)[:, column]
-    if norm in ("t", "zt"):
-        return (by_model - mean) / deviation
-    return (by_model + (scores - mean) / deviation) / 2
+    normalise, (tests, column) = Norm(norm, cohort.top, scorer.resolution), np.unique(test, return_inverse=True)
+    by_model = model_moments(scorer, cohort, enrolments, models, normalise)
+    return normalise(scores, by_model[:, model], _test_moments(scorer, cohort, tests, normalise)[:, column])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from vcsvm.backend.points import NORMS
 from vcsvm.conf.options import option
 from vcsvm.systems import System
 
@@ -13,7 +14,13 @@ class Gmm:
     top_gaussians: int = option(5, "Gaussians scored in each frame", low=1)
     relevance_factor: float = option(16.0, "of its MAP adaptation; 0 for that of map.conf", low=0, neutral=0.0, was=0.0)
     t_norm: bool = option(True, "normalise by the scores of cohort models on the same test")
+    score_norm: str = option("auto", "auto leaves it to --t-norm", choices=("auto", *NORMS), neutral="auto")
     cohort_size: int = option(200, "cohort utterances, spread over speakers", low=2)
+    cohort_top: int = option(100, "highest cohort scores that adaptive S-norm uses", low=2, neutral=100)
+
+    @property
+    def norm(self) -> str:
+        return self.score_norm if self.score_norm != "auto" else "t" if self.t_norm else "none"
 
 
 SYSTEM = System(options=Gmm, has_vectors=False)
