@@ -1,12 +1,13 @@
-"""Time and memory of commands, and the form of a result line."""
+"""What the benchmarks share: running and timing commands, and tuning a peer."""
 
 import contextlib
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vcsvm.io.files import write_json, write_lines
 from vcsvm.io.output import aside, scratch
@@ -81,3 +82,22 @@ def compare(work: str, ours: Callable[[], float], peer: Callable[[], float], rep
     """The two sides take turns, and each counts with its best time."""
     own, other = map(min, zip(*((ours(), peer()) for _ in range(repeats)), strict=True))
     print(f"{work}: ours {own:.4g} s, peer {other:.4g} s, ratio {other / own:.1f}", flush=True)
+
+
+def climb(
+    eer: Callable[[dict[str, Any]], float], start: Mapping[str, Any], ladders: Sequence[Sequence[Mapping[str, Any]]]
+) -> dict[str, Any]:
+    """The best settings. A ladder is followed while the EER falls, unless an earlier one has moved its setting."""
+
+    def tried(settings: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+        print(f"dev EER {(found := eer(settings)):.2f} with", *(f"{k}={v}" for k, v in settings.items()), flush=True)
+        return found, settings
+
+    lowest, best = tried(dict(start))
+    for ladder in ladders:
+        for change in ladder if all(best[name] == start[name] for name in ladder[0]) else ():
+            if (result := tried({**best, **change}))[0] >= lowest:
+                break
+            lowest, best = result
+    print("the best:", *(f"{name}={value}" for name, value in best.items()))
+    return best
