@@ -11,14 +11,13 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
-from vcsvm.conf.earlier_defaults import write_layer
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.experiment import Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
 from vcsvm.recipes import Recipe, root
-from vcsvm.systems import all_sections, checked_systems
+from vcsvm.systems import checked_systems
 
 
 def stage_number(text: str) -> int:
@@ -102,7 +101,7 @@ def main() -> None:
     )
     experiment = updated(Experiment.read(exp), recipe, options)
     if experiment.kept:
-        write_layer(Path(experiment.kept_layer), experiment.kept, root() / "conf", all_sections())
+        experiment.write_kept_layers()
     if options.stage or not experiment.prepares_data:
         require_prepared(experiment)
     cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vcsvm.conf.earlier_defaults import Kept, of_format_1
+from vcsvm.conf.earlier_defaults import OF_RECIPE, Changes, Kept, changes, of_format_1, write_layers
 from vcsvm.conf.options import as_text
 from vcsvm.conf.settings import read_section
 from vcsvm.errors import Problems
@@ -40,7 +40,7 @@ class Experiment:
     @classmethod
     def read(cls, exp: Path) -> "Experiment":
         known = cls(**read_versioned(exp / FILE, FORMAT))
-        known.kept = of_format_1(exp, all_sections()) if known.vcsvm_format == 1 else known.kept
+        known.kept = of_format_1(exp, known._changes()) if known.vcsvm_format == 1 else known.kept
         known.kept_layer = str(exp / ".kept_defaults") if known.kept else ""
         return known
 
@@ -48,11 +48,24 @@ class Experiment:
         exp.mkdir(parents=True, exist_ok=True)
         write_json(exp / FILE, dataclasses.asdict(self), indent=1)
 
+    def _changes(self) -> Changes:
+        return changes(all_sections(), getattr(Recipe(root() / self.recipe).module, "CHANGED", {}))
+
+    @property
+    def _defaults(self) -> list[Path]:
+        own = root() / self.recipe / "conf"
+        return [root() / "conf", own, own / self.condition]
+
+    def write_kept_layers(self) -> None:
+        write_layers(Path(self.kept_layer), self.kept, self._changes(), self._defaults, all_sections())
+
     @property
     def layers(self) -> list[Path]:
         """The conf folders, from the most general."""
-        own = root() / self.recipe / "conf"
-        layers = [root() / "conf", Path(self.kept_layer or own), own, own / self.condition, Path(self.conf or own)]
+        layers = self._defaults
+        if self.kept_layer:
+            layers = [layers[0], Path(self.kept_layer), *layers[1:], Path(self.kept_layer, OF_RECIPE)]
+        layers += [Path(self.conf)] * bool(self.conf)
         return list(dict.fromkeys(layer.resolve() for layer in layers if layer.is_dir()))
 
     def read_recipe_options(self) -> Any:

@@ -1,6 +1,6 @@
-"""An experiment keeps the defaults that it was made with."""
+"""An experiment keeps the defaults that it was made with: those of conf/, and those of its recipe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vcsvm.conf.options import flag, rules, show
@@ -10,26 +10,40 @@ from vcsvm.io.files import write_lines
 from vcsvm.io.output import read_stamp
 
 Kept = dict[str, dict[str, str]]  # For each conf file, values by the names of their options.
-_MADE_IN = {"vad": "vad/*", "features": "ubm", "ubm": "ubm", "map": "gsv/vectors/*"}
+# For each conf file and option that has changed: its value in format 1, then any that it comes with now.
+Changes = Mapping[str, Mapping[str, Sequence[str]]]
+OF_RECIPE = "recipe"  # The subfolder of the kept defaults that goes on top of the recipe's conf.
+_MADE_IN = {"vad": "vad/*", "features": "ubm", "ubm": "ubm", "map": "gsv/vectors/*", "gmm": "gmm/scores/*/none"}
 
 
-def of_format_1(exp: Path, sections: Mapping[str, type]) -> Kept:
-    """For each option whose default has changed since, what the experiment's stamps say, or else that default."""
+def changes(sections: Mapping[str, type], of_recipe: Changes) -> Changes:
+    ours = {
+        file: {n: (show(r.was), show(getattr(section, n))) for n, r in rules(section).items() if r.was is not None}
+        for file, section in sections.items()
+    }
+    return {file: own for file, own in ours.items() if own} | {f"{OF_RECIPE}/{f}": own for f, own in of_recipe.items()}
+
+
+def of_format_1(exp: Path, changed: Changes) -> Kept:
+    """For each option that has changed since, what the experiment's stamps say, or else its value then."""
     kept: Kept = {}
-    for file, section in sections.items():
-        stamps = [read_stamp(folder) for folder in sorted(exp.glob(_MADE_IN[file]))] if file in _MADE_IN else []
+    for file, options in changed.items():
+        pattern = _MADE_IN.get(Path(file).name)
+        stamps = [read_stamp(folder) for folder in sorted(exp.glob(pattern))] if pattern else []
         made: dict[str, str] = next((stamp["options"] for stamp in stamps if stamp), {})
-        if own := {n: made.get(flag(n), show(rule.was)) for n, rule in rules(section).items() if rule.was is not None}:
-            kept[file] = own
+        kept[file] = {name: made.get(flag(name), values[0]) for name, values in options.items()}
     return kept
 
 
-def write_layer(
-    folder: Path, kept: Mapping[str, Mapping[str, str]], defaults: Path, sections: Mapping[str, type]
+def write_layers(
+    folder: Path, kept: Kept, changed: Changes, defaults: Sequence[Path], sections: Mapping[str, type]
 ) -> None:
-    """The conf folder that goes on top of the `defaults`. It leaves out what the user has edited there."""
-    folder.mkdir(exist_ok=True)
+    """`defaults` are conf/ and the recipe's folders. What the user has edited in them is left out."""
+    (folder / OF_RECIPE).mkdir(parents=True, exist_ok=True)
     for file, values in kept.items():
-        found: object = read_section(sections[file], [defaults / f"{file}.conf"], Problems())
-        unedited = [name for name in values if getattr(found, name) == getattr(sections[file], name)]
+        stem = Path(file).name
+        stems, layers = dict.fromkeys([stem.partition("_")[0], stem]), defaults[: 1 if stem == file else None]
+        files = [layer / f"{name}.conf" for layer in layers for name in stems]
+        found: object = read_section(sections[next(iter(stems))], files, Problems())
+        unedited = [n for n in values if show(getattr(found, n)) in changed.get(file, {}).get(n, ())[1:]]
         write_lines(folder / f"{file}.conf", (f"{flag(name)}={values[name]}" for name in unedited))
