@@ -111,45 +111,56 @@ if stage 6 "subspaces U and V"; then
   for system in $vector_systems; do
     vectors_of "$system"
     steps/train_subspaces.py "${opts[@]}" --impostors "$vectors/$impostor_set" --cohort "$vectors/$cohort_set" \
-      "$vectors/$subspace_set" "$exp/$system/subspaces"
+      ${untrained:+"$untrained"} "$vectors/$subspace_set" "$exp/$system/subspaces"
   done
 fi
 
-score_vectors() { # SYSTEM SET [OPTION...]
+score() { # SYSTEM SET OUT [OPTION...]
   vectors_of "$1"
   locate "$2"
-  steps/score_trials.py "${opts[@]}" "${trial_opts[@]}" "${@:3}" --enroll "$vectors/$enroll" \
-    "$exp/$1/subspaces" "$vectors/$tests" "$trials" "$exp/$1/scores/$2"
-}
-score_gmm() { # SET
-  locate "$1"
-  steps/score_gmm.py "${opts[@]}" "${trial_opts[@]}" --enroll "$exp/gsv/vectors/$enroll" \
-    --cohort "$exp/gsv/vectors/$cohort_set" "$exp/ubm" "$exp/gsv/vectors/$tests" "$trials" "$exp/gmm/scores/$1"
+  if [[ " $vector_systems " == *" $1 "* ]]; then
+    steps/score_trials.py "${opts[@]}" "${trial_opts[@]}" "${@:4}" --enroll "$vectors/$enroll" \
+      "$exp/$1/subspaces" "$vectors/$tests" "$trials" "$3"
+  else
+    steps/score_gmm.py "${opts[@]}" "${trial_opts[@]}" "${@:4}" --enroll "$exp/gsv/vectors/$enroll" \
+      --cohort "$exp/gsv/vectors/$cohort_set" "$exp/ubm" "$exp/gsv/vectors/$tests" "$trials" "$3"
+  fi
 }
 
 if stage 7 "sweep on dev"; then
-  for system in $vector_systems; do
-    score_vectors "$system" "$dev_set"
+  for system in ${dev_set:+$systems}; do
+    score "$system" "$dev_set" "$exp/$system/scores/$dev_set"
   done
-  if $gmm_baseline; then score_gmm "$dev_set"; fi
 fi
 
 if stage 8 "score eval"; then
-  for system in $vector_systems; do
-    steps/tune_points.py "${opts[@]}" "$exp/$system/scores/$dev_set" "$exp/$system/tuning"
+  for system in $systems; do
+    scores=$exp/$system/scores points='' score_dirs=("$exp/$system/scores/$dev_set")
+    if [[ " $vector_systems " == *" $system "* ]]; then
+      points=pinned
+      if [[ $dev_set ]]; then
+        steps/tune_points.py "${opts[@]}" "$scores/$dev_set" "$exp/$system/tuning"
+        points=$(<"$exp/$system/tuning/points")
+      fi
+      points=--points=$points
+    fi
     for set in $eval_sets; do
-      score_vectors "$system" "$set" --points "$(<"$exp/$system/tuning/points")"
+      score "$system" "$set" "$scores/$set" ${points:+"$points"}
+      score_dirs+=("$scores/$set")
     done
-  done
-  for set in $eval_sets; do
-    if $gmm_baseline; then score_gmm "$set"; fi
+    # Scores shift with the number of enrolment utterances, so calibration needs dev with other numbers too.
+    if [[ $dev_set ]] && utils/enrolments_differ.py "${score_dirs[@]}"; then
+      score "$system" "$dev_set" "$exp/$system/varied" ${points:+"$points"} --vary-enrolment
+    fi
   done
 fi
 
 if stage 9 "calibration, tables, figures and report"; then
-  score_dirs=()
+  score_dirs=() report_opts=(--description "$data/description.txt")
+  [[ $dev_set ]] || report_opts+=(--no-dev)
   for system in $systems; do
     for set in $dev_set $eval_sets; do score_dirs+=("$exp/$system/scores/$set"); done
+    report_opts+=(--varied "$exp/$system/varied")
   done
-  steps/make_report.py "${opts[@]}" --description "$data/description.txt" "${score_dirs[@]}" "$exp/report"
+  steps/make_report.py "${opts[@]}" "${report_opts[@]}" "${score_dirs[@]}" "$exp/report"
 fi

@@ -91,7 +91,7 @@ class Job:
         for own, norm in zip(scores, (scoring["score_norm"] for _, scoring in points), strict=True):
             cohort = None if norm == "none" else self.cohort
             own[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
-        probes = np.linspace(0, len(self.together.back_end.vectors) - 1, _PROBES).astype(np.intp)
+        probes = np.linspace(0, max(len(self.together.back_end.vectors) - 1, 0), _PROBES).astype(np.intp)
         spread = np.ptp(scorer.score(models, np.append(probes, row[scored][:_PROBES])), axis=1)
         return list(scores), usable[spread < scorer.resolution]
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from vcsvm.backend.points import Point
 from vcsvm.dirs.data import InputDir
-from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, pairs_digest, sides_of, trial_set_of
+from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, listed_trials, pairs_digest, sides_of, trial_set_of
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import FORMAT, Output, identity, read_stamp, read_versioned
 from vcsvm.progress import say
@@ -43,6 +43,8 @@ class ScoringStep(Step):
         add("--columns", default="", metavar="LIST", help="what the trial list's columns are")
         add("--conditions", default="", metavar="LIST", help="names of its further columns")
         add("--as-is", action="store_true", help="keep an official list that contradicts the data")
+        about = "score trials made from the list's, with 1 to 16 enrolment utterances, for make_report.py --varied"
+        add("--vary-enrolment", action="store_true", help=about)
         add("--note", default="", help="a remark that the report prints with this set")
 
     def request(self) -> dict[str, Any]:
@@ -68,7 +70,8 @@ class ScoringStep(Step):
     @cached_property
     def sides(self) -> list[InputDir]:
         """The directories of the tests, and of the enrolment if that has its own."""
-        return [self.data_dir(folder) for folder in dict.fromkeys(sides_of(vars(self.arguments)))]
+        sides = [self.data_dir(folder) for folder in dict.fromkeys(sides_of(vars(self.arguments)))]
+        return sides[::-1] if self.arguments.vary_enrolment else sides
 
     @cached_property
     def trial_set(self) -> TrialSet:
@@ -88,6 +91,7 @@ class ScoringStep(Step):
         current = [point for point, output in self._outputs.items() if not output.staleness()]
         points = [(p, {"identity": identity(read_stamp(self.out / p.name)), **self.about_point(p)}) for p in current]
         index = self._request | self.facts() | {"points": points, "pairs": pairs_digest(self.trial_set)}
+        index["sizes"] = sorted(set(self.trial_set.sizes.tolist()) - {0})
         write_json(self.out / INDEX, index | ({} if len(current) == len(self._outputs) else {"request": ""}))
 
     def staleness(self) -> str | None:
@@ -111,9 +115,12 @@ class ScoringStep(Step):
         """`background` has the utterances and the speakers that were trained on, none of which may be in the trials."""
         from vcsvm.data.contradictions import check_trials, named_in_trials, refuse_overlap
 
-        self.trial_set.check_ids(kind)
-        check_trials(self.trial_set, kind)
-        refuse_overlap(self.trial_set, place, named_in_trials(self.trial_set, background))
+        listed = listed_trials(self.out.name, vars(self.arguments)) if self.arguments.vary_enrolment else self.trial_set
+        listed.check_ids(kind)
+        check_trials(listed, kind)
+        refuse_overlap(listed, place, named_in_trials(listed, background))
+        if self.arguments.vary_enrolment:
+            listed.require_labels("--vary-enrolment")
 
     def trial_inputs(self, sides: list[str]) -> dict[str, str]:
         """From the identities of the `sides`."""

@@ -11,7 +11,6 @@ import _environment  # noqa: F401
 
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.schema import Features, Mfcc, Report, Run, Subspace, Svm, Sweep, Ubm
-from vcsvm.conf.sweep import pinned_points, swept_points
 from vcsvm.errors import UserError, first_few
 from vcsvm.progress import say
 from vcsvm.step import Step
@@ -132,19 +131,21 @@ class CheckData(Step):
             for data in dict.fromkeys([*roles.background, *[roles.ubm] * (kind == "speech")]):
                 with problems.noting():
                     refuse_overlap(trial_set, data.path, shared_with(trial_set, data, kind))
-            if trial_set is not roles.dev:
+            if roles.dev and trial_set is not roles.dev:
                 with problems.noting():
                     check_independent(trial_set, roles.dev, kind)
 
     def check_labels(self, name: str) -> None:
         """The labels that this system and its methods need must be there."""
         system, get, data = all_systems()[name], self.settings.get, self.roles.subspace
-        sweep, svm, utterances = get(Sweep, name), get(Svm, name), data.required(system.reads).entries
-        points = (
-            swept_points(sweep, svm, name, get(Run).max_points, system.short) + pinned_points(sweep, svm)
-            if system.has_vectors
-            else []
-        )
+        utterances, points = data.required(system.reads).entries, self.roles.points(name) if system.has_vectors else []
+        if system.has_vectors and not points:
+            raise UserError(
+                f"{self.arguments.data}: has no dev to tune {name} on; add one, or name the points to score in "
+                "--eval-points of sweep.conf"
+            )
+        if self.roles.untrained and system.reads != "vectors":
+            raise UserError(f"{self.arguments.data}: has no train, which the system {name} needs")
         if system.has_vectors and get(Subspace, name).criterion == "channel-pairs":
             data.channels(utterances, "--criterion=channel-pairs")
         methods = ", ".join(sorted({point.method for point in points if METHODS[point.method].needs_labels}))
@@ -196,8 +197,9 @@ class CheckData(Step):
         for name in systems:
             with problems.noting():
                 self.check_labels(name)
-            with problems.noting():
-                self.roles.dev.selection_mask(self.settings.get(Sweep, name).select_condition)
+            if self.roles.dev:
+                with problems.noting():
+                    self.roles.dev.selection_mask(self.settings.get(Sweep, name).select_condition)
             with problems.noting():
                 for need, cure in self.memory_needs(name, dimension, gaussians) if dimension else ():
                     if need > limit * 1e9:
@@ -214,6 +216,7 @@ class CheckData(Step):
                 with problems.noting():
                     trials = trial_set.trials
                     counts = f"{trials.target.sum()} target and {(~trials.target).sum()} non-target trials"
+                    counts = counts if trials.labelled else f"{len(trials)} trials without labels"
                     say("; ".join([f"{trial_set.name}: {len(trials.models)} models, {counts}", *trials.notes]))
             systems = checked_systems(
                 self.arguments.systems.split(",") if self.arguments.systems else self.roles.default_systems()

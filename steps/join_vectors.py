@@ -21,19 +21,14 @@ from vcsvm.step import Step, path
 
 
 def average(folder: Path, name: str, root: str, entries: dict[str, str]) -> None:
-    import numpy as np
-
+    from vcsvm.dirs.frames import mean_vector
     from vcsvm.io import npy
-    from vcsvm.io.ark import read_all
 
-    total = sum((values for _, values in read_all(entries, root)), np.zeros(1))
-    npy.save(scratch(folder), **{name: total / len(entries)})
+    npy.save(scratch(folder), **{name: mean_vector(entries, root)})
 
 
 def join(folder: Path, name: str, root: str, utterances: list[str], streams: list[dict[str, str]]) -> dict[str, str]:
-    import numpy as np
-
-    from vcsvm.backend.preparation import unit_length
+    from vcsvm.backend.preparation import joined
     from vcsvm.io import npy
     from vcsvm.io.ark import read_all, writing_ark
 
@@ -41,8 +36,7 @@ def join(folder: Path, name: str, root: str, utterances: list[str], streams: lis
     found = [dict(read_all(entries, root)) for entries in streams]
     with writing_ark(folder / f"vector.{name}.ark") as ark:
         for utterance in utterances:
-            parts = (own.get(utterance, mean) - mean for own, mean in zip(found, means, strict=True))
-            ark.write(utterance, np.concatenate([unit_length(part[None])[0] for part in parts]))
+            ark.write(utterance, joined([own.get(utterance) for own in found], means))
     return ark.entries
 
 

@@ -2,7 +2,7 @@
 """Calibrate and fuse scores, and write the tables, the figures and report.html.
 
 The first score dir of each system is its dev: it chooses the points, and trains calibration and fusion. The others
-need only those points. A set is named after its directory.
+need only those points. A set is named after its directory. One without labels gets calibrated scores alone.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Report, Sweep
-from vcsvm.dirs.scores import ScoreDir
+from vcsvm.dirs.scores import ScoreDir, varied_dirs
 from vcsvm.io.files import digest
 from vcsvm.io.output import Output
 from vcsvm.io.text import read_lines
@@ -36,6 +36,9 @@ class MakeReport(Step):
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         about = "a text that says what the data is; none if the file is not there"
         parser.add_argument("--description", type=path, default="", metavar="FILE", help=about)
+        about = "a system's dev, scored with --vary-enrolment, if that is there; may be repeated"
+        parser.add_argument("--varied", type=path, action="append", default=[], metavar="DIR", help=about)
+        parser.add_argument("--no-dev", action="store_true", help="tune and calibrate nothing, and show all points")
 
     @cached_property
     def dirs(self) -> list[ScoreDir]:
@@ -47,11 +50,12 @@ class MakeReport(Step):
             sweeps[system] = as_text(self.get(Sweep, system), *self.keys[Sweep])
         description = " ".join(line for _, line in read_lines(file)) if file.is_file() else ""
         about = self.about(self.texts(Report), sweeps=sweeps, description=description)
+        varied = varied_dirs(map(Path, self.arguments.varied), self.dirs)
         inputs = {
-            "scores": digest([scores.identity for scores in self.dirs]),
-            "settings": digest([sweeps, description]),
+            "scores": digest([scores.identity for scores in (*self.dirs, *varied)]),
+            "settings": digest([sweeps, description, self.arguments.no_dev]),
         }
-        return Output(self.out, 2, as_text(self.get(Report)), inputs, about)
+        return Output(self.out, 3, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
         self.launcher.run_one("report", write_report, folder, out=self.out, about=self.output.about)

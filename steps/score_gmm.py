@@ -5,7 +5,7 @@ Where a data dir is what extract_vectors.py made with this UBM, its statistics a
 """
 
 import argparse
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -17,7 +17,7 @@ from vcsvm.backend.points import Point
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.models import UBM_FILE, ModelDir
-from vcsvm.dirs.statistics import StatisticsOf, inherited_map
+from vcsvm.dirs.statistics import StatisticsOf, cohort_among, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
@@ -116,8 +116,6 @@ class ScoreGmm(ScoringStep):
 
     def _adapt(self, folder: Path) -> tuple[list[list[str]], list[str]]:
         """Have a job adapt all models, the cohort's first. Returns the utterances of the others, and the cohort."""
-        from vcsvm.backend.score_norm import choose_cohort
-
         used = set(self.trial_set.sides[1][1])
         enrolled = self.statistics[-1].stored(
             self.launcher, folder, "enrolment", lambda all_: [u for u in all_ if u in used]
@@ -125,13 +123,8 @@ class ScoreGmm(ScoringStep):
         enrolments = [[u for u in own if u in enrolled.vectors] for own in self.trial_set.enrolments]
         parts, chosen = [enrolled.part(enrolled.vectors)], []
         if (cohort := self.cohort) and self.get(Gmm).norm != "none":
-
-            def choose(utterances: Iterable[str]) -> list[str]:
-                names = list(utterances)
-                people = [cohort.feats.person(u) or u for u in names]
-                return [names[n] for n in choose_cohort(names, people, self.get(Gmm).cohort_size)]
-
-            stats = cohort.stored(self.launcher, folder, "cohort", choose)
+            size = self.get(Gmm).cohort_size
+            stats = cohort.stored(self.launcher, folder, "cohort", lambda all_: cohort_among(cohort.feats, all_, size))
             chosen = list(stats.vectors)
             parts.append(stats.part(chosen))
         models = [(1, [utterance]) for utterance in chosen] + [(0, own) for own in enrolments]

@@ -20,7 +20,7 @@ from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
-from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, swept_points
+from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
 from vcsvm.dirs.models import ModelDir, check_same_space
 from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
@@ -47,7 +47,8 @@ class ScoreTrials(ScoringStep):
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--points", metavar="LIST", help="such as none,nap:corank=16,vcsvm-equal:corank=16:xi=3")
+        about = "such as none,nap:corank=16,vcsvm-equal:corank=16:xi=3; or `pinned`, for those of --eval-points"
+        parser.add_argument("--points", metavar="LIST", help=about)
         super().add_arguments(parser)
 
     @cached_property
@@ -60,19 +61,15 @@ class ScoreTrials(ScoringStep):
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        """What all points share."""
-        own = {
-            "combined_weighting": self.get(Sweep).combined_weighting,
-            "criterion": self.model.settings["subspace"]["--criterion"],
-        }
-        return (
-            {n: v for n, v in vars(self.get(Svm)).items() if not isinstance(v, tuple)} | vars(self.get(Subspace)) | own
-        )
+        trained = {"criterion": self.model.settings["subspace"]["--criterion"]}
+        return shared_options(self.get(Svm), self.get(Sweep), self.get(Subspace)) | trained
 
     @cached_property
     def requested(self) -> dict[Point, bool]:
         """Each point, and whether it is in the sweep from which the best are chosen."""
         sweep, svm = self.get(Sweep), self.get(Svm)
+        if self.arguments.points == "pinned":
+            return dict.fromkeys(pinned_points(sweep, svm), False)
         if self.arguments.points is not None:
             return dict.fromkeys(parse_points(filter(None, self.arguments.points.split(",")), "--points", svm), True)
         short = all_systems()[self.system].short and not read_json(self.model.path / "info.json")["long"]

@@ -17,10 +17,19 @@ from vcsvm.conf.schema import Subspace, Svm
 from vcsvm.data.datadir import require_all
 from vcsvm.dirs.data import InputDir, table_text
 from vcsvm.dirs.models import check_same_space, conf_files
+from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_json, write_lines
 from vcsvm.io.output import Output
 from vcsvm.progress import say
 from vcsvm.step import Step, path
+
+
+def store(folder: Path, back_end: Any, utterances: list[str]) -> None:
+    from vcsvm.io import npy
+
+    npy.save(folder, **back_end.arrays, **(back_end.factors(back_end.gram) if back_end.info["long"] else {}))
+    write_json(folder / "info.json", back_end.info)
+    write_lines(folder / "utterances", utterances)
 
 
 def estimate(
@@ -31,7 +40,6 @@ def estimate(
 
     from vcsvm.arrays import encode
     from vcsvm.backend.back_end import BackEnd
-    from vcsvm.io import npy
     from vcsvm.io.ark import read_matrix
 
     ends = np.cumsum([0, *map(len, sets)]).tolist()
@@ -41,9 +49,7 @@ def estimate(
         read_matrix(entries, list(entries), root, vectors[part])
     people, channels = (encode(labels[name]) for name in ("people", "channels"))
     back_end = BackEnd.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels)
-    npy.save(folder, **back_end.arrays, **(back_end.factors(back_end.gram) if back_end.info["long"] else {}))
-    write_json(folder / "info.json", back_end.info)
-    write_lines(folder / "utterances", (utterance for entries in sets for utterance in entries))
+    store(folder, back_end, [utterance for entries in sets for utterance in entries])
     return vectors.shape[1], *back_end.subspaces.overlap.shape
 
 
@@ -55,6 +61,8 @@ class TrainSubspaces(Step):
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         for name, what in (("impostors", "negative examples"), ("cohort", "cohort of score normalisation")):
             parser.add_argument(f"--{name}", type=path, default="", metavar="DIR", help=f"the {what}, if not VECTORS")
+        about = "take nothing but the dimension from VECTORS; that leaves the method cosine, without centring"
+        parser.add_argument("--untrained", action="store_true", help=about)
 
     @cached_property
     def roles(self) -> dict[str, InputDir]:
@@ -68,6 +76,9 @@ class TrainSubspaces(Step):
 
     def plan(self) -> Output:
         own, subspace, inputs = self.roles["subspace"], self.get(Subspace), dict[str, str]()
+        if self.arguments.untrained:
+            about = self.about(own.settings | self.texts(Subspace, Svm), system=self.system, labelled=False)
+            return Output(self.out, 1, {}, {"dimension": own.identity("vectors")}, about, {"utt2spk": b""})
         for role, data in self.roles.items():
             check_same_space(data, own.about, own.path)
             inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
@@ -78,7 +89,18 @@ class TrainSubspaces(Step):
         people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
 
+    def _make_untrained(self, folder: Path) -> None:
+        from vcsvm.backend.back_end import BackEnd
+        from vcsvm.io.ark import read_matrix
+
+        if self.get(Svm).center:
+            raise UserError("--untrained has no mean to subtract; give --center=false")
+        entries = self.roles["subspace"].vectors.entries
+        store(folder, BackEnd.untrained(read_matrix(entries, [min(entries)], self.arguments.root).shape[1]), [])
+
     def make(self, folder: Path) -> None:
+        if self.arguments.untrained:
+            return self._make_untrained(folder)
         directories, own, sets = list(dict.fromkeys(self.roles.values())), self.roles["subspace"], []
         for data in directories:
             # The mean vector of a speaker is no utterance.
@@ -99,7 +121,7 @@ class TrainSubspaces(Step):
         }
         work |= {"root": self.arguments.root, "sets": sets, "people": people, "channels": [*channels.values()]}
         sizes = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)
-        say("{}: dimension {}; U has up to {} directions, V {}".format(self.system, *sizes))
+        return say("{}: dimension {}; U has up to {} directions, V {}".format(self.system, *sizes))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class EarlierStages:
     def calls(self) -> Iterator[Call]:
         """Those of run.sh as it comes. Where a user has edited it, `step` follows what was really run."""
         exp, sets, at, gsv = self.exp, self.sets, self.located, self.exp / "gsv/vectors"
-        subspace, impostors, cohort, dev = (sets[f"{r}_set"][0] for r in ("subspace", "impostor", "cohort", "dev"))
+        subspace, impostors, cohort = (sets[f"{role}_set"][0] for role in ("subspace", "impostor", "cohort"))
         yield from self._front_end(exp, gsv, sets["feature_mapping"] == ["true"], [])
         parts = [gsv]
         for name, stream in self.streams.items():
@@ -59,15 +59,15 @@ class EarlierStages:
             for name in sets["speech_sets"]:
                 yield 5, "extract_vectors", [own / "extractor", gsv / name, own / "vectors" / name]
         for own in map(self._vectors_of, sets["vector_systems"]):
-            others = "--impostors", own / impostors, "--cohort", own / cohort
+            others = "--impostors", own / impostors, "--cohort", own / cohort, *sets["untrained"]
             yield 6, "train_subspaces", [*others, own / subspace, own.parent / "subspaces"]
-        for system, name in ((system, name) for name in (dev, *sets["eval_sets"]) for system in sets["systems"]):
+        for system, name in ((s, name) for name in sets["dev_set"] + sets["eval_sets"] for s in sets["systems"]):
             model: list[Any] = [exp / system / "subspaces"]
             own, step = self._vectors_of(system), "score_trials"
             if system not in sets["vector_systems"]:
                 own, step, model = gsv, "score_gmm", ["--cohort", gsv / cohort, exp / "ubm"]
             words = [*at[name]["trial_opts"], "--enroll", own / at[name]["enroll"], *model, own / at[name]["tests"]]
-            yield 7 + (name != dev), step, [*words, at[name]["trials"], exp / system / "scores" / name]
+            yield 7 + (name not in sets["dev_set"]), step, [*words, at[name]["trials"], exp / system / "scores" / name]
 
     def step(self, name: str, words: list[Any]) -> tuple[Step, bool]:
         """The step that makes an output, and whether it was last run with arguments of the user's own."""

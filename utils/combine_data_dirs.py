@@ -25,7 +25,7 @@ def main() -> None:
         write_data_dir(folder, tables)
         if lists := [path for path in map(trials_in, options.data) if path.exists()]:
             write_lines(folder / "trials", dict.fromkeys(line for path in lists for _, line in read_lines(path)))
-            read_trials(folder / "trials")  # The lists must agree in their columns and labels.
+            read_trials(folder / "trials", need_labels=False)  # The lists must agree in their columns and labels.
     if left_out:
         print(f"left out, since not all the directories have them: {', '.join(left_out)}")
     print(f"{options.output}: {len(utterances(tables)[0])} utterances")

@@ -13,29 +13,23 @@ from pathlib import Path
 import _environment  # noqa: F401
 import numpy as np
 
-from vcsvm.conf.options import parse_value, with_dashes
-from vcsvm.conf.schema import Report
-from vcsvm.errors import UserError, run_program
-from vcsvm.evaluation.metrics import Costs, summarise
+from vcsvm.conf.options import with_dashes
+from vcsvm.errors import run_program
+from vcsvm.evaluation.metrics import summarise
 from vcsvm.io.score_options import add_score_options
 from vcsvm.io.trials import read_scored_trials
+from vcsvm.report.cost_options import add_cost_options, given_costs
 from vcsvm.report.formats import spreadsheet_text
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in Costs._fields:
-        parser.add_argument(
-            "--" + name.replace("_", "-"), default=str(getattr(Report, name)), help="default: %(default)s"
-        )
+    add_cost_options(parser)
     add_score_options(parser)
     parser.add_argument("scores", type=Path, metavar="SCORES", help="`model test score`, in any order")
     parser.add_argument("trials", type=Path, metavar="TRIALS", nargs="?", help="not needed if the scores carry labels")
     options = parser.parse_args(with_dashes(sys.argv[1:]))
-    try:
-        costs = Costs(*(parse_value(Report, name, getattr(options, name)) for name in Costs._fields))
-    except ValueError as error:
-        raise UserError(f"--p-target, --c-miss or --c-fa: {error}") from error
+    costs = given_costs(options)
     trials, scores = read_scored_trials(
         options.scores, options.trials, options.columns, options.trial_columns, options.negate
     )

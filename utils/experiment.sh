@@ -5,8 +5,9 @@
 #   ${opts[@]}       the options that every step takes
 #   $prepares_data   true if a recipe writes $data, with ${recipe_opts[@]}
 # `stage N TITLE` is true if stage N is to run. After `open_experiment`, these hold names, separated by blanks:
-#   $systems, and of those $vector_systems and $factor_systems; $gmm_baseline and $feature_mapping are true or false
-#   $ubm_set, $subspace_set, $impostor_set, $cohort_set, $dev_set, $eval_sets: the roles of sets.conf
+#   $systems, and of those $vector_systems and $factor_systems; $feature_mapping is true or false
+#   $ubm_set, $subspace_set, $impostor_set, $cohort_set, $dev_set, $eval_sets: the roles of sets.conf. Without a dev,
+#     $dev_set is empty. Without a train, another set stands in for it, and $untrained is the option that says so
 #   $audio_sets, $feature_sets: the directories that have audio, and those that bring their own features
 #   $speech_sets, $embedding_sets: those that get supervectors, and those that bring their own vectors
 #   $streams: the further front ends. `locate_stream NAME` sets ${stream_opts[@]}, and $stream_mapping to true or false
@@ -28,8 +29,8 @@ if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
 fi
 
 exp='' data='' systems='' stage='' stop_stage='' prepares_data='' opts=() recipe_opts=()
-vector_systems='' factor_systems='' gmm_baseline='' feature_mapping=''
-ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets=''
+vector_systems='' factor_systems='' feature_mapping=''
+ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets='' untrained=''
 audio_sets='' feature_sets='' speech_sets='' embedding_sets='' streams='' stream_mapping='' stream_opts=()
 dir='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
 

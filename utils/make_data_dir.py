@@ -15,10 +15,9 @@ import _environment  # noqa: F401
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import files_below, new_directory
-from vcsvm.io.pipes import through_ffmpeg
+from vcsvm.io.pipes import THROUGH_FFMPEG, through_ffmpeg
 
 DECODED = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".aiff", ".aif", ".au", ".caf", ".w64")
-THROUGH_FFMPEG = (".m4a", ".aac", ".mp4", ".wma", ".webm", ".amr", ".3gp")
 
 
 def main() -> None:

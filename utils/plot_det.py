@@ -27,6 +27,8 @@ def from_files(options: argparse.Namespace, scores: Path, trial_list: Path | Non
 
 def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
     results = Results.of_report(exp / "report")
+    if set_name in {s.name for s in results.all_sets if not s.trials.labelled}:
+        raise UserError(f"{exp}: {set_name} has no labels, and so no DET curve")
     keys = {
         point.name: Key(system, point)
         for point in (results.tunings[system].dev.points if system in results.tunings else ())

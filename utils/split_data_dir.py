@@ -77,6 +77,7 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
 def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, folder: Path) -> None:
     trial_set = TrialSet.in_directory(data)
     trial_set.trials_file = options.trials
+    trial_set.require_labels("a split")
     trials, (model_person, test_person) = trial_set.trials, trial_set.linked_people()
     people = shuffled(np.unique(model_person).tolist(), options.seed)
     people += shuffled(np.setdiff1d(test_person, model_person).tolist(), options.seed)

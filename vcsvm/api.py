@@ -1,58 +1,31 @@
 """The back end on arrays, with the recipe's scores. docs/api.md has an example."""
 
 import json
-import os
-import zipfile
 import zlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vcsvm.arrays import Array, encode, single_precision
-from vcsvm.backend.back_end import BackEnd, TrialVectors
-from vcsvm.backend.compensation import Compensation
-from vcsvm.backend.methods import METHODS
+from vcsvm.arrays import Array, as_rows, encode
+from vcsvm.backend.back_end import BackEnd
+from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import ALL, Point
-from vcsvm.backend.preparation import Preparation, inner_products
-from vcsvm.conf.options import parse_value
+from vcsvm.backend.preparation import is_long
+from vcsvm.backend.score_norm import neutral
+from vcsvm.backend.tuned import Enrolled, Tuned
+from vcsvm.conf.options import parse_value, rules
 from vcsvm.conf.schema import Subspace, Svm, Sweep
-from vcsvm.io.files import digest
-from vcsvm.io.npy import load_bundle, save_bundle
+from vcsvm.io.files import StrPath, digest
+from vcsvm.io.npy import load_kind, save_kind
 
-FORMAT = 2  # Format 1 lacks impostor_c.
-StrPath = str | os.PathLike[str]
-
-
-def _save(path: StrPath, kind: str, **arrays: Any) -> None:
-    save_bundle(Path(path), vcsvm_format=np.array(FORMAT), kind=np.array(kind), **arrays)
-
-
-def _load(path: StrPath, kind: str) -> dict[str, Array]:
-    try:
-        bundle = load_bundle(Path(path))
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is damaged, or is not a saved {kind}") from error
-    if str(bundle.get("kind")) != kind:
-        raise ValueError(f"{path} is not a saved {kind}")
-    if bundle["vcsvm_format"] > FORMAT:
-        raise ValueError(f"{path} has format {bundle['vcsvm_format']}, but this vcsvm reads up to {FORMAT}")
-    return bundle
-
-
-def _rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
-    """A float32 copy, with one vector in each row."""
-    rows = np.array(vectors, ndmin=2)
-    rows = rows if rows.dtype == np.float32 else rows.astype(np.float64)
-    if rows.ndim != 2 or not rows.size or rows.shape[1] != (dimension or rows.shape[1]):
-        raise ValueError(f"expected vectors of shape (n, {dimension or 'dimension'}), got {rows.shape}")
-    try:
-        return np.stack([single_precision(row) for row in rows]) if rows.dtype != np.float32 else single_precision(rows)
-    except ValueError as error:
-        raise ValueError(f"a vector {error}") from None
+FORMAT = 2  # Format 1 has no score normalisation, and its models no names.
+# For an axis that is left at None. docs/performance.md has the sweeps in which these did well.
+_DEFAULTS = {"corank": 64, "xi": 22.0, "gamma": 1.0, "alpha": 0.5, "lda": 0}
+_GRADED_DEFAULTS = {"xi": 100.0, "gamma": 3.0}
+_AT_THE_BOUND = 0.01  # The share of the impostors that `auto` has there. Their α add up to about 3.
 
 
 @dataclass(frozen=True)
@@ -62,24 +35,42 @@ class Models:
     weights: Array  # (models, dimension), for prepared vectors
     bias: Array  # (models,)
     backend: str = ""  # A digest of the back end that enrolled them; empty if that is not known.
+    names: tuple[str, ...] = ()
+    moments: Array | None = None  # (models, 2), for score normalisation
 
     def __len__(self) -> int:
         return len(self.bias)
 
+    def __getitem__(self, name: str) -> "Models":
+        """The one model of that name."""
+        if name not in self.names:
+            raise KeyError(name)
+        weights, bias, moments = self._enrolled.take([self.names.index(name)])
+        return Models(weights, bias, self.backend, (name,), moments)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    @property
+    def _enrolled(self) -> Enrolled:
+        return Enrolled(self.weights, self.bias, neutral(len(self)).T if self.moments is None else self.moments)
+
     def save(self, path: StrPath) -> None:
-        _save(path, "Models", weights=self.weights, bias=self.bias, backend=np.array(self.backend))
+        more = {"backend": np.array(self.backend), "names": np.array(self.names, str)}
+        save_kind(path, "Models", FORMAT, **self._enrolled._asdict(), **more)
 
     @classmethod
     def load(cls, path: StrPath) -> "Models":
-        bundle = _load(path, "Models")
-        return cls(bundle["weights"], bundle["bias"], str(bundle.get("backend", "")))
+        saved = load_kind(path, "Models", FORMAT)
+        names = tuple(map(str, saved.get("names", ())))
+        return cls(saved["weights"], saved["bias"], str(saved.get("backend", "")), names, saved.get("moments"))
 
 
 @dataclass
 class Backend:
-    """One method at one point. Arguments mean what the conf keys of the same names do."""
+    """One method at one point. Parameters mean what the conf keys of the same names do, and are kept as given."""
 
-    method: str = "vcsvm-weighted"
+    method: str = "auto"
     corank: int | Literal["all"] | None = None
     xi: float | None = None
     gamma: float | None = None
@@ -91,89 +82,144 @@ class Backend:
     speaker_rank: int = Subspace.speaker_rank
     combined_weighting: str = Sweep.combined_weighting
     impostor_c: float | None = None
+    lda: int | None = None
+    score_norm: str = Svm.score_norm[0]
+    cohort_size: int = Svm.cohort_size
+    cohort_top: int = Svm.cohort_top
+    cohort_folds: int = Svm.cohort_folds
 
     def __post_init__(self) -> None:
-        self._check_settings()
-        self._fitted: BackEnd | None = None
+        self._checked()
+        self._fitted: Tuned | None = None
 
-    def _check_settings(self) -> None:
-        methods = [name for name, method in METHODS.items() if method.scorer != "plda"]
-        if self.method not in methods:
-            raise ValueError(f"method must be one of {', '.join(methods)}, got {self.method!r}")
-        given = {axis for axis in ("corank", "xi", "gamma", "alpha") if getattr(self, axis) is not None}
-        if given != set(METHODS[self.method].axes):
-            raise ValueError(f"{self.method} takes {list(METHODS[self.method].axes)}, got {sorted(given)}")
-        owners = dict.fromkeys([*given, "combined_weighting"], Sweep) | {"speaker_rank": Subspace}
-        values = {}
-        for name in (*owners, "c", "center", "length_norm", "renorm", *["impostor_c"] * (self.impostor_c is not None)):
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> "Backend":
+        """They are checked together, and take effect at the next `fit`."""
+        if unknown := sorted(params.keys() - self.get_params()):
+            raise ValueError(f"Backend has no parameter {unknown[0]}; it has {', '.join(self.get_params())}")
+        replace(self, **params)
+        vars(self).update(params)
+        return self
+
+    def clone(self) -> "Backend":
+        """One with the same parameters that has not been fitted."""
+        return replace(self)
+
+    def _checked(self) -> dict[str, Any]:
+        """The parameters, as the conf keys would have them."""
+        values = self.get_params()
+        for name, given in values.items():
+            owner = next((section for section in (Sweep, Svm, Subspace) if name in rules(section)), None)
             try:
-                value = parse_value(owners.get(name, Svm), name, str(getattr(self, name)))
-                (values[name],) = value if isinstance(value, tuple) else [value]
+                if owner and (given is not None or name not in (*AXES, "impostor_c")):
+                    value = parse_value(owner, name, str(given))
+                    (values[name],) = value if isinstance(value, tuple) else [value]
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-        vars(self).update(values | ({"corank": "all"} if values.get("corank") == ALL else {}))
-        self._point = Point(self.method, **{axis: values[axis] for axis in given})
-        self._options = asdict(Svm()) | asdict(Subspace()) | asdict(self) | {"impostor_c": self.impostor_c or self.c}
+        self._methods_for(values)
+        return values
 
-    def _adopt(self, back_end: BackEnd, metric: Compensation) -> "Backend":
-        self._fitted, self._fitted_with = back_end, asdict(self)
-        back_end.explicit[self._point] = metric
-        scales = np.array([back_end.preparation.scale, metric.plain])
-        parts = back_end.preparation.mean, scales, metric.weights, metric.directions, back_end.vectors[:99]
-        self._digest = digest([self._fitted_with, [zlib.crc32(part.tobytes()) for part in parts]])
+    def _methods_for(self, values: Mapping[str, Any]) -> list[str]:
+        if self.method not in ("auto", *METHODS):
+            raise ValueError(f"method must be auto or one of {', '.join(METHODS)}, got {self.method!r}")
+        given = {axis for axis in AXES if values[axis] is not None}
+        names = ["vcsvm-weighted", "vcsvm-graded"] if self.method == "auto" else [self.method]
+        if not (fitting := [name for name in names if given <= set(METHODS[name].axes)]):
+            takes = " or ".join(str(list(METHODS[name].axes)) for name in names)
+            raise ValueError(f"{self.method} takes {takes}, got {sorted(given)}")
+        return fitting
+
+    def _filled(self, values: dict[str, Any], back_end: BackEnd) -> dict[str, Any]:
+        """With what was left to the data. Among more speakers than dimensions, only the graded kernel does well."""
+        (count, dimension), (rank, speakers) = back_end.vectors.shape, back_end.subspaces.overlap.shape
+        method = self._methods_for(values)[-(speakers >= dimension)]
+        defaults = _DEFAULTS | {"corank": max(1, min(_DEFAULTS["corank"], rank // 2))}
+        defaults |= _GRADED_DEFAULTS if METHODS[method].whitens else {}
+        filled = {axis: defaults[axis] for axis in METHODS[method].axes if values[axis] is None}
+        is_soft = self.method == "auto" and METHODS[method].whitens
+        box = min(values["c"], 3 / (_AT_THE_BOUND * count)) if is_soft else values["c"]
+        return values | filled | {"method": method, "impostor_c": values["impostor_c"] or box}
+
+    def _adopt(self, tuned: Tuned) -> "Backend":
+        self._fitted, self._fitted_with, arrays = tuned, self._checked(), tuned.arrays
+        self.params_ = _spelt({name: tuned.options[name] for name in self._fitted_with})
+        parts = [arrays[name] for name in sorted(arrays.keys() - {"background", "gram", "z"})]
+        sums = [zlib.crc32(part.tobytes()) for part in (*parts, arrays["background"][:99])]
+        self._digest = digest([self.params_, tuned.info["scale"], tuned.info["plain"], sums])
         return self
 
     def fit(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> "Backend":
-        """Learn from (n, dimension) background vectors and their n labels. They are also the impostors."""
-        self._check_settings()
-        background, labels = _rows(vectors), encode(list(speakers))
+        """Learn from (n, dimension) background vectors and their n labels. They are the impostors and the cohort."""
+        values, background, labels = self._checked(), as_rows(vectors), encode(list(speakers))
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
-        back_end = BackEnd.fit(background, labels, self._options)
-        if reason := back_end.unsupported(self._point, self._options):
+        back_end = BackEnd.fit(background, labels, _point_and_options(values)[1])
+        point, options = _point_and_options(self._filled(values, back_end))
+        if reason := back_end.unsupported(point, options):
             raise ValueError(reason)
-        return self._adopt(back_end, back_end.metric(self._point, self._options))
+        cohort = None if values["score_norm"] == "none" else back_end.cohort([*map(str, range(len(labels)))], options)
+        return self._adopt(Tuned.of(back_end, point, options, cohort))
 
     @property
-    def _back_end(self) -> BackEnd:
+    def _tuned(self) -> Tuned:
         if self._fitted is None:
             raise ValueError("call fit() first")
-        if changed := [name for name, value in self._fitted_with.items() if getattr(self, name) != value]:
+        if changed := [name for name, value in self._checked().items() if self._fitted_with[name] != value]:
             raise ValueError(f"{', '.join(changed)} changed after fit(); call fit() again")
         return self._fitted
 
-    def _prepared(self, vectors: ArrayLike) -> Array:
-        return self._back_end.preparation.apply_in_place(_rows(vectors, self._back_end.info["dimension"]))
+    def transform(self, vectors: ArrayLike) -> Array:
+        """The compensated vectors, whose inner products are the method's kernel."""
+        return self._tuned.transform(as_rows(vectors, self._tuned.dimension))
 
-    def enrol(self, enrolments: Sequence[ArrayLike] | Array) -> Models:
-        """One model for each item, which is a vector or an (utterances, dimension) array."""
-        back_end, parts = self._back_end, [self._prepared(vectors) for vectors in enrolments]
-        if not parts:
+    def fit_transform(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> Array:
+        return self.fit(vectors, speakers).transform(vectors)
+
+    def enrol(self, enrolments: Sequence[ArrayLike] | Array | Mapping[str, ArrayLike]) -> Models:
+        """One model for each item, which is a vector or an (utterances, dimension) array. A mapping names them."""
+        names = tuple(map(str, enrolments)) if isinstance(enrolments, Mapping) else ()
+        tuned, items = self._tuned, enrolments.values() if isinstance(enrolments, Mapping) else enrolments
+        if not (parts := [as_rows(vectors, tuned.dimension) for vectors in items]):
             raise ValueError("expected at least one enrolment")
-        enrolled, ends = np.vstack(parts), np.cumsum([len(part) for part in parts])
-        rows = np.split(len(back_end.vectors) + np.arange(len(enrolled)), ends[:-1])
-        together = TrialVectors(back_end, back_end.products(enrolled, len(enrolled)))
-        return Models(*together.compact(self._point, self._options, rows), self._digest)
+        weights, bias, moments = tuned.enrol(parts)
+        return Models(weights, bias, self._digest, names, moments)
 
     def score(self, models: Models, tests: ArrayLike) -> Array:
         """(models, tests) scores, for (tests, dimension) vectors."""
-        prepared = self._prepared(tests)
-        if models.backend not in ("", self._digest) or models.weights.shape[1] != prepared.shape[1]:
+        tuned = self._tuned
+        is_plain = (
+            not tuned.norm.by_model and tuned.point.scorer != "plda" and models.weights.shape[1] == tuned.dimension
+        )
+        if models.backend != self._digest and (models.backend or not is_plain):
             raise ValueError(
                 "these models were enrolled by another back end; score them with that, or enrol them again"
             )
-        scales = self._back_end.scales(self._point, self._options, prepared)
-        return inner_products(models.weights, prepared) * scales + models.bias[:, None]
+        return tuned.score(models._enrolled, as_rows(tests, tuned.dimension))
 
     def save(self, path: StrPath) -> None:
         """One .npz file, without pickles."""
-        back_end = self._back_end
-        parts = vars(back_end.preparation) | vars(back_end.explicit[self._point])
-        _save(path, "Backend", settings=np.array(json.dumps(asdict(self))), background=back_end.vectors, **parts)
+        tuned = self._tuned
+        texts = {"settings": _spelt(self._fitted_with), "filled": self.params_, "info": tuned.info}
+        arrays = {name: part for name, part in tuned.arrays.items() if name != "gram"}
+        save_kind(path, "Backend", FORMAT, **{name: np.array(json.dumps(v)) for name, v in texts.items()}, **arrays)
 
     @classmethod
     def load(cls, path: StrPath) -> "Backend":
-        bundle = _load(path, "Backend")
-        back_end = BackEnd.of(Preparation(bundle["mean"], float(bundle["scale"])), bundle["background"])
-        metric = Compensation(float(bundle["plain"]), bundle["weights"], bundle["directions"])
-        return cls(**json.loads(str(bundle["settings"])))._adopt(back_end, metric)
+        saved = load_kind(path, "Backend", FORMAT)
+        backend = cls(**json.loads(str(saved.pop("settings"))))
+        if "info" in saved:
+            filled, info = (json.loads(str(saved.pop(name))) for name in ("filled", "info"))
+        else:  # Format 1.
+            filled, info = backend.get_params() | {"impostor_c": backend.c}, {"impostors": len(saved["background"])}
+            info |= {"long": is_long(*saved["background"].shape)} | {n: saved.pop(n).item() for n in ("scale", "plain")}
+        return backend._adopt(Tuned(*_point_and_options(cls(**filled)._checked()), info, saved))
+
+
+def _spelt(values: dict[str, Any]) -> dict[str, Any]:
+    return values | ({"corank": "all"} if values["corank"] == ALL else {})
+
+
+def _point_and_options(values: Mapping[str, Any]) -> tuple[Point, dict[str, Any]]:
+    return Point(values["method"], *(values[axis] for axis in AXES)), asdict(Svm()) | asdict(Subspace()) | dict(values)

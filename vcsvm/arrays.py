@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
@@ -47,3 +47,15 @@ def single_precision(values: Array) -> Array:
     if largest > limits.max or 0 < largest < limits.tiny:
         raise ValueError(f"holds values up to {largest:.0e}, which single precision cannot keep; scale them all alike")
     return values.astype(np.float32)
+
+
+def as_rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
+    """A float32 copy of what a caller gave, with one vector in each row. Raises ValueError."""
+    rows = np.array(vectors, ndmin=2)
+    rows = rows if rows.dtype == np.float32 else rows.astype(np.float64)
+    if rows.ndim != 2 or not rows.size or rows.shape[1] != (dimension or rows.shape[1]):
+        raise ValueError(f"expected vectors of shape (n, {dimension or 'dimension'}), got {rows.shape}")
+    try:
+        return np.stack([single_precision(row) for row in rows]) if rows.dtype != np.float32 else single_precision(rows)
+    except ValueError as error:
+        raise ValueError(f"a vector {error}") from None

@@ -17,6 +17,18 @@ class UserError(Exception):
         self.messages = messages
 
 
+class InputError(UserError, ValueError):
+    """The same, for callers of the API."""
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise InputError(*error.messages) from error.__cause__
+
+
 class Problems:
     """Collects messages, so that one run reports all that is wrong."""
 

@@ -3,6 +3,7 @@
 That module has a dataclass `Options`, read from NAME.conf and from run.sh's command line, and a
 function `prepare(target, options)`. If `Options` has a `condition`, it names a subfolder of
 the recipe's conf/ that overrides the rest, and the default data and experiment directories.
+An optional `CHANGED` lists the settings of that conf/ that differ from format 1's; see conf/earlier_defaults.py.
 """
 
 import os
@@ -27,6 +28,12 @@ def root() -> Path:
     if "VCSVM_ROOT" not in os.environ:
         raise UserError("the environment is not set up; run `. ./path.sh` in the recipe directory first")
     return Path(os.environ["VCSVM_ROOT"])
+
+
+def scripts_home() -> Path:
+    """Where the steps and conf files of this very package are: in its wheel, or in its checkout."""
+    package = Path(__file__).parent
+    return package / "template" if (package / "template").is_dir() else package.parent
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import Array, encode, row_blocks
+from vcsvm.arrays import Array, blocks, encode, row_blocks
 from vcsvm.backend import subspace
 from vcsvm.backend.compensation import Compensation
-from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel
+from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel, times_sparse
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import ALL, NORMS, Point
@@ -37,7 +37,7 @@ class BackEnd:
 
     info: dict[str, Any]
     arrays: dict[str, Array]
-    explicit: dict[Point, Compensation] = field(default_factory=dict)  # Kernels that need no subspaces.
+    explicit: dict[Point, Compensation] = field(default_factory=dict)  # The one kernel of a tuned back end.
 
     @classmethod
     def fit(
@@ -73,6 +73,17 @@ class BackEnd:
         info = {"long": is_long(*vectors.shape), "dimension": vectors.shape[1], "scale": preparation.scale}
         places = {role: (part.start, part.stop) for role, part in rows.items()}
         return cls(info | {"rows": places}, {"vectors": vectors, "mean": preparation.mean})
+
+    @classmethod
+    def untrained(cls, dimension: int) -> "BackEnd":
+        """It has no background, and so supports the cosine alone."""
+        back_end, none = (
+            cls.of(Preparation(np.zeros(dimension), 0.0), np.zeros((0, dimension), "f4")),
+            np.zeros((dimension, 0)),
+        )
+        back_end.info["long"] = False
+        back_end.arrays |= {"people": none[0], "u": none, "eigenvalues": none[0], "v": none, "overlap": none[:0]}
+        return back_end
 
     def rows(self, role: str) -> slice:
         return slice(*self.info["rows"][role])
@@ -117,6 +128,8 @@ class BackEnd:
         """Why the data cannot support a point, or None if it can."""
         found, dimension, method = self.subspaces, self.info["dimension"], METHODS[point.method]
         rank, speakers = found.overlap.shape
+        if not len(self.vectors) and point.method != "cosine":
+            return "without training vectors there is only the method cosine"
         if options.get("score_norm") in NORMS[1:] and min(self._cohort_speakers, options["cohort_size"] or 3) < 3:
             return "score normalisation needs a cohort of at least three speakers; see --cohort-size"
         if method.scorer == "plda" and self.info["long"]:
@@ -151,8 +164,17 @@ class BackEnd:
         found = _kernel_of(point, options, self.subspaces)
         if not self.info["long"]:
             return found
-        directions = self.vectors[self.rows("subspace")].T @ found.directions
-        return Compensation(found.plain, found.weights, directions)
+        vectors = self.vectors[self.rows("subspace")]
+        directions = [vectors[:, part].T @ found.directions for part in blocks(vectors.shape[1], 4096)]
+        return Compensation(found.plain, found.weights, np.vstack(directions))
+
+    def metric_on_background(self, point: Point, options: Options) -> Array:
+        """For long vectors, their products with those directions."""
+        return self.gram[:, self.rows("subspace")] @ _kernel_of(point, options, self.subspaces).directions
+
+    def plda(self, point: Point) -> Plda:
+        rows = self.rows("subspace")
+        return Plda.fit(self.vectors[rows], encode(self.arrays["people"][rows].tolist()), point.lda or 0)
 
     def cohort(self, utterances: Sequence[str], options: Options) -> Cohort:
         """`utterances` name the background's rows, which makes the choice independent of their order."""
@@ -177,9 +199,11 @@ class BackEnd:
         """What a point's kernel multiplies each prepared vector by."""
         if not _renormalises(point, options) or not len(vectors):
             return np.ones(len(vectors))
-        metric = self.metric(point, options)
-        parts = (vectors[rows].astype(np.float64) for rows in row_blocks(vectors))
-        return 1 / np.sqrt(np.maximum(np.concatenate([np.vecdot(part, metric.apply(part)) for part in parts]), 1e-12))
+        metric, squares = self.metric(point, options), []
+        for part in (vectors[rows] for rows in row_blocks(vectors)):
+            plain = metric.plain * np.einsum("ij,ij->i", part, part, dtype=np.float64)
+            squares.append(plain + (part @ metric.directions) ** 2 @ metric.weights)
+        return 1 / np.sqrt(np.maximum(np.concatenate(squares), 1e-12))
 
 
 def _kernel_of(point: Point, options: Options, subspaces: Subspaces) -> Compensation:
@@ -217,7 +241,9 @@ class TrialVectors:
         if not back_end.info["long"]:
             return FeatureKernel([back_end.vectors, own["vectors"]], back_end.metric(point, options), impostors, renorm)
         if metric := back_end.explicit.get(point):
-            z = np.vstack([inner_products(part, metric.directions.T) for part in (back_end.vectors, own["vectors"])])
+            if "z" not in back_end.arrays:
+                back_end.arrays["z"] = inner_products(back_end.vectors, metric.directions.T)
+            z = np.vstack([back_end.arrays["z"], inner_products(own["vectors"], metric.directions.T)])
             factors = Compensation(metric.plain, metric.weights, z)
         else:
             parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, own)]
@@ -227,9 +253,7 @@ class TrialVectors:
 
     def scorer(self, point: Point, options: Options) -> Scorer:
         if point.scorer == "plda":
-            rows = self.back_end.rows("subspace")
-            speakers = encode(self.back_end.arrays["people"][rows].tolist())
-            return PldaScorer(Plda.fit(self.back_end.vectors[rows], speakers, point.lda or 0), self.vectors)
+            return PldaScorer(self.back_end.plda(point), self.vectors)
         if point.kernel not in self._last_kernel:
             self._last_kernel.clear()
             self._last_kernel[point.kernel] = self.kernel(point, options)
@@ -238,14 +262,16 @@ class TrialVectors:
             return CosineScorer(kernel)
         return SvmScorer(kernel, options["c"], options["impostor_c"], options["solver"])
 
-    def compact(self, point: Point, options: Options, enrolments: Sequence[Array]) -> tuple[Array, Array]:
-        """Each model as one weight vector on prepared vectors, and a bias (Campbell's eq. 9)."""
-        metric, models = self.back_end.metric(point, options), self.scorer(point, options).enrol(enrolments)
-        expansions, weights = [getattr(model, "model", model) for model in models], []
-        for support, coefficients, *_ in expansions:
-            vectors = self.vectors(support)
-            weights.append(coefficients * self.back_end.scales(point, options, vectors) @ vectors)
-        compact = metric.apply(np.stack(weights))
-        if expansions[0].summed is not None:
-            compact += metric.root().apply(np.stack([model.summed for model in expansions]))
-        return compact, np.array([model.bias for model in expansions])
+    def compact(self, point: Point, options: Options, models: Sequence[Any]) -> tuple[Array, Array]:
+        """The scorer's models, each as a weight vector on prepared vectors and a bias (Campbell's eq. 9)."""
+        metric, kernel = self.back_end.metric(point, options), self._last_kernel[point.kernel]
+        expansions = [getattr(model, "model", model) for model in models]
+        bias = np.array([model.bias for model in expansions])
+        if isinstance(kernel, FeatureKernel):
+            return metric.root().apply(kernel.compact(expansions)), bias
+        assert isinstance(kernel, GramKernel)
+        coefficients, sums = kernel.coefficients(expansions), np.zeros((len(models), self.back_end.info["dimension"]))
+        used = np.unique(coefficients.indices)
+        for rows in (used[part] for part in blocks(len(used), 256)):
+            sums += times_sparse(coefficients[:, rows], self.vectors(rows))
+        return metric.apply(sums.astype(metric.directions.dtype)), bias

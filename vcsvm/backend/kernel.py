@@ -50,7 +50,7 @@ def _stacked(models: Sequence[Expansion], width: int, dtype: type) -> sparse.csr
     return sparse.csr_array((values, np.concatenate([model.rows for model in models]), starts), (len(models), width))
 
 
-def _product(stacked: sparse.csr_array, matrix: Array) -> Array:
+def times_sparse(stacked: sparse.csr_array, matrix: Array) -> Array:
     """With many support vectors, a dense product is faster."""
     return (
         stacked.toarray() if 24 * stacked.nnz > np.prod(stacked.shape) and stacked.shape[0] > 8 else stacked
@@ -104,13 +104,19 @@ class GramKernel:
         return self._tabulate()[:, : self.impostors].astype(np.float32)
 
     def screen(self, models: Sequence[Expansion]) -> Array:
-        return _product(_stacked(models, len(self._single), np.float32), self._single)
+        return times_sparse(_stacked(models, len(self._single), np.float32), self._single)
 
     def times(self, coefficients: Array) -> Array:
         return coefficients @ self._single[: self.impostors]
 
     def sums(self, members: Array, coefficient: float) -> list[Expansion]:
         return [Expansion(rows, np.full(len(rows), coefficient)) for rows in map(np.flatnonzero, members)]
+
+    def coefficients(self, models: Sequence[Expansion]) -> sparse.csr_array:
+        """(models, n): of the vectors as they are before any scaling."""
+        stacked = _stacked(models, len(self._products), np.float64)
+        stacked.data *= self._scale[stacked.indices]
+        return stacked
 
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
         n, z = len(self._products), self._factors.directions
@@ -119,10 +125,9 @@ class GramKernel:
             if 8 * len(support) > n:  # Whole rows are read faster than scattered values.
                 return self._square[rows] @ np.bincount(support, coefficients, n) + _biases(models)
             return coefficients @ self._square[np.ix_(support, rows)] + _biases(models)
-        stacked = _stacked(models, n, np.float64)
-        stacked.data *= self._scale[stacked.indices]
-        plain = _product(stacked, self._products.take(rows, axis=1))
-        low_rank = (_product(stacked, np.ascontiguousarray(z[:n])) * self._factors.weights) @ z[rows].T
+        stacked = self.coefficients(models)
+        plain = times_sparse(stacked, self._products.take(rows, axis=1))
+        low_rank = (times_sparse(stacked, np.ascontiguousarray(z[:n])) * self._factors.weights) @ z[rows].T
         return (self._factors.plain * plain + low_rank) * self._scale[rows] + _biases(models)
 
 
@@ -140,7 +145,7 @@ class FeatureKernel:
                 self._features[start + rows.start : start + rows.stop] = unit_length(features) if renorm else features
             start += len(part)
 
-    def _compact(self, models: Sequence[Expansion]) -> Array:
+    def compact(self, models: Sequence[Expansion]) -> Array:
         """One weight vector for each model (Campbell's eq. 9)."""
         summed = (0 if model.summed is None else model.summed for model in models)
         return np.stack(
@@ -152,10 +157,10 @@ class FeatureKernel:
         return features @ features.T
 
     def screen(self, models: Sequence[Expansion]) -> Array:
-        return self._compact(models).astype(np.float32) @ self._features[: self.impostors].T
+        return self.compact(models).astype(np.float32) @ self._features[: self.impostors].T
 
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
-        weights, scores = self._compact(models), np.empty((len(models), len(rows)))
+        weights, scores = self.compact(models), np.empty((len(models), len(rows)))
         for part in blocks(len(rows), 8192):
             scores[:, part] = weights @ self._features[rows[part]].astype(np.float64).T
         return scores + _biases(models)

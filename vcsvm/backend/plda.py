@@ -74,7 +74,14 @@ class Plda:
         constant = 0.5 * np.sum(np.log(different / same) - centre**2 / same, axis=1, keepdims=True)
         return np.hstack([0.5 / different - 0.5 / same, centre / same, constant])
 
+    def latent(self, vectors: Array) -> Array:
+        return self._latent(_project(vectors, self.projection), 1)
+
+    def features(self, tests: Array) -> Array:
+        """(tests, 2 kept + 1): the powers that the polynomials of `enrol` apply to."""
+        latent = self.latent(tests)
+        return np.hstack([latent**2, latent, np.ones((len(latent), 1))])
+
     def score(self, models: Array, tests: Array) -> Array:
         """(models, tests) log-likelihood ratios."""
-        latent = self._latent(_project(tests, self.projection), 1)
-        return models @ np.hstack([latent**2, latent, np.ones((len(latent), 1))]).T
+        return models @ self.features(tests).T

@@ -1,5 +1,6 @@
 """Centring and length normalisation, which make C mean the same for any input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,12 @@ def unit_length(vectors: Array) -> Array:
     """Rows scaled to length one. A row of zeros stays."""
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     return vectors / np.where(lengths, lengths, 1)[:, None]
+
+
+def joined(streams: Sequence[Array | None], means: Sequence[Array]) -> Array:
+    """One utterance's vectors, each centred and of unit length. A stream in which it is silent has zeros."""
+    parts = (0 * mean if vector is None else vector - mean for vector, mean in zip(streams, means, strict=True))
+    return np.concatenate([unit_length(part[None])[0] for part in parts], dtype=np.float32)
 
 
 def inner_products(left: Array, right: Array) -> Array:

@@ -223,7 +223,9 @@ class Sets:
     subspace: str = option("train", "trains U, V, factor analysis and PLDA")
     impostors: str = option("train", "the negative examples of every SVM")
     cohort: str = option("train", "the cohort of score normalisation")
-    dev: str = option("dev", "chooses each method's point, and trains calibration and fusion")
+    dev: str = option(
+        "dev", "chooses each method's point, and trains calibration; without it, only --eval-points are scored"
+    )
     eval: tuple[str, ...] = option(("eval",), "sets scored at the chosen points; the default may be absent")
 
 

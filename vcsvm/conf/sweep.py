@@ -8,7 +8,7 @@ from typing import Any
 from vcsvm.backend.methods import AXES, METHODS, SCORING_AXES
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import parse_value
-from vcsvm.conf.schema import LONG_METHODS, PAPERS_METHODS, SHORT_METHODS, Svm, Sweep
+from vcsvm.conf.schema import LONG_METHODS, PAPERS_METHODS, SHORT_METHODS, Subspace, Svm, Sweep
 from vcsvm.errors import UserError, nearest
 
 
@@ -23,6 +23,12 @@ def scoring_of(point: Point, svm: Svm) -> dict[str, Any]:
     lists = _scoring_lists(point.method, svm)
     values = {axis: getattr(point, axis) or next(iter(own), None) for axis, own in lists.items()}
     return values | ({"impostor_c": values["impostor_c"] or values["c"]} if "c" in values else {})
+
+
+def shared_options(svm: Svm, sweep: Sweep, subspace: Subspace) -> dict[str, Any]:
+    """The settings of the back end that are the same at all points."""
+    single = {name: value for name, value in vars(svm).items() if not isinstance(value, tuple)}
+    return single | vars(subspace) | {"combined_weighting": sweep.combined_weighting}
 
 
 def _form(method: str) -> str:

@@ -51,11 +51,11 @@ def contradictions(trial_set: TrialSet, kind: str) -> list[Contradiction]:
     mend = "mend the labels, or utt2spk; if that holds no people, name them in model2spk"
     found = [
         Contradiction(own, "test a model on its own enrolment", apart),
-        Contradiction(same & ~trials.target, "are non-targets but join one speaker of utt2spk", mend),
+        Contradiction(same & ~trials.target & trials.labelled, "are non-targets but join one speaker of utt2spk", mend),
         Contradiction(different & trials.target, "are targets but join two speakers of utt2spk", mend),
         Contradiction(mixed, "have a model that is enrolled from several speakers", "mend model2utt, or utt2spk"),
     ]
-    if not any(contradiction.trials.any() for contradiction in found[1:]):
+    if trials.labelled and not any(contradiction.trials.any() for contradiction in found[1:]):
         models, tests = trial_set.linked(trials.target)
         joined = ~trials.target & (models[trials.model] == tests[trials.test])
         found.append(

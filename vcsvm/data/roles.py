@@ -5,11 +5,14 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from vcsvm.conf.schema import OneSet, Run, Sets
+from vcsvm.backend.points import Point
+from vcsvm.conf.schema import OneSet, Run, Sets, Svm, Sweep
 from vcsvm.conf.settings import Settings
+from vcsvm.conf.sweep import pinned_points, scoring_of, swept_points
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.errors import UserError
+from vcsvm.systems import all_systems
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -19,14 +22,33 @@ class Roles:
         self._data, self._workdir, self._settings = data, workdir, settings
         self._opened: dict[object, DataDir] = {}
         self._names = settings.get(Sets)
-        self.ubm = self._directory(self._names.ubm)
-        self.subspace = self._directory(self._names.subspace)
-        self.impostors = self._directory(self._names.impostors)
-        self.cohort = self._directory(self._names.cohort)
-        self.dev = self._trial_set(self._names.dev)
-        optional = self._names.eval == Sets().eval and settings.one_set("eval") == OneSet()
-        names = () if optional and not os.path.lexists(data / "eval") else self._names.eval
-        self.evals = [self._trial_set(name) for name in names if name != self._names.dev]
+        absent = [name for name in ("train", "dev", "eval") if self._is_absent(name)]
+        evals = () if self._names.eval == Sets().eval and "eval" in absent else self._names.eval
+        self.dev = None if evals and self._names.dev in ("", *absent) else self._trial_set(self._names.dev)
+        self.evals = [self._trial_set(name) for name in evals if name != self._names.dev]
+        roles = self._names.ubm, self._names.subspace, self._names.impostors, self._names.cohort
+        self.untrained = set(roles) <= {"", *absent} and self._needs_no_training()
+        if set(roles) <= {*absent} and not self.untrained:
+            raise UserError(
+                f"{data / roles[0]}: no such data directory; check --data and sets.conf. Only the method cosine on "
+                "your own vectors does without it, with --center=false in svm.conf"
+            )
+        trained = [self.trial_sets[0].data if self.untrained else self._directory(name) for name in roles]
+        self.ubm, self.subspace, self.impostors, self.cohort = trained
+
+    def _is_absent(self, name: str) -> bool:
+        return self._settings.one_set(name) == OneSet() and not os.path.lexists(self._data / name)
+
+    def points(self, system: str) -> list[Point]:
+        """All that the settings ask of a system with vectors."""
+        sweep, svm = self._settings.get(Sweep, system), self._settings.get(Svm, system)
+        limit, short = self._settings.get(Run).max_points, all_systems()[system].short
+        return (swept_points(sweep, svm, system, limit, short) if self.dev else []) + pinned_points(sweep, svm)
+
+    def _needs_no_training(self) -> bool:
+        svm = self._settings.get(Svm, "vectors")
+        asked = {(point.method, scoring_of(point, svm)["score_norm"]) for point in self.points("vectors")}
+        return not svm.center and asked == {("cosine", "none")}
 
     def _directory(self, name: str, default_dir: str = "", default_root: str = "") -> DataDir:
         """Sets that read the same files share one DataDir, and so their features."""
@@ -58,17 +80,17 @@ class Roles:
 
     def default_systems(self) -> list[str]:
         return list(self._settings.get(Run).systems) or [
-            "vectors" if self.impostors.scps.keys() == {"vectors"} else "gsv"
+            "vectors" if self.untrained or self.impostors.scps.keys() == {"vectors"} else "gsv"
         ]
 
     @property
     def trial_sets(self) -> list[TrialSet]:
-        return [self.dev, *self.evals]
+        return [*filter(None, [self.dev]), *self.evals]
 
     @property
     def background(self) -> list[DataDir]:
         """The directories behind the back end, impostors first."""
-        return list(dict.fromkeys([self.impostors, self.subspace, self.cohort]))
+        return [] if self.untrained else list(dict.fromkeys([self.impostors, self.subspace, self.cohort]))
 
     @cached_property
     def scored(self) -> list[DataDir]:

@@ -1,6 +1,7 @@
 """From the entries of wav.scp to the samples that the front end gets."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -19,17 +20,31 @@ def mfcc_extractor(options: Mfcc) -> MfccExtractor:
     return extractor
 
 
+def at_rate(entry: str, channels: Array, rate: float, side: int | None, options: Mfcc) -> Array:
+    """One of the (frames, channels), at the front end's rate."""
+    check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)
+    return resample(pick_channel(entry, channels, side, options.channel), rate, options.sample_frequency)
+
+
+def cut_out(samples: Array, cut: Cut, rate: float, utterance: str) -> Array:
+    with _naming(utterance):
+        check_segment(cut.start, cut.end, len(samples) / rate)
+    return samples[round(cut.start * rate) : None if cut.end < 0 else round(cut.end * rate)]
+
+
+@contextmanager
+def _naming(utterance: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{utterance}: {error}") from error
+
+
 def utterance_samples(cuts: Mapping[str, Cut], root: str, options: Mfcc) -> Iterator[tuple[str, Array]]:
     """Segments of one recording come together, so each recording is decoded once."""
-    loaded, samples, rate = None, np.zeros(0), options.sample_frequency
+    loaded, samples = None, np.zeros(0)
     for utterance, cut in cuts.items():
-        try:
-            if loaded != (cut.audio, cut.side):
-                channels, found_rate = decode(cut.audio, root)
-                check_rate(cut.audio, found_rate, rate, options.allow_downsample, options.allow_upsample)
-                samples = resample(pick_channel(cut.audio, channels, cut.side, options.channel), found_rate, rate)
-                loaded = cut.audio, cut.side
-            check_segment(cut.start, cut.end, len(samples) / rate)
-        except UserError as error:
-            raise UserError(f"{utterance}: {error}") from error
-        yield utterance, samples[round(cut.start * rate) : None if cut.end < 0 else round(cut.end * rate)]
+        if loaded != (cut.audio, cut.side):
+            with _naming(utterance):
+                samples, loaded = at_rate(cut.audio, *decode(cut.audio, root), cut.side, options), cut[:2]
+        yield utterance, cut_out(samples, cut, options.sample_frequency, utterance)

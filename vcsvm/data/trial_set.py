@@ -34,6 +34,7 @@ class TrialSet:
     note: str = ""
     columns: Sequence[str] = ()
     as_is: bool = False
+    needs_both_classes: bool = True  # If it has labels.
 
     def __post_init__(self) -> None:
         (self.enroll_dir or self.data).model_lists.append(lambda: self.trials.models)
@@ -52,9 +53,14 @@ class TrialSet:
             cure = f"name one list with --{self.name}.trials in sets.conf"
             raise UserError(f"{self.trials_file}: is a folder, which holds {lists}; {cure}")
         columns = Columns(self.columns, f"--{self.name}.columns in sets.conf")
-        trials = read_trials(self.trials_file, self.condition_names, columns)
-        require_both_classes(trials, self.trials_file)
+        trials = read_trials(self.trials_file, self.condition_names, columns, need_labels=False)
+        if trials.labelled and self.needs_both_classes:
+            require_both_classes(trials, self.trials_file)
         return trials
+
+    def require_labels(self, user: str) -> None:
+        if not self.trials.labelled:
+            raise UserError(f"{self.trials_file}: has no labels such as target and nontarget, which {user} needs")
 
     @cached_property
     def _model2utt(self) -> dict[str, list[str]]:
@@ -80,6 +86,11 @@ class TrialSet:
         for kind in data.scps if speakers and not self.enroll_dir else ():  # There, a mean vector goes first.
             speakers = {model: own for model, own in speakers.items() if model not in data.required(kind).entries}
         return [speakers.get(model, [model]) for model in self.trials.models]
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many utterances with speech each model has."""
+        return np.array([len(own) - len(self.enrol_data.silent.intersection(own)) for own in self.enrolments])
 
     @property
     def sides(self) -> list[tuple[DataDir, list[str]]]:
@@ -191,6 +202,7 @@ class TrialSet:
 
     def selection_mask(self, name: str) -> Array:
         """The trials of the condition that chooses the best points."""
+        self.require_labels("a set that tunes and calibrates")
         if name not in self.conditions:
             raise UserError(f"sweep.conf: --select-condition={name} is not one of {', '.join(self.conditions)}")
         if len(set(self.trials.target[self.conditions[name]].tolist())) < 2:

@@ -33,7 +33,9 @@ def write_trials(path: Path, trials: Iterable[tuple[str, str, bool, *tuple[str, 
 
 def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
     """The trials in the mask `keep`. Each condition becomes a Y/N column, which a header names."""
-    header = ["\t".join(["model", "test", "label", *trials.conditions])] if trials.conditions else []
+    header = (
+        ["\t".join(["model", "test", *["label"] * trials.labelled, *trials.conditions])] if trials.conditions else []
+    )
     masks = list(trials.conditions.values())
 
     def line(n: int) -> str:
@@ -41,7 +43,7 @@ def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
         fields = [
             trials.models[trials.model[n]],
             trials.tests[trials.test[n]],
-            label,
+            *[label] * trials.labelled,
             *("NY"[int(m[n])] for m in masks),
         ]
         return ("\t" if header else " ").join(fields)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vcsvm.arrays import Array
 from vcsvm.conf.schema import Features, Map
 from vcsvm.dirs.data import InputDir
@@ -12,6 +14,7 @@ from vcsvm.dirs.models import CENTRE_FILE
 from vcsvm.errors import UserError
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.features.mapping import FeatureMapping
+from vcsvm.gmm.model import DiagGmm
 from vcsvm.gmm.supervector import supervector, whitened_statistics
 from vcsvm.io.ark import read_all, read_matrix, writing_ark
 from vcsvm.io.dubm import read_dubm
@@ -79,14 +82,23 @@ def centre_file(ubm: Path, options: Map) -> Path:
     return ubm if options.posterior_scale == 1 else ubm.with_name(CENTRE_FILE)
 
 
+def map_adapted(ubm: DiagGmm, centre: DiagGmm, speech: Array, options: Map) -> tuple[Array, Array]:
+    """An utterance's supervector and its counts."""
+    stats = ubm.statistics(speech[:: options.frame_subsampling], scale=options.posterior_scale)
+    return supervector(centre, stats, options.relevance_factor).astype(np.float32), stats.counts.astype(np.float32)
+
+
+def mean_vector(entries: Mapping[str, str], root: str) -> Array:
+    return sum((values for _, values in read_all(entries, root)), np.zeros(1)) / len(entries)
+
+
 def compute_supervectors(folder: Path, name: str, ubm: str, options: Any, into: str, frames: Any) -> list[Any]:
     settings, place = Map(**options), Path(into)
     gmm, centre = read_dubm(Path(ubm)), read_dubm(centre_file(Path(ubm), settings))
     with writing_ark(place / f"vector.{name}.ark") as vectors, writing_ark(place / f"counts.{name}.ark") as counts:
         for utterance, speech in read_frames(**frames):
-            stats = gmm.statistics(speech[:: settings.frame_subsampling], scale=settings.posterior_scale)
-            vectors.write(utterance, supervector(centre, stats, settings.relevance_factor))
-            counts.write(utterance, stats.counts)
+            for ark, values in zip((vectors, counts), map_adapted(gmm, centre, speech, settings), strict=True):
+                ark.write(utterance, values)
     return [vectors.entries, counts.entries]
 
 

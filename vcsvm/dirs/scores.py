@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +28,7 @@ def _opened(folder: Path, root: str) -> InputDir:
 
 
 def sides_of(arguments: Mapping[str, Any]) -> list[str]:
-    """A scoring step's directory of tests, and that of the enrolment if it is given."""
+    """The directory of the tests of a scoring step's list, and that of its enrolment if it is given."""
     return [arguments[name] for name in ("vectors", "feats", "enroll") if arguments.get(name)]
 
 
@@ -45,7 +45,14 @@ def labels_digest(arguments: Mapping[str, Any]) -> str:
 
 
 def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
-    """From the arguments of a scoring step."""
+    """What a step with these arguments scores."""
+    from vcsvm.data.varied import varied
+
+    listed = listed_trials(name, arguments)
+    return varied(listed) if arguments.get("vary_enrolment") else listed
+
+
+def listed_trials(name: str, arguments: Mapping[str, Any]) -> TrialSet:
     from vcsvm.data.trial_set import TrialSet
 
     data, *enroll = (_opened(Path(folder), arguments["root"]) for folder in dict.fromkeys(sides_of(arguments)))
@@ -112,3 +119,12 @@ class ScoreDir:
         if point not in self.points or identity(read_stamp(folder)) != self.points[point]["identity"]:
             raise UserError(f"{folder} is out of date: it has not been scored. With run.sh, go back to --stage 8")
         return npy.load(folder, SCORES).copy()
+
+
+def enrolments_differ(dirs: Iterable[ScoreDir]) -> bool:
+    return len({size for scores in dirs for size in scores.index["sizes"]}) > 1
+
+
+def varied_dirs(places: Iterable[Path], dirs: Iterable[ScoreDir]) -> list[ScoreDir]:
+    """The outputs of --vary-enrolment that are there, if the calibration of `dirs` needs them."""
+    return [ScoreDir(place) for place in places if place.exists()] if enrolments_differ(dirs) else []

@@ -28,6 +28,13 @@ def inherited_map(own: Map, given: Container[str], *earlier: InputDir | ModelDir
     return replace(from_text(Map, texts), **{name: value for name, value in vars(own).items() if name in given})
 
 
+def cohort_among(feats: InputDir, utterances: Iterable[str], size: int) -> list[str]:
+    from vcsvm.backend.score_norm import choose_cohort
+
+    names = list(utterances)
+    return [names[n] for n in choose_cohort(names, [feats.person(u) or u for u in names], size)]
+
+
 @dataclass
 class StatisticsOf:
     model: ModelDir  # A UBM, or an extractor that holds one.

@@ -15,8 +15,15 @@ def has_speech(scores: Array) -> Array:
     return scores.min(axis=0) > REJECT
 
 
-def _trial_weights(target: Array, prior: float) -> Array:
-    return np.where(target, prior / target.sum(), (1 - prior) / (~target).sum())
+def rejecting(llrs: Array, spoken: Array) -> Array:
+    """A trial without speech is rejected, as by its raw score: it gets one less than the lowest LLR, and than zero."""
+    return np.where(spoken, llrs, llrs[spoken].min(initial=0) - 1)
+
+
+def _trial_weights(target: Array, prior: float, groups: Array | int = 0) -> Array:
+    """Within each group, the two classes weigh as the prior says."""
+    sizes = np.bincount(cell := 2 * groups + target)
+    return np.where(target, prior, 1 - prior) / sizes[cell] * (2 / np.count_nonzero(sizes))
 
 
 def trial_losses(llrs: Array, target: Array, prior: float) -> Array:
@@ -32,20 +39,24 @@ class Calibration:
     offset: float
 
     @classmethod
-    def fit(cls, scores: Array, target: Array, prior: float, penalties: Array | float = 0.0) -> "Calibration":
+    def fit(
+        cls, scores: Array, target: Array, prior: float, penalties: Array | float = 0.0, groups: Array | int = 0
+    ) -> "Calibration":
         """From (systems, trials) scores. Trials without speech are left out.
 
         `penalties` are on the squared weights of the standardised scores; an infinite one leaves its system out.
+        `groups` number the trials from 0, and each weighs the same.
         """
         from scipy import optimize, special  # Slow to load, and applying a calibration does without.
 
-        scores, target = scores[:, has_speech(scores)], target[has_speech(scores)]
+        used = has_speech(scores)
+        scores, target, groups = scores[:, used], target[used], np.broadcast_to(groups, used.shape)[used]
         if target.all() or not target.any():
             return cls(np.zeros(len(scores)), 0.0)
         mean, deviation = scores.mean(axis=1), np.maximum(scores.std(axis=1), 1e-15)
         deviation = np.where(np.isinf(penalties), np.inf, deviation)
         signed = np.vstack([(scores - mean[:, None]) / deviation[:, None], np.ones(len(target))]) * (2.0 * target - 1)
-        weight, log_odds = _trial_weights(target, prior), np.log(prior / (1 - prior))
+        weight, log_odds = _trial_weights(target, prior, groups), np.log(prior / (1 - prior))
         ridge = np.append(np.full(len(scores), _RIDGE) + np.minimum(penalties, 1), 0)
 
         def loss(theta: Array) -> tuple[float, Array]:
@@ -63,9 +74,5 @@ class Calibration:
         return cls(weights, float(theta[-1] - log_odds - weights @ mean))
 
     def __call__(self, scores: Array) -> Array:
-        """Log-likelihood ratios of (systems, trials) scores.
-
-        A trial without speech is rejected, as by its raw score: it gets one less than the lowest ratio, and than zero.
-        """
-        llrs, scored = self.weights @ scores + self.offset, has_speech(scores)
-        return np.where(scored, llrs, llrs[scored].min(initial=0) - 1)
+        """Log-likelihood ratios of (systems, trials) scores."""
+        return rejecting(self.weights @ scores + self.offset, has_speech(scores))

@@ -103,11 +103,12 @@ def actual_dcf(llrs: Array, target: Array, costs: Costs) -> float:
 FIGURES = ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr", "hull_eer")
 
 
-def summarise(scores: Array, llrs: Array, target: Array, costs: Costs) -> dict[str, float]:
-    """All figures and both counts. The figures are NaN if either class is missing."""
+def summarise(scores: Array, llrs: Array | None, target: Array, costs: Costs) -> dict[str, float]:
+    """All figures and both counts. The figures are NaN if either class is missing, and two of them without `llrs`."""
     counts = {"n_target": int(target.sum()), "n_nontarget": int((~target).sum())}
     if not all(counts.values()):
         return dict.fromkeys(FIGURES, np.nan) | counts
     roc = Roc.of(scores, target)
-    values = roc.eer(), roc.min_dcf(costs), actual_dcf(llrs, target, costs), cllr(llrs, target)
+    actual = (np.nan, np.nan) if llrs is None else (actual_dcf(llrs, target, costs), cllr(llrs, target))
+    values = roc.eer(), roc.min_dcf(costs), *actual
     return dict(zip(FIGURES, (*values, roc.min_cllr(), roc.hull.eer()), strict=True)) | counts

@@ -1,6 +1,7 @@
 """wav.scp entries: files that libsndfile decodes, or commands that write one."""
 
 import io
+import math
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
+import soxr
 
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
@@ -52,8 +54,8 @@ def audio_file(entry: str, root: str) -> tuple[str, int | None]:
     return path, offset
 
 
-def _stream(entry: str, root: str, stack: ExitStack) -> BinaryIO:
-    if is_pipe(entry):
+def _stream(entry: str, root: str, stack: ExitStack, is_file: bool) -> BinaryIO:
+    if is_pipe(entry) and not is_file:
         return containers.with_true_length(io.BytesIO(run_pipe(entry, root)), _PIPE_SLACK)
     path, offset = audio_file(entry, root)
     stream = stack.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
@@ -74,11 +76,11 @@ def _through_pipe(data: bytes, stack: ExitStack) -> int:
 
 
 @contextmanager
-def _opened(entry: str, root: str) -> Iterator[soundfile.SoundFile]:
+def _opened(entry: str, root: str, is_file: bool = False) -> Iterator[soundfile.SoundFile]:
     head, sound = b"", None
     try:
         with ExitStack() as stack:
-            stream = _stream(entry, root, stack)
+            stream = _stream(entry, root, stack, is_file)
             head = stream.read(1024)
             if head.startswith(b"OggS"):
                 containers.check_ogg(stream)
@@ -132,20 +134,20 @@ def audio_info(entry: str, root: str) -> AudioInfo:
         return AudioInfo(sound.samplerate, sound.channels, frames / sound.samplerate)
 
 
-def decode(entry: str, root: str) -> tuple[Array, int]:
-    """Samples (frames, channels) in float32 on the int16 scale, and their rate."""
-    with _opened(entry, root) as sound:
+def decode(entry: str, root: str, is_file: bool = False) -> tuple[Array, int]:
+    """Samples (frames, channels) in float32 on the int16 scale, and their rate. If `is_file`, no | makes a command."""
+    with _opened(entry, root, is_file) as sound:
         return _samples(sound), sound.samplerate
 
 
-def check_rate(entry: str, rate: int, wanted: float, allow_downsample: bool, allow_upsample: bool) -> None:
+def check_rate(entry: str, rate: float, wanted: float, allow_downsample: bool, allow_upsample: bool) -> None:
     if rate < wanted and not allow_upsample:
         raise UserError(
-            f"{entry} is at {rate} Hz, below --sample-frequency={wanted:g}; "
+            f"{entry} is at {rate:g} Hz, below --sample-frequency={wanted:g}; "
             "lower that in mfcc.conf, or set --allow-upsample=true"
         )
     if rate > wanted and not allow_downsample:
-        raise UserError(f"{entry} is at {rate} Hz, not {wanted:g}; set --allow-downsample=true in mfcc.conf")
+        raise UserError(f"{entry} is at {rate:g} Hz, not {wanted:g}; set --allow-downsample=true in mfcc.conf")
 
 
 def pick_channel(entry: str, samples: Array, side: int | None, default: int) -> Array:
@@ -167,9 +169,12 @@ def pick_channel(entry: str, samples: Array, side: int | None, default: int) -> 
 def resample(samples: Array, rate: float, wanted: float) -> Array:
     if rate == wanted or not len(samples):
         return samples
-    import librosa  # It takes a second to load, and 8 kHz audio never needs it.
-
-    return librosa.resample(np.ascontiguousarray(samples), orig_sr=rate, target_sr=wanted, res_type="soxr_hq")
+    # This is librosa.resample, which takes a second to load.
+    found, size = (
+        soxr.resample(np.ascontiguousarray(samples), rate, wanted, "HQ"),
+        math.ceil(len(samples) * (wanted / rate)),
+    )
+    return np.pad(found, (0, max(0, size - len(found))))[:size]
 
 
 def check_segment(start: float, end: float, seconds: float) -> None:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from vcsvm.errors import UserError
 
 TEMPORARY = ".vcsvm-tmp"
+StrPath = str | os.PathLike[str]
 
 
 @contextmanager

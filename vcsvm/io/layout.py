@@ -109,6 +109,14 @@ def _lack(table: Table, option: str, labels: Sequence[object], scores: Sequence[
     return UserError(f"{table.path}:{number}: '{line}' lacks {lack}; {option} names the columns of other layouts")
 
 
+def unlabelled_layout(table: Table) -> Layout | None:
+    """That of a trial list which plainly has no labels: it is two ids, or its header names the ids and no label."""
+    if len(table.columns) == 2 and not any(column.is_spelt_label for column in table.columns):
+        return None if _headed(table, "label") else _with_ids(table, None, None, lambda *_: 0)
+    ids = _headed(table, "model"), _headed(table, "test")
+    return Layout(ids[0][0], ids[1][0]) if all(ids) and not _candidates(table, "label", lambda c: c.is_label) else None
+
+
 def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed | None = None) -> Layout:
     """Scores for a `listed` trial list need no labels, and others no ids. `option` is the one that names columns."""
     columns = table.columns

@@ -1,12 +1,18 @@
-"""Arrays of our own on disk. Nothing is ever pickled."""
+"""Arrays on disk. Nothing is ever pickled."""
 
-from collections.abc import Iterable
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from vcsvm.arrays import Array
-from vcsvm.io.files import writing
+from vcsvm.arrays import Array, single_precision
+from vcsvm.errors import UserError
+from vcsvm.io.files import StrPath, writing
 
 
 def save(folder: Path, **arrays: Array) -> None:
@@ -34,3 +40,50 @@ def load_bundle(path: str | Path) -> dict[str, Array]:
 
 def load_all(folder: Path, files: Iterable[str]) -> dict[str, Array]:
     return {name[:-4]: load(folder, name[:-4]) for name in files if name.endswith(".npy")}
+
+
+def save_kind(path: StrPath, kind: str, version: int, **arrays: Array) -> None:
+    """A bundle that says what it is."""
+    save_bundle(Path(path), vcsvm_format=np.array(version), kind=np.array(kind), **arrays)
+
+
+def load_kind(path: StrPath, kind: str, newest: int) -> dict[str, Array]:
+    """Raises ValueError for any other file."""
+    try:
+        bundle = load_bundle(Path(path))
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} is damaged, or is not a saved {kind}") from error
+    if str(bundle.pop("kind", "")) != kind:
+        raise ValueError(f"{path} is not a saved {kind}")
+    if (found := bundle.pop("vcsvm_format")) > newest:
+        raise ValueError(f"{path} has format {found}, but this vcsvm reads up to {newest}")
+    return bundle
+
+
+def numbers(given: ArrayLike, name: object) -> Array:
+    """A user's array, as finite float32."""
+    try:
+        values = np.asarray(given)
+        if values.dtype.kind not in "fiu":
+            raise ValueError(f"holds {values.dtype.name.rstrip('0123456789')} values, not real numbers")
+        return single_precision(values if values.dtype == np.float32 else values.astype(np.float64))
+    except ValueError as error:
+        raise UserError(f"{name}: {error}") from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Any]:
+    """A user's .npy as an array, or .npz as a mapping."""
+    try:
+        with path.open("rb") as stream:
+            yield np.load(stream, allow_pickle=False)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "pickle" in str(error):
+            cause = "is no array of numbers or text, and pickles are never loaded; save plain arrays with numpy.save"
+            raise UserError(f"{path}: {cause}") from error
+        raise UserError(f"{path}: is truncated or damaged ({error}); copy it again") from error
+
+
+def read_numbers(path: Path) -> Array:
+    with reading(path) as values:
+        return numbers(values, path)

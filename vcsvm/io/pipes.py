@@ -8,6 +8,8 @@ from pathlib import Path
 
 from vcsvm.errors import UserError
 
+THROUGH_FFMPEG = (".m4a", ".aac", ".mp4", ".wma", ".webm", ".amr", ".3gp")
+
 
 def is_pipe(entry: str) -> bool:
     return entry.endswith("|")

@@ -13,7 +13,7 @@ from vcsvm.evaluation.separation import tendency
 from vcsvm.io.columns import Table
 from vcsvm.io.conditions import Conditions, read_conditions
 from vcsvm.io.files import writing
-from vcsvm.io.layout import Layout, Listed, chosen_layout, named_layout
+from vcsvm.io.layout import Layout, Listed, chosen_layout, named_layout, unlabelled_layout
 
 
 class Columns(NamedTuple):
@@ -34,6 +34,7 @@ class Trials:
     target: Array
     conditions: Conditions = field(default_factory=Conditions)
     repeats: int = 0  # Lines of the file that repeated an earlier one, and count once.
+    labelled: bool = True  # If not, `target` is all false, and means nothing.
 
     def __len__(self) -> int:
         return len(self.model)
@@ -71,7 +72,7 @@ def _trials(table: Table, layout: Layout) -> Trials:
     elif layout.speaker is not None:
         speakers, speaker = columns[layout.speaker].coded
         target = _positions(speakers, models)[speaker] == model
-    return Trials(models, tests, model, test, target)
+    return Trials(models, tests, model, test, target, labelled=(layout.label, layout.speaker) != (None, None))
 
 
 def _scores(table: Table, layout: Layout) -> Array:
@@ -80,14 +81,15 @@ def _scores(table: Table, layout: Layout) -> Array:
     return scores
 
 
-def _labelled(
-    table: Table, columns: Columns, with_scores: bool, conditions: Sequence[str] = ()
+def _read(
+    table: Table, columns: Columns, with_scores: bool, conditions: Sequence[str] = (), need_labels: bool = True
 ) -> tuple[Trials, Layout]:
     if columns.names:
-        layout = named_layout(table, *columns, ("label", "score") if with_scores else ("model", "test", "label"))
+        needed = ("label", "score") if with_scores else ("model", "test", *["label"] * need_labels)
+        layout = named_layout(table, *columns, needed)
         conditions = conditions or [name for n, name in enumerate(columns.names) if n not in layout]
     else:
-        layout = chosen_layout(table, columns.option, with_scores)
+        layout = (not need_labels and unlabelled_layout(table)) or chosen_layout(table, columns.option, with_scores)
     trials = _trials(table, layout)
     if table.uneven and any(n == len(table.columns) - 1 or None in layout[:2] for n in layout):
         table.refuse_uneven_lines()
@@ -112,7 +114,7 @@ def _without_repeats(trials: Trials, first: Array) -> tuple[Trials, Array]:
     keep = first == np.arange(len(first))
     conditions = trials.conditions.renumbered((np.cumsum(keep, dtype=np.int32) - 1)[first], int(keep.sum()))
     parts = trials.model[keep], trials.test[keep], trials.target[keep]
-    return Trials(trials.models, trials.tests, *parts, conditions, repeats=len(trials) - len(parts[0])), keep
+    return Trials(trials.models, trials.tests, *parts, conditions, len(trials) - len(parts[0]), trials.labelled), keep
 
 
 def require_both_classes(trials: Trials, path: Path) -> None:
@@ -120,10 +122,12 @@ def require_both_classes(trials: Trials, path: Path) -> None:
         raise UserError(f"{path}: has no {'non-target' if trials.target.all() else 'target'} trials; both are needed")
 
 
-def read_trials(path: Path, condition_names: Sequence[str] = (), columns: Columns = Columns()) -> Trials:
-    """A labelled trial list. A repeated trial counts once."""
+def read_trials(
+    path: Path, condition_names: Sequence[str] = (), columns: Columns = Columns(), need_labels: bool = True
+) -> Trials:
+    """A trial list. A repeated trial counts once."""
     table = Table(path)
-    trials = _labelled(table, columns, False, condition_names)[0]
+    trials = _read(table, columns, False, condition_names, need_labels)[0]
     return _without_repeats(trials, _first_occurrence(table, trials, trials.target, "labels"))[0]
 
 
@@ -133,7 +137,7 @@ def read_labelled_scores(path: Path, columns: Columns = Columns()) -> tuple[Tria
     With condition columns, a pair of ids may recur, and each line is a trial. Without, it counts once.
     """
     table = Table(path)
-    trials, layout = _labelled(table, columns, with_scores=True)
+    trials, layout = _read(table, columns, with_scores=True)
     scores = _scores(table, layout)
     if layout.model is None:
         return trials, scores
@@ -172,6 +176,24 @@ def _no_score(path: Path, trials: Trials, scored: Trials, missing: Array) -> Use
     return UserError(f"{path}: {len(missing)} trials have no score: {listed}" + f"; {cause}" * bool(cause))
 
 
+def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Array]:
+    if columns.names:
+        layout = named_layout(table, *columns, ("model", "test", "score"))
+    else:
+        layout = chosen_layout(table, columns.option, True, listed)
+        spelt = [n for n, column in enumerate(table.columns) if column.is_spelt_label and n not in layout]
+        layout = layout._replace(label=spelt[0] if len(spelt) == 1 else None)
+    return _trials(table, layout), _scores(table, layout)
+
+
+def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, Array]:
+    """Scores with ids, which need no labels."""
+    nothing = np.zeros(0, np.intp), np.zeros(0, bool)
+    trials, scores = _scored(table := Table(path), columns, Listed(set(), set(), lambda _: nothing))
+    trials, keep = _without_repeats(trials, _first_occurrence(table, trials, scores, "scores"))
+    return trials, scores[keep]
+
+
 def read_scores(path: Path, trials: Trials, columns: Columns = Columns()) -> Array:
     """The score of each of `trials`, found by its pair of ids. Scores of other trials are ignored."""
     table = Table(path)
@@ -180,18 +202,12 @@ def read_scores(path: Path, trials: Trials, columns: Columns = Columns()) -> Arr
         rows = _rows_of(trials, _trials(table, layout))
         return rows[rows >= 0], trials.target[rows >= 0]
 
-    if columns.names:
-        layout = named_layout(table, *columns, ("model", "test", "score"))
-    else:
-        layout = chosen_layout(table, columns.option, True, Listed(set(trials.models), set(trials.tests), labels))
-        spelt = [n for n, column in enumerate(table.columns) if column.is_spelt_label and n not in layout]
-        layout = layout._replace(label=spelt[0] if len(spelt) == 1 else None)
-    scored, scores = _trials(table, layout), _scores(table, layout)
+    scored, scores = _scored(table, columns, Listed(set(trials.models), set(trials.tests), labels))
     _first_occurrence(table, scored, scores, "scores")
     rows = _rows_of(trials, scored)
     if (rows < 0).any():
         raise _no_score(path, trials, scored, np.flatnonzero(rows < 0))
-    if layout.label is not None and len(odd := np.flatnonzero(scored.target[rows] != trials.target)):
+    if scored.labelled and trials.labelled and len(odd := np.flatnonzero(scored.target[rows] != trials.target)):
         raise UserError(
             f"{path}:{table.line(rows[odd[0]])[0]}: {len(odd)} trials have another label than in the trial list, the "
             f"first being {trials.pair(odd[0])}. If that column holds decisions, call it - in {columns.option}"
@@ -225,9 +241,9 @@ def read_scored_trials(
 
 def write_scores(path: Path, trials: Trials, scores: Array, labelled: bool = False) -> None:
     """Lines of `model test score`, with the label after it if `labelled`. They read back as the same numbers."""
-    ends = (" nontarget\n", " target\n") if labelled else ("\n", "\n")
+    ends = (" nontarget\n", " target\n") if labelled and trials.labelled else ("\n", "\n")
     with writing(path) as stream:
         for block in blocks(len(trials), 100_000):
             rows = zip(*(a[block].tolist() for a in (trials.model, trials.test, scores, trials.target)), strict=True)
-            lines = [f"{trials.models[m]} {trials.tests[t]} {s!r}{ends[y]}" for m, t, s, y in rows]
+            lines = [f"{trials.models[m]} {trials.tests[t]} {s!r}{ends[y]}".lstrip(" ") for m, t, s, y in rows]
             stream.write("".join(lines).encode())

@@ -70,5 +70,5 @@ def plots(results: Results, description: str) -> Iterator[Plot]:
     for number, trial_set in enumerate(results.sets):
         yield from _det_plots(results, trial_set, tag, in_full=number < 2)
     for system, tuning in results.tunings.items():
-        if "backend" in tuning.dev.arguments:
+        if results.dev and "backend" in tuning.dev.arguments:
             yield from _sweep_plots(results, system, tag)

@@ -1,6 +1,7 @@
 """The files of a report: tables, calibrated scores, figures and pages."""
 
 import base64
+from itertools import product
 from pathlib import Path
 
 import jinja2
@@ -26,12 +27,15 @@ def _write_data(results: Results, folder: Path) -> None:
         _write_tsv(folder / "conditions.tsv", conditions, "n/a")
     if len(results.differences):
         _write_tsv(folder / "differences.tsv", results.differences)
-    for row in results.shown:
-        (folder / "llr").mkdir(exist_ok=True)
-        write_scores(folder / row.llr_file, row.trial_set.trials, row.llrs, labelled=True)
-        if row.key.system == FUSION:
+    shown = {(row.key, row.trial_set.name): (row.scores, row.llrs) for row in results.shown}
+    for trial_set, key in product(results.all_sets, results.shown_keys):
+        scores, llrs = shown.get((key, trial_set.name)) or results.scored(key, trial_set)
+        if llrs is not None:
+            (folder / "llr").mkdir(exist_ok=True)
+            write_scores(folder / results.llr_file(key, trial_set), trial_set.trials, llrs, labelled=True)
+        if key.system == FUSION:
             (folder / "fusion").mkdir(exist_ok=True)
-            write_scores(folder / "fusion" / row.trial_set.name, row.trial_set.trials, row.scores)
+            write_scores(folder / "fusion" / trial_set.name, trial_set.trials, scores)
 
 
 def write_pages(results: Results, folder: Path) -> None:

@@ -6,50 +6,32 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from vcsvm.arrays import Array
 from vcsvm.backend.methods import AXES, SCORING_AXES
-from vcsvm.backend.points import Point
 from vcsvm.conf.options import from_text, show
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import moved, stamp_of
-from vcsvm.dirs.scores import SCORES, ScoreDir
+from vcsvm.dirs.scores import SCORES, ScoreDir, varied_dirs
 from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
-from vcsvm.evaluation.calibration import Calibration
-from vcsvm.evaluation.fusion import Fusion, fuse
+from vcsvm.evaluation.calibration import has_speech
 from vcsvm.evaluation.metrics import REJECT, summarise
 from vcsvm.evaluation.separation import tendency
 from vcsvm.io.files import digest
-from vcsvm.report.formats import axis_value
+from vcsvm.report.calibrator import FUSED, FUSION, Calibrator, Key
 from vcsvm.report.tuning import Tuning, costs_of
-
-FUSION = "fusion"
 
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """People cut these tables by column number, so the columns that are rarely swept come last."""
     frame = pd.DataFrame(rows)
     return frame[sorted(frame.columns, key=("c", "impostor_c", "n_constant").__contains__)]
-
-
-class Key(NamedTuple):
-    """A system at one sweep point."""
-
-    system: str
-    point: Point
-
-    @property
-    def setting(self) -> str:
-        return ", ".join(axis_value(*pair) for pair in self.point.values.items())
-
-
-FUSED = Key(FUSION, Point("logistic"))
 
 
 @dataclass
@@ -60,19 +42,13 @@ class ResultRow:
     trial_set: TrialSet
     selected: bool
     scores: Array
-    llrs: Array
+    llrs: Array | None  # There are none without a dev.
     draws: Array  # The EER in each bootstrap draw.
     figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
-        return self.key.point.method + (f" ({self.key.setting})" if self.key.setting else "")
-
-    @property
-    def llr_file(self) -> str:
-        """Relative to the report."""
-        point = self.key.point.method if self.selected else self.key.point.name
-        return f"llr/{self.key.system}_{self.trial_set.name}_{point}"
+        return self.key.label
 
 
 class Results:
@@ -92,10 +68,16 @@ class Results:
             raise UserError(
                 "each system needs one score dir for each set, with the same names and trials, in one order"
             )
-        self.sets = [scores.trial_set for scores in first.values()]
+        self.all_sets = [scores.trial_set for scores in first.values()]
+        self.sets = [trial_set for trial_set in self.all_sets if trial_set.trials.labelled]  # Those with error rates.
+        self.dev = None if about["arguments"]["no_dev"] else self.all_sets[0]
+        if self.dev:
+            self.dev.require_labels("dev")
         self.kind = "vectors" if "vectors" in self.opened[0].arguments else "speech"
         self.tunings = {
-            system: Tuning(own[self.sets[0].name], from_text(Sweep, self.sweeps[system]), self.options)
+            system: Tuning(
+                own[self.all_sets[0].name], from_text(Sweep, self.sweeps[system]), self.options, bool(self.dev)
+            )
             for system, own in self.dirs.items()
         }
         for system, tuning in self.tunings.items():
@@ -105,7 +87,8 @@ class Results:
         self.parts = []  # There is no fusion unless all its parts are here.
         if all(system in self.tunings and method in self.tunings[system].selected for system, method in wanted):
             self.parts = [Key(system, self.tunings[system].selected[method]) for system, method in wanted]
-        self._calibrations: dict[Key, Calibration] = {}
+        places = [Path(moved(folder, about, report_dir)) for folder in about["arguments"]["varied"]]
+        self.varied = {scores.system: scores for scores in varied_dirs(places, self.opened)}
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
 
     @classmethod
@@ -114,13 +97,15 @@ class Results:
         if not (stamp := stamp_of(report_dir)):
             raise UserError(f"{report_dir} is no finished report; run the experiment to its end")
         results = cls(report_dir.absolute(), stamp["about"])
-        if stamp["inputs"]["scores"] != digest([scores.identity for scores in results.opened]):
+        if stamp["inputs"]["scores"] != digest(
+            [scores.identity for scores in (*results.opened, *results.varied.values())]
+        ):
             raise UserError(f"{report_dir} is out of date: its scores have changed. Run again with --stage 8")
         return results
 
     def keys(self, trial_set: TrialSet) -> list[Key]:
         """All that was scored on a set."""
-        on_dev = trial_set is self.sets[0]
+        on_dev = trial_set is self.dev
         return [Key(name, p) for name, t in self.tunings.items() for p in (t.dev.points if on_dev else t.for_eval)]
 
     def scores(self, key: Key, trial_set: TrialSet) -> Array:
@@ -129,21 +114,9 @@ class Results:
         return np.stack([self.dirs[system][trial_set.name].scores(point) for system, point in parts])
 
     @cached_property
-    def fusion(self) -> Fusion:
-        dev = self.sets[0]
-        (models, tests), trials = dev.linked_people(), dev.trials
-        scores = self.scores(FUSED, dev)
-        return fuse(scores, trials.target, self.costs.effective_prior, models[trials.model], tests[trials.test])
-
-    def calibration(self, key: Key) -> Calibration:
-        if key == FUSED:
-            return self.fusion.calibration
-        if key not in self._calibrations:
-            dev = self.sets[0]
-            self._calibrations[key] = Calibration.fit(
-                self.scores(key, dev), dev.trials.target, self.costs.effective_prior
-            )
-        return self._calibrations[key]
+    def calibrator(self) -> Calibrator:
+        assert self.dev
+        return Calibrator(self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior)
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
@@ -154,24 +127,34 @@ class Results:
             )
         return self._bootstraps[trial_set.name]
 
-    def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array]:
+    def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array | None]:
         """Scores and log-likelihood ratios. On dev, a fusion's scores are cross-validated."""
         scores = self.scores(key, trial_set)
-        llrs = self.calibration(key)(scores)
-        if key == FUSED and trial_set is self.sets[0]:
-            return self.fusion.held_out, llrs
-        return np.where((scores > REJECT).all(axis=0), llrs, REJECT) if key.system == FUSION else scores[0], llrs
+        if not self.dev:
+            return scores[0], None
+        llrs = self.calibrator.llrs(key, trial_set)
+        if key == FUSED and trial_set is self.dev:
+            return self.calibrator.fusion.held_out, llrs
+        return np.where(has_speech(scores), llrs, REJECT) if key == FUSED else scores[0], llrs
 
     def _is_selected(self, key: Key) -> bool:
         return key.system == FUSION or self.tunings[key.system].selected.get(key.point.method) == key.point
 
+    @property
+    def shown_keys(self) -> list[Key]:
+        """The tuned and pinned points, and the fusion."""
+        keys = [Key(system, point) for system, tuning in self.tunings.items() for point in tuning.for_eval]
+        return keys + [FUSED] * (len(self.parts) > 1)
+
+    def llr_file(self, key: Key, trial_set: TrialSet) -> str:
+        """Relative to the report."""
+        return f"llr/{key.system}_{trial_set.name}_{key.point.method if self._is_selected(key) else key.point.name}"
+
     @cached_property
     def shown(self) -> list[ResultRow]:
-        keys = [Key(system, point) for system, tuning in self.tunings.items() for point in tuning.for_eval]
-        keys += [FUSED] if len(self.parts) > 1 else []
         shown = []
         for trial_set in self.sets:
-            for key in keys:
+            for key in self.shown_keys:
                 scores, llrs = self.scored(key, trial_set)
                 row = ResultRow(
                     key, trial_set, self._is_selected(key), scores, llrs, self.bootstrap(trial_set).eers(scores)
@@ -217,19 +200,22 @@ class Results:
     def table(self) -> pd.DataFrame:
         """results.tsv: every point of every system and set, over all trials."""
         rows = []
-        for trial_set in self.sets:
+        for trial_set in self.all_sets:
             shown = {row.key: row for row in self.on(trial_set)}
-            for key in dict.fromkeys([*self.keys(trial_set), *shown]):
-                figures = {"eer_low": np.nan, "eer_high": np.nan}
+            for key in dict.fromkeys([*self.keys(trial_set), *self.shown_keys]):
                 if key in shown:
                     scores, figures = shown[key].scores, shown[key].figures
                 else:
                     scores, llrs = self.scored(key, trial_set)
-                    figures = summarise(scores, llrs, trial_set.trials.target, self.costs) | figures
+                    known = slice(None if trial_set.trials.labelled else 0)
+                    figures = summarise(scores[known], llrs, trial_set.trials.target[known], self.costs)
+                    figures |= {"eer_low": np.nan, "eer_high": np.nan}
                 path = self.path / "fusion" / trial_set.name
                 if key.system != FUSION:
                     path = self.dirs[key.system][trial_set.name].path / key.point.name / SCORES
-                llr_file = f"{self.path.name}/{shown[key].llr_file}" if key in shown else ""
+                llr_file = f"{self.path.name}/{self.llr_file(key, trial_set)}" * bool(
+                    self.dev and key in self.shown_keys
+                )
                 files = {"scores": os.path.relpath(path, self.path.parent), "llrs": llr_file}
                 counts = {
                     "n_silent": int((scores <= REJECT).sum()),
@@ -244,7 +230,8 @@ class Results:
         rows = []
         for row in self.shown:
             for name, mask in row.trial_set.conditions.items():
-                figures = summarise(row.scores[mask], row.llrs[mask], row.trial_set.trials.target[mask], self.costs)
+                llrs = None if row.llrs is None else row.llrs[mask]
+                figures = summarise(row.scores[mask], llrs, row.trial_set.trials.target[mask], self.costs)
                 rows.append(self._identity(row.key, row.trial_set) | {"condition": name} | figures)
         return _frame(rows)
 

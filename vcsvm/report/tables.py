@@ -10,13 +10,14 @@ import vcsvm
 from vcsvm.conf.options import as_text
 from vcsvm.data.contradictions import contradictions, repeats_of_dev
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.dirs.scores import enrolments_differ
 from vcsvm.evaluation.metrics import REJECT, Roc
 from vcsvm.report.figures import MAX_CONDITIONS
 from vcsvm.report.formats import Table, axis_value, number, with_interval
 from vcsvm.report.results import FUSION, ResultRow, Results
 
 _NAMES = ["system", "method", "point"]
-_PACKAGES = ("numpy", "scipy", "kaldiio", "librosa", "soundfile", "cvxopt", "pandas", "matplotlib")
+_PACKAGES = ("numpy", "scipy", "kaldiio", "soxr", "soundfile", "cvxopt", "pandas", "matplotlib")
 
 
 def _names(row: ResultRow) -> list[str]:
@@ -32,7 +33,8 @@ def _by_set(results: Results, sets: list[TrialSet]) -> list[list[str]]:
 
 
 def summary(results: Results) -> Table:
-    caption = "EER in percent, with its 95% interval from resampling speakers. Points were chosen on dev."
+    caption = "EER in percent, with its 95% interval from resampling speakers."
+    caption += " Points were chosen on dev." * bool(results.dev)
     sets = results.sets[:2]
     return Table("eer", "Equal error rates", caption, _NAMES + [s.name for s in sets], _by_set(results, sets))
 
@@ -67,7 +69,8 @@ def _set_tables(results: Results, trial_set: TrialSet) -> Iterator[Table]:
 
 
 def tables(results: Results) -> Iterator[Table]:
-    yield summary(results)
+    if results.sets:
+        yield summary(results)
     if more := results.sets[2:]:
         rows = _by_set(results, more)
         rows += [["note", "", "", *(s.note for s in more)]] if any(s.note for s in more) else []
@@ -81,6 +84,9 @@ def tables(results: Results) -> Iterator[Table]:
         silent = max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0)
         counts = results.bootstrap(s).speakers, len(s.trials.models), s.trials.target.sum(), (~s.trials.target).sum()
         rows.append([s.name, *(f"{count:,}" for count in (*counts, silent))])
+    rows += [
+        [s.name, "n/a", f"{len(s.trials.models):,}", *["n/a"] * 3] for s in results.all_sets if not s.trials.labelled
+    ]
     caption = "A trial without speech on one side stays in the list, with a score that rejects it."
     yield Table(
         "trials", "Trials", caption, ["set", "speakers", "models", "target", "non-target", "without speech"], rows, 1
@@ -97,7 +103,7 @@ def _sweep_notes(results: Results, system: str) -> Iterator[str]:
     ]
     if edges:
         yield f"{system}: tuned to the edge of the grid, so a wider one may do better: {'; '.join(edges)}."
-    for s in results.sets:
+    for s in results.all_sets:
         counts = {key: results.constant_models(key, s) or 0 for key in results.keys(s) if key.system == system}
         if any(counts.values()):
             worst = max(counts, key=counts.__getitem__)
@@ -108,15 +114,33 @@ def _sweep_notes(results: Results, system: str) -> Iterator[str]:
             )
 
 
+def _calibration_notes(results: Results) -> Iterator[str]:
+    if not results.dev:
+        yield "There is no dev set, so nothing was tuned, and the scores are not calibrated."
+    elif enrolments_differ(results.opened):
+        shifts = {key: results.calibrator.shift(key) for key in results.shown_keys if key.system != FUSION}
+        if plain := sorted({key.system for key, shift in shifts.items() if not (shift.stretch or shift.shift)}):
+            lacking = not results.varied.keys() >= {*plain}
+            cause = "run stage 8, or give --varied" if lacking else "dev needs models with several target trials"
+            yield (
+                f"The models differ in their number of enrolment utterances, but the LLRs of {', '.join(plain)} do "
+                f"not allow for that: {cause}."
+            )
+    for s in (s for s in results.all_sets if not s.trials.labelled):
+        place = f"{results.path.name}/llr/" if results.dev else "the files that results.tsv names"
+        yield f"{s.name}: its {len(s.trials):,} trials have no labels, so no error rates; the scores are in {place}."
+
+
 def notes(results: Results) -> Iterator[str]:
     """What a reader must know before trusting the tables."""
-    dev, *evals = results.sets
-    if not evals:
+    dev, evals = results.dev, results.all_sets[1:]
+    if dev and not evals:
         yield "There is no eval set: the best points and the calibration were tuned on the very trials shown."
-    for s in results.sets:
+    yield from _calibration_notes(results)
+    for s in results.all_sets:
         if s.note and s not in results.sets[2:]:
             yield f"{s.name}: {s.note}"
-        if not s.knows_people:
+        if s.trials.labelled and not s.knows_people:
             yield (
                 f"{s.name}: the labels do not name the people (model2spk or utt2spk would). The overlap check could "
                 "miss a speaker who is also in the background, and the intervals join only what target trials link, "
@@ -126,15 +150,15 @@ def notes(results: Results) -> Iterator[str]:
             yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f}, and are rejected."
         for found in contradictions(s, results.kind) if s.as_is else ():
             yield f"{s.name}: the list is kept as it is, though {found.trials.sum()} trials {found.what}."
-        if s is not dev and (how := repeats_of_dev(s, dev, results.kind)):
+        if dev and s is not dev and (how := repeats_of_dev(s, dev, results.kind)):
             yield f"{s.name}: {how}."
     for s in evals:
-        if shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}:
+        if dev and (shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}):
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."
     for system in results.tunings:
         yield from _sweep_notes(results, system)
-    if fusion := results.find(dev, FUSION, "logistic"):
-        weighted = zip(results.parts, results.calibration(fusion.key).weights, strict=True)
+    if len(results.parts) > 1:
+        weighted = zip(results.parts, results.calibrator.fusion.calibration.weights, strict=True)
         parts = ", ".join(f"{k.system} {k.point.method} × {w:.3g}" for k, w in weighted)
         yield f"Fusion, trained on dev: {parts}. Its EER and minimum costs there are cross-validated over speakers."
     elif fuse := results.options.fuse:

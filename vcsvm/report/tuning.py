@@ -23,6 +23,7 @@ class Tuning:
     dev: ScoreDir
     sweep: Sweep
     report: Report
+    tunes: bool = True  # If not, `dev` is any set, and all its points count as pinned.
 
     @cached_property
     def rocs(self) -> dict[Point, Roc]:
@@ -40,7 +41,9 @@ class Tuning:
             value = roc.eer() if self.sweep.select_metric == "eer" else roc.min_dcf(costs_of(self.report))
             return round(value, 9), *point.simplicity
 
-        candidates = [point for point, about in self.dev.points.items() if about["swept"] and point.selectable]
+        candidates = [
+            point for point, about in self.dev.points.items() if self.tunes and about["swept"] and point.selectable
+        ]
         methods = dict.fromkeys(point.method for point in candidates)
         return {method: min((p for p in candidates if p.method == method), key=rank) for method in methods}
 
@@ -66,4 +69,4 @@ class Tuning:
     def for_eval(self) -> list[Point]:
         svm = from_text(Svm, self.dev.settings.get("svm", {}))
         pinned = [point for point in pinned_points(self.sweep, svm) if point in self.dev.points]
-        return list(dict.fromkeys([*self.selected.values(), *pinned]))
+        return list(dict.fromkeys([*self.selected.values(), *pinned] if self.tunes else self.dev.points))

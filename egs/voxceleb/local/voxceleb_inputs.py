@@ -10,6 +10,7 @@ import numpy as np
 from vcsvm.errors import UserError
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import files_below
+from vcsvm.io.npy import read_numbers
 from vcsvm.io.pipes import is_pipe, through_ffmpeg
 from vcsvm.io.text import read_table
 
@@ -63,10 +64,7 @@ def convert_npy(entries: dict[str, str], ark_path: Path, final_folder: Path) -> 
         return entries
     with writing_ark(ark_path) as ark:
         for utterance, path in files.items():
-            try:
-                values = np.squeeze(np.load(path, allow_pickle=False)).astype(np.float32)
-            except (ValueError, EOFError) as error:
-                raise UserError(f"{path}: is not an array of numbers: {error}") from error
+            values = np.squeeze(read_numbers(Path(path)))
             if values.ndim != 1:
                 raise UserError(f"{path}: has the shape {values.shape}, but one embedding is needed")
             ark.write(utterance, values)

@@ -1,0 +1,170 @@
+"""A back end at one point, for vectors that come later. The API and an exported system are both this.
+
+Every model, a cohort's too, is compact: a weight vector and a bias, which apply to the features of a test.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vcsvm.arrays import Array, blocks
+from vcsvm.backend.back_end import BackEnd, Options, TrialVectors
+from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.plda import Plda
+from vcsvm.backend.points import Point
+from vcsvm.backend.preparation import Preparation, inner_products
+from vcsvm.backend.score_norm import Cohort, Norm, cohort_models, model_moments, neutral
+from vcsvm.backend.scorers import PldaScorer, Scorer
+
+_MODELS_AT_ONCE = 256
+
+
+class Enrolled(NamedTuple):
+    weights: Array  # (models, features)
+    bias: Array  # (models,)
+    moments: Array  # (models, 2): the mean and the deviation of its scores on the cohort
+
+    def take(self, chosen: Any) -> "Enrolled":
+        return Enrolled(*(part[chosen] for part in self))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Enrolled"]) -> "Enrolled":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass
+class Tuned:
+    """`info` and `arrays` are all that there is to store."""
+
+    point: Point
+    options: Options  # With one value on each scoring axis.
+    info: dict[str, Any]
+    arrays: dict[str, Array]
+
+    @classmethod
+    def of(
+        cls, back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, small: bool = False
+    ) -> "Tuned":
+        """It keeps only the background that the point needs. If `small`, long weights are in single precision."""
+        dtype = np.float32 if small and back_end.info["long"] else np.float64
+        metric, impostors = back_end.metric(point, options), back_end.rows("impostors").stop * (point.scorer == "svm")
+        rows = np.union1d(np.arange(impostors), cohort.rows if cohort else np.zeros(0, np.intp))
+        arrays = {
+            "mean": back_end.preparation.mean,
+            "weights": metric.weights,
+            "directions": metric.directions.astype(dtype, order="C"),
+        }
+        arrays["background"] = back_end.vectors if len(rows) == len(back_end.vectors) else back_end.vectors[rows]
+        info = {"scale": back_end.preparation.scale, "plain": metric.plain, "impostors": impostors}
+        if back_end.info["long"]:
+            arrays |= {"gram": back_end.gram[np.ix_(rows, rows)]}
+            arrays |= {"z": back_end.metric_on_background(point, options)[rows]}
+        if point.scorer == "plda":
+            arrays |= {f"plda_{name}": part for name, part in asdict(back_end.plda(point)).items()}
+        if cohort:
+            arrays |= {"cohort_rows": np.searchsorted(rows, cohort.rows), "cohort_speakers": cohort.speakers}
+            arrays |= {"impostor_speakers": cohort.impostor_speakers[:impostors]}
+        tuned = cls(point, options, info | {"long": back_end.info["long"]}, arrays)
+        tuned._enrol_cohort()
+        return tuned
+
+    @property
+    def dimension(self) -> int:
+        return len(self.arrays["mean"])
+
+    @cached_property
+    def _metric(self) -> Compensation:
+        return Compensation(self.info["plain"], self.arrays["weights"], self.arrays["directions"])
+
+    @cached_property
+    def _back_end(self) -> BackEnd:
+        back_end = BackEnd.of(Preparation(self.arrays["mean"], self.info["scale"]), self.arrays["background"])
+        back_end.info["rows"]["impostors"], back_end.info["long"] = (0, self.info["impostors"]), self.info["long"]
+        back_end.arrays |= {name: self.arrays[name] for name in self.arrays.keys() & {"gram", "z"}}
+        back_end.explicit[self.point] = self._metric
+        return back_end
+
+    @cached_property
+    def _plda(self) -> Plda:
+        return Plda(*(self.arrays[f"plda_{field.name}"] for field in fields(Plda)))
+
+    @property
+    def _cohort(self) -> Cohort | None:
+        if "cohort_rows" not in self.arrays:
+            return None
+        parts = (self.arrays[name] for name in ("cohort_rows", "cohort_speakers", "impostor_speakers"))
+        return Cohort(next(parts), next(parts), next(parts), self.options["cohort_folds"], self.options["cohort_top"])
+
+    @property
+    def norm(self) -> Norm:
+        return Norm(self.options["score_norm"], self.options["cohort_top"], self.info.get("resolution", 0.0))
+
+    def _scorer(self, prepared: Array) -> tuple[TrialVectors, Scorer]:
+        together = TrialVectors(self._back_end, self._back_end.products(prepared, len(prepared)))
+        if self.point.scorer == "plda":
+            return together, PldaScorer(self._plda, together.vectors)
+        return together, together.scorer(self.point, self.options)
+
+    def _compact(self, together: TrialVectors, models: Any, moments: Array) -> Enrolled:
+        if self.point.scorer == "plda":
+            return Enrolled(models, np.zeros(len(models)), moments.T)
+        weights, bias = np.empty((len(models), self.dimension), self._metric.directions.dtype), np.empty(len(models))
+        for part in blocks(len(models), _MODELS_AT_ONCE):
+            weights[part], bias[part] = together.compact(self.point, self.options, models[part])
+        return Enrolled(weights, bias, moments.T)
+
+    def _enrol_cohort(self) -> None:
+        if cohort := self._cohort:
+            together, scorer = self._scorer(self.arrays["background"][:0])
+            self.info["resolution"] = scorer.resolution
+            if self.norm.by_test:
+                enrolled = self._compact(together, *cohort_models(scorer, cohort, self.norm))
+                self.arrays |= {f"cohort_{name}": part for name, part in enrolled._asdict().items()}
+
+    def prepared(self, vectors: Array) -> Array:
+        return self._back_end.preparation.apply_in_place(np.array(vectors, np.float32))
+
+    def enrol(self, enrolments: Sequence[Array]) -> Enrolled:
+        """From the (utterances, dimension) vectors of each model."""
+        found = []
+        for own in (enrolments[part] for part in blocks(len(enrolments), 2 * _MODELS_AT_ONCE)):
+            together, scorer = self._scorer(self.prepared(np.vstack(own)))
+            ends = np.cumsum([len(vectors) for vectors in own])
+            rows = np.split(len(self._back_end.vectors) + np.arange(ends[-1]), ends[:-1])
+            models = scorer.enrol(rows)
+            found.append(self._compact(together, models, model_moments(scorer, self._cohort, rows, models, self.norm)))
+        return found[0] if len(found) == 1 else Enrolled.joined(found)
+
+    def transform(self, vectors: Array) -> Array:
+        """Vectors whose inner products are the kernel. For PLDA, those with a within-speaker covariance of I."""
+        prepared = self.prepared(vectors)
+        if self.point.scorer == "plda":
+            return self._plda.latent(prepared)
+        scales = self._back_end.scales(self.point, self.options, prepared)
+        return self._metric.root().apply(prepared.astype(np.float64)) * scales[:, None]
+
+    def score(self, models: Enrolled, tests: Sequence[Array] | Array) -> Array:
+        """(models, tests) scores, normalised."""
+        prepared, scales = self.prepared(np.asarray(tests)), np.ones(1)
+        if self.point.scorer == "plda":
+            prepared = self._plda.features(prepared)
+        else:
+            scales = self._back_end.scales(self.point, self.options, prepared)
+
+        def raw(own: Enrolled) -> Array:
+            is_single = own.weights.dtype == np.float32
+            products = own.weights @ prepared.T if is_single else inner_products(own.weights, prepared)
+            return products * scales + own.bias[:, None]
+
+        by_test = neutral(len(prepared))
+        if self.norm.by_test:
+            cohort = stored(self.arrays, "cohort_")
+            by_test = self.norm.of_tests(raw(cohort), cohort.moments.T)
+        return self.norm(raw(models), models.moments.T[:, :, None], by_test)
+
+
+def stored(arrays: Mapping[str, Array], prefix: str) -> Enrolled:
+    return Enrolled(*(arrays[prefix + name] for name in Enrolled._fields))
