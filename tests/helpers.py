@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -57,6 +58,10 @@ def call(program, *arguments, ok=True, **keywords):
 
 def run(*arguments, **keywords):
     return call("run.sh", *arguments, **keywords)
+
+
+def vcsvm(*arguments, **keywords):
+    return call("utils/bin/vcsvm", *arguments, **keywords)
 
 
 def write_conf(folder, base=None, **files):
@@ -135,4 +140,4 @@ def write_vector_data(data, dimension=30):
 # The tests run the product in a copy, with the environment that its path.sh would set.
 ROOT = recipe_directory(Path(tempfile.mkdtemp()).resolve() / "recipe")
 atexit.register(shutil.rmtree, ROOT.parent)
-os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT)}
+os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT), "VCSVM_INTERPRETER": sys.executable}

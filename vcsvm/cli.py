@@ -1,21 +1,39 @@
 """The `vcsvm` command."""
 
 import argparse
+import gc
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import vcsvm
+from vcsvm.conf.options import positive
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory
+from vcsvm.jobs.machine import cores
 
 _PARTS = ("run.sh", "path.sh", "cmd.sh", "README.md", "conf", "docs", "egs", "local", "steps", "utils")
+_RECORDING = "audio, or a .npy vector for a system of embeddings"
+_PLACES = {
+    "directory": "new, or empty",
+    "exp": "a finished experiment",
+    "system": "the directory of a trained system",
+    "data": "a Kaldi data dir",
+    "trials": "`model test` on each line; labels are not needed",
+    "out": "the file to write",
+    "speakers": "a store of enrolled speakers, which is made on first use",
+    "name": "the speaker's",
+    "file": _RECORDING,
+    "files": _RECORDING,
+}
 
 
 def init(target: Path) -> None:
     """Lay out a recipe directory that uses this interpreter."""
-    package = Path(vcsvm.__file__).parent
-    source = package / "template" if (package / "template").is_dir() else package.parent  # A wheel, or a checkout.
+    from vcsvm.recipes import scripts_home
+
+    source = scripts_home()
     with new_directory(target) as folder:
         for name in _PARTS:
             if (source / name).is_dir():
@@ -32,9 +50,52 @@ def init(target: Path) -> None:
     print(f"{target} is ready. Try: {target / 'run.sh'}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("vcsvm", description="SVM speaker verification recipes.")
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("vcsvm", description="SVM speaker verification: recipes, and trained systems.")
     parser.add_argument("--version", action="version", version=vcsvm.__version__)
-    command = parser.add_subparsers(required=True).add_parser("init", help="lay out a recipe directory")
-    command.add_argument("directory", type=Path, help="new, or empty")
-    run_program(lambda: init(parser.parse_args().directory))
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+
+    def command(name: str, about: str, *places: str) -> Callable[..., object]:
+        add = commands.add_parser(name, help=about, description=about, allow_abbrev=False).add_argument
+        for place in places:
+            kind = str if place == "name" else Path
+            add(
+                place,
+                type=kind,
+                metavar=place.upper().replace("FILES", "FILE"),
+                nargs="+" if place == "files" else None,
+                help=_PLACES[place],
+            )
+        if "speakers" in places:
+            add("--channel", type=int, choices=range(8), metavar="N", help="of audio whose channels differ, from 0")
+        return add
+
+    command("init", "lay out a recipe directory", "directory")
+    add = command("export", "write an experiment's best system on dev into a new directory", "exp", "system")
+    add("--system", dest="of_system", default="", metavar="S", help="such as gsv, or fusion")
+    add("--method", default="", metavar="M", help="at its tuned point; or a point of dev, as in nap:corank=16")
+    add = command("score", "write `model test llr` for each trial", "system", "data", "trials", "out")
+    add("--enroll", type=Path, metavar="DIR", help="holds the enrolment (default: DATA_enroll if it exists, else DATA)")
+    add("--model2utt", type=Path, metavar="FILE", help="the models (default: that of DATA)")
+    add("--columns", default="", metavar="LIST", help="what the columns of TRIALS are, as in model,test,-")
+    add("--nj", type=positive, default=cores(), metavar="N", help="threads (default: one for each core)")
+    add = command("enrol", "add a speaker to a store", "system", "speakers", "name", "files")
+    add("--replace", action="store_true", help="if the store has that name already")
+    command("verify", "print the LLR, and accept or reject", "system", "speakers", "name", "file")
+    add = command("identify", "print the best names with their LLRs, or none of them", "system", "speakers", "files")
+    add("--top", type=positive, default=5, metavar="N", help="names for one file, at most (default: %(default)s)")
+    return parser
+
+
+def main() -> None:
+    def run() -> None:
+        words = sys.argv[1:]
+        options = _parser().parse_args(["enrol", *words[1:]] if words[:1] == ["enroll"] else words)
+        if options.command == "init":
+            return init(options.directory)
+        from vcsvm.trained import commands
+
+        gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
+        return getattr(commands, options.command)(options)
+
+    run_program(run)

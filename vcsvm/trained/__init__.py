@@ -1,0 +1,1 @@
+"""A tuned system outside its experiment: exporting it, and enrolling and scoring with it."""

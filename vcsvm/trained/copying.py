@@ -1,0 +1,139 @@
+"""Copy what one system of an experiment needs at one point. It follows the stamps back from the dev scores."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vcsvm.arrays import encode
+from vcsvm.backend.points import Point
+from vcsvm.backend.score_norm import neutral
+from vcsvm.backend.tuned import Tuned
+from vcsvm.conf.options import from_text
+from vcsvm.conf.schema import Map, Subspace, Svm, Sweep
+from vcsvm.conf.sweep import scoring_of, shared_options
+from vcsvm.dirs.data import InputDir, moved
+from vcsvm.dirs.frames import mean_vector, read_frames
+from vcsvm.dirs.models import ModelDir, check_same_space
+from vcsvm.dirs.scores import ScoreDir
+from vcsvm.dirs.statistics import StatisticsOf, cohort_among
+from vcsvm.errors import UserError
+from vcsvm.io import npy
+from vcsvm.io.files import digest, write_text
+from vcsvm.systems.gmm import Gmm
+from vcsvm.trained.parts import GmmPart
+
+_FRONT_END = "mfcc", "vad", "features", "map"  # Their values hold no path.
+
+
+def _unchanged(path: Path, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise UserError(f"{path} has changed since dev was scored; run the experiment to its end, and export again")
+
+
+@dataclass
+class Copier:
+    home: Path
+    speech_frames: list[int] = field(default_factory=list)  # Of the first part's dev utterances.
+    _names: dict[str, str] = field(default_factory=dict)
+
+    def _name(self, kind: str, identity: object) -> str:
+        """Parts that share a model share its copy."""
+        return self._names.setdefault(digest([kind, identity]), f"{kind}{len(self._names) + 1}")
+
+    def _supervectors(self, model: ModelDir, feats: InputDir, options: dict[str, str]) -> dict[str, Any]:
+        settings = {name: own for name, own in (model.settings | {"map": options}).items() if name in _FRONT_END}
+        if "mfcc" in settings:  # The few settings in which dev may differ from train are dev's.
+            settings["mfcc"] = feats.settings.get("mfcc", settings["mfcc"])
+        settings |= {"vad": feats.settings["vad"]} if "vad" in feats.settings else {}
+        folder = self.home / self._name("ubm", [model.ubm, settings | {"map": None}])
+        folder.mkdir(exist_ok=True)
+        for name, content in model.files("*.dubm").items():
+            write_text(folder / name, content)
+        if not self.speech_frames:
+            self.speech_frames = list(StatisticsOf(model, feats, from_text(Map, options)).frames().counts.values())
+        return {"kind": "Supervectors", "folder": folder.name, "settings": settings}
+
+    def _source(self, vectors: InputDir, dimension: int) -> dict[str, Any]:
+        def place(path: str) -> Path:
+            return Path(moved(path, vectors.about, vectors.path))
+
+        step, arguments = vectors.about.get("step"), vectors.about.get("arguments", {})
+        if step == "join_vectors":
+            streams, centres = ([InputDir(place(p), vectors.root) for p in arguments[n]] for n in ("vectors", "centre"))
+            _unchanged(
+                centres[0].path, digest([centre.identity("vectors") for centre in centres]), vectors.about["space"]
+            )
+            means = {self._name("mean", c.identity("vectors")): c for c in centres}
+            for name in (name for name in means if not (self.home / f"{name}.npy").exists()):
+                npy.save(self.home, **{name: mean_vector(means[name].vectors.entries, vectors.root)})
+            sources = [self._source(stream, 0) for stream in streams]
+            if any(source["kind"] == "Given" for source in sources):
+                raise UserError(
+                    f"{vectors.path}: joins embeddings that no step here extracted, so it cannot be exported"
+                )
+            return {
+                "kind": "Joined",
+                "streams": sources,
+                "means": [self._name("mean", c.identity("vectors")) for c in centres],
+            }
+        if step != "extract_vectors":
+            return {"kind": "Given", "dimension": dimension}
+        model = ModelDir(place(arguments["model"]), "train_ubm", "train_factors")
+        _unchanged(
+            model.path, model.identity, vectors.stamp["inputs"].get("extractor") or vectors.stamp["inputs"]["UBM"]
+        )
+        spec = self._supervectors(model, InputDir(place(arguments["feats"]), vectors.root), vectors.settings["map"])
+        if "system" not in model.about:
+            return spec
+        file = f"{self._name('extractor', model.identity)}.npz"
+        write_text(self.home / file, (model.path / "model.npz").read_bytes())
+        return {"kind": "Factors", "supervectors": spec, "system": model.about["system"], "file": file}
+
+    def _vector_part(self, dev: ScoreDir, point: Point, folder: Path) -> dict[str, Any]:
+        model, vectors = ModelDir(Path(dev.arguments["backend"]), "train_subspaces"), dev.trial_set.data
+        assert isinstance(vectors, InputDir)
+        _unchanged(model.path, model.identity, dev.index["model"])
+        check_same_space(vectors, model.about, model.path)
+        svm, sweep = from_text(Svm, dev.settings["svm"]), from_text(Sweep, dev.settings["sweep"])
+        subspace = from_text(Subspace, dev.settings["subspace"])
+        options = shared_options(svm, sweep, subspace) | scoring_of(point, svm)
+        cohort = None if options["score_norm"] == "none" else model.back_end.cohort([*model.background()], options)
+        tuned = Tuned.of(model.back_end, point, options, cohort, small=True)
+        npy.save(folder, **tuned.arrays)
+        return {
+            "source": self._source(vectors, tuned.dimension),
+            "point": point,
+            "options": options,
+            "info": tuned.info,
+        }
+
+    def _gmm_part(self, dev: ScoreDir, folder: Path) -> dict[str, Any]:
+        ubm, root = ModelDir(Path(dev.arguments["ubm"]), "train_ubm"), dev.arguments["root"]
+        _unchanged(ubm.path, ubm.identity, dev.index["model"][0])
+        source = self._supervectors(ubm, InputDir(Path(dev.arguments["feats"]), root), dev.settings["map"])
+        spec = {"folder": folder.name, "source": source, "options": dev.settings["gmm"]}
+        if (part := GmmPart(self.home, spec)).norm.name != "none":
+            cohort = StatisticsOf(
+                ubm, InputDir(Path(dev.arguments["cohort"]), root), from_text(Map, dev.settings["map"])
+            )
+            _unchanged(cohort.feats.path, cohort.identity, dev.index["model"][2]["cohort"])
+            frames = cohort.frames()
+            chosen = cohort_among(cohort.feats, frames.counts, from_text(Gmm, dev.settings["gmm"]).cohort_size)
+            speech = [own for _, own in read_frames(**frames.part(chosen))]
+            offsets, moments = part.offsets([[own] for own in speech]), neutral(len(speech))
+            if part.norm.by_model:
+                part.arrays |= {"frames": np.vstack(speech), "ends": np.cumsum([len(own) for own in speech])}
+            if part.norm.name == "zt":
+                moments = part.norm.of_cohort(
+                    part.on_cohort(offsets), encode([cohort.feats.person(u) or u for u in chosen])
+                )
+            npy.save(folder, **part.arrays, cohort_weights=offsets, cohort_moments=moments.T)
+        return spec
+
+    def part(self, dev: ScoreDir, point: Point) -> dict[str, Any]:
+        """Its spec, but for the calibration."""
+        (folder := self.home / self._name("part", [dev.system, point])).mkdir()
+        spec = self._vector_part(dev, point, folder) if "backend" in dev.arguments else self._gmm_part(dev, folder)
+        return {"system": dev.system, "folder": folder.name} | spec

@@ -1,0 +1,97 @@
+"""The parts of a trained system: one, or those of a fusion. Each is one system at one point."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.backend.points import Point
+from vcsvm.backend.score_norm import Norm, neutral
+from vcsvm.backend.tuned import Enrolled, Tuned
+from vcsvm.conf.options import from_text
+from vcsvm.gmm.likelihood_ratio import AdaptedModels, map_offsets
+from vcsvm.io import npy
+from vcsvm.systems.gmm import Gmm
+from vcsvm.trained.recordings import Recording
+from vcsvm.trained.sources import Source, Spec, Supervectors, source_of
+
+
+class Part(Protocol):
+    source: Source
+
+    def represent(self, recording: Recording) -> Any:
+        """What it enrols and scores; None for too little speech."""
+
+    def enrol(self, enrolments: Sequence[Sequence[Any]]) -> Enrolled: ...
+
+    def score(self, models: Enrolled, tests: Sequence[Any]) -> Array:
+        """(models, tests), as in the experiment's score files."""
+
+
+def _arrays(folder: Path) -> dict[str, Array]:
+    return npy.load_all(folder, (path.name for path in folder.glob("[!.]*")))
+
+
+class VectorPart:
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.source = source_of(home, spec["source"])
+        self._tuned = Tuned(Point(*spec["point"]), spec["options"], spec["info"], _arrays(home / spec["folder"]))
+
+    def represent(self, recording: Recording) -> Array | None:
+        return self.source.vector(recording)
+
+    def enrol(self, enrolments: Sequence[Sequence[Array]]) -> Enrolled:
+        return self._tuned.enrol([np.stack(vectors) for vectors in enrolments])
+
+    def score(self, models: Enrolled, tests: Sequence[Array]) -> Array:
+        return self._tuned.score(models, tests)
+
+
+class GmmPart:
+    """A model's weights are its MAP offsets. Z-norm needs the cohort's frames."""
+
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.source: Source
+        self.source = self._supervectors = Supervectors(home, spec["source"])
+        self.arrays, options = _arrays(home / spec["folder"]), from_text(Gmm, spec["options"])
+        self.norm, self._top = Norm(options.norm, options.cohort_top), options.top_gaussians
+
+    def represent(self, recording: Recording) -> Array | None:
+        return speech if len(speech := self._supervectors.speech(recording)) else None
+
+    def offsets(self, enrolments: Sequence[Sequence[Array]]) -> Array:
+        source = self._supervectors
+        statistics = (source.statistics(map(source.adapted, speech)) for speech in enrolments)
+        return np.stack([map_offsets(*own, source.map.relevance_factor).ravel() for own in statistics])
+
+    def _adapted(self, offsets: Array) -> AdaptedModels:
+        ubm = self._supervectors.ubm
+        return AdaptedModels(ubm, np.ascontiguousarray(offsets.T, np.float32).reshape(*ubm.means.shape, -1))
+
+    def _ratios(self, models: AdaptedModels, tests: Sequence[Array]) -> Array:
+        return np.stack([models.score(frames, self._top) for frames in tests], axis=1)
+
+    def on_cohort(self, offsets: Array) -> Array:
+        return self._ratios(self._adapted(offsets), np.split(self.arrays["frames"], self.arrays["ends"][:-1]))
+
+    @cached_property
+    def _cohort_models(self) -> AdaptedModels:
+        return self._adapted(self.arrays["cohort_weights"])
+
+    def enrol(self, enrolments: Sequence[Sequence[Array]]) -> Enrolled:
+        offsets = self.offsets(enrolments)
+        moments = self.norm.of_models(self.on_cohort(offsets)) if self.norm.by_model else neutral(len(offsets))
+        return Enrolled(offsets, np.zeros(len(offsets)), moments.T)
+
+    def score(self, models: Enrolled, tests: Sequence[Array]) -> Array:
+        by_test = neutral(len(tests))
+        if self.norm.by_test:
+            by_test = self.norm.of_tests(self._ratios(self._cohort_models, tests), self.arrays["cohort_moments"].T)
+        return self.norm(self._ratios(self._adapted(models.weights), tests), models.moments.T[:, :, None], by_test)
+
+
+def part_of(home: Path, spec: Spec) -> Part:
+    return VectorPart(home, spec) if "point" in spec else GmmPart(home, spec)

@@ -1,0 +1,107 @@
+"""One utterance as a trained system takes it: audio, features, or a vector."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.conf.schema import Mfcc
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.samples import at_rate, cut_out
+from vcsvm.errors import UserError
+from vcsvm.io.ark import as_vector, read_all
+from vcsvm.io.audio import INT16_SCALE, decode
+from vcsvm.io.npy import numbers, read_numbers
+from vcsvm.io.pipes import THROUGH_FFMPEG, through_ffmpeg
+
+_LOUDEST = 8  # Floating-point samples above this are on some other scale.
+
+
+@dataclass
+class Recording:
+    name: str  # For messages.
+    samples: Callable[[Mfcc], Array] | None = None  # At that front end's rate, on the int16 scale.
+    values: Array | None = None  # Features, or a vector.
+    voiced: Array | None = None  # The decisions that came with the features.
+    seed: str = ""  # Of the dither. In a data dir it is the id, as in the recipe; a file's name plays no part.
+    known: dict[Any, Any] = field(default_factory=dict)  # What several parts of a system would compute alike.
+
+    def remembered(self, key: object, compute: Callable[[], Any]) -> Any:
+        if key not in self.known:
+            self.known[key] = compute()
+        return self.known[key]
+
+
+def _sampler(name: str, channels: Array, rate: float, side: int | None) -> Callable[[Mfcc], Array]:
+    """Streams at one rate share the resampling."""
+    made: dict[object, Array] = {}
+
+    def samples(options: Mfcc) -> Array:
+        if (key := (options.sample_frequency, options.channel)) not in made:
+            made[key] = at_rate(name, channels, rate, side, options)
+        return made[key]
+
+    return samples
+
+
+def _on_int16_scale(samples: Array) -> Array:
+    peak = np.abs(samples, dtype=np.float64).max(initial=0)
+    if samples.dtype.kind == "f" and peak <= _LOUDEST:
+        return samples.astype(np.float32) * INT16_SCALE
+    if samples.dtype.kind == "i" and (peak <= INT16_SCALE or samples.dtype == np.int32):
+        return samples.astype(np.float32) / (1 if peak <= INT16_SCALE else 2 * INT16_SCALE)
+    raise UserError(f"samples must be floats from -1 to 1, int16 or int32; these are {samples.dtype} up to {peak:g}")
+
+
+def is_pair(source: Any) -> bool:
+    """Whether it is (samples, rate), as soundfile and librosa return them."""
+    return isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) > 0 and np.ndim(source[1]) == 0
+
+
+def recording_of(source: Any, rate: float | None = None, channel: int | None = None) -> Recording:
+    """From a path, from samples with their rate, or from an array without one. A path is never a command."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if not path.is_file():
+            raise UserError(f"{path}: " + ("is a folder; name the files in it" if path.is_dir() else "no such file"))
+        if path.suffix.lower() == ".npy":
+            return Recording(str(path), values=read_numbers(path))
+        is_decoded = path.suffix.lower() not in THROUGH_FFMPEG
+        entry = str(path) if is_decoded else through_ffmpeg(path.absolute())
+        return Recording(str(path), _sampler(str(path), *decode(entry, "", is_file=is_decoded), channel))
+    source, rate = source if is_pair(source) else (source, rate)
+    if rate is None:
+        return Recording("the array", values=numbers(source, "the array"))
+    samples = np.asarray(source)
+    if samples.ndim not in (1, 2) or not samples.size or samples.shape[-1] > len(samples) or not 0 < rate < np.inf:
+        raise UserError(
+            f"expected samples of shape (n,) or (n, channels) and their rate, got {samples.shape} at {rate}"
+        )
+    return Recording(
+        "the audio", _sampler("the audio", _on_int16_scale(samples).reshape(len(samples), -1), rate, channel)
+    )
+
+
+def recordings_in(data: DataDir, kind: str, utterances: Sequence[str]) -> Iterator[Recording]:
+    """`kind` is speech or vectors. Neighbours that are cut from one recording share its decoding."""
+    table = data.required(kind)
+    if table.kind != "audio":
+        decisions = data.vad if kind == "speech" else None
+        voiced = read_all({u: decisions.entries[u] for u in utterances} if decisions else {}, data.root)
+        for name, values in read_all({u: table.entries[u] for u in utterances}, data.root):
+            own = next(voiced)[1].ravel() != 0 if decisions else None
+            yield Recording(name, values=as_vector(name, values) if kind == "vectors" else values, voiced=own)
+        return
+    for (audio, side), names in groupby(utterances, lambda utterance: table.entries[utterance][:2]):
+        whole = _sampler(audio, *decode(audio, data.root), side)
+        for name in names:
+
+            def samples(options: Mfcc, whole: Any = whole, name: str = name) -> Array:
+                return cut_out(whole(options), table.entries[name], options.sample_frequency, name)
+
+            yield Recording(name, samples, seed=name)

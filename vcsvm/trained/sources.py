@@ -1,0 +1,145 @@
+"""From a recording to its vector, as stages 2 to 5 go. Each class is built from a `spec` that system.json holds."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from vcsvm.arrays import Array, seeded, single_precision
+from vcsvm.backend.preparation import joined
+from vcsvm.conf.options import from_text
+from vcsvm.conf.schema import Features, Map, Mfcc, Vad
+from vcsvm.data.samples import mfcc_extractor
+from vcsvm.dirs.frames import centre_file, front_end, map_adapted
+from vcsvm.dirs.models import UBM_FILE
+from vcsvm.errors import UserError
+from vcsvm.features.vad import energy_vad
+from vcsvm.gmm.supervector import whitened_statistics
+from vcsvm.io import npy
+from vcsvm.io.dubm import read_dubm
+from vcsvm.systems import system_named
+from vcsvm.trained.recordings import Recording
+
+Spec = Mapping[str, Any]
+
+
+class Source(Protocol):
+    def vector(self, recording: Recording) -> Array | None:
+        """None if it has too little speech."""
+
+    def speech_frames(self, recording: Recording) -> int:
+        """0 if that is not known."""
+
+
+class Given:
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.dimension = spec["dimension"]
+
+    def vector(self, recording: Recording) -> Array:
+        if recording.values is None:
+            raise UserError(f"{recording.name}: is audio, but this system takes embeddings, as .npy files or arrays")
+        if recording.values.squeeze().shape not in ((self.dimension,), ()) or recording.values.size != self.dimension:
+            shape = recording.values.shape
+            raise UserError(f"{recording.name}: has the shape {shape}, but this system takes ({self.dimension},)")
+        return recording.values.ravel()
+
+    def speech_frames(self, recording: Recording) -> int:
+        return 0
+
+
+class Supervectors:
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.folder, settings = home / spec["folder"], spec["settings"]
+        self.mfcc = from_text(Mfcc, settings["mfcc"]) if "mfcc" in settings else None
+        self.vad = from_text(Vad, settings["vad"]) if "vad" in settings else None
+        self.features, self.map = from_text(Features, settings["features"]), from_text(Map, settings["map"])
+        self.ubm = read_dubm(self.folder / UBM_FILE)
+        self.centre = read_dubm(centre_file(self.folder / UBM_FILE, self.map))
+        self._front_end, self._extractor = (
+            front_end(self.features, self.folder),
+            self.mfcc and mfcc_extractor(self.mfcc),
+        )
+
+    def _cepstra(self, recording: Recording) -> Array:
+        if recording.samples and self.mfcc and self._extractor:
+            return self._extractor(recording.samples(self.mfcc), seeded("dither", recording.seed))
+        if recording.values is None:
+            raise UserError(f"{recording.name}: is audio, but this system was trained on features, and takes those")
+        values, dimension = recording.values, self.ubm.means.shape[1]
+        if values.size and (values.ndim != 2 or self._front_end.dimension(values.shape[1]) != dimension):
+            columns = dimension // (self.features.delta_order + 1) + self.features.drop_c0
+            wanted = "samples with their rate, or " * bool(self.mfcc) + f"features of shape (frames, {columns})"
+            raise UserError(f"{recording.name}: has the shape {values.shape}, but this system takes {wanted}")
+        return values
+
+    def _speech(self, recording: Recording) -> Array:
+        cepstra = recording.remembered(self.mfcc, lambda: self._cepstra(recording))
+        voiced = recording.voiced
+        if voiced is None and not self.vad:
+            raise UserError(f"{recording.name}: this system was trained with a vad.scp, and needs a data dir with one")
+        if voiced is None:
+            voiced = energy_vad(cepstra[..., :1].ravel(), *vars(self.vad).values())
+        if len(voiced) != len(cepstra):
+            raise UserError(f"{recording.name}: has {len(cepstra)} frames, but {len(voiced)} VAD decisions in vad.scp")
+        return self._front_end(cepstra, voiced) if voiced.sum() >= self.features.min_frames else cepstra[:0]
+
+    def speech(self, recording: Recording) -> Array:
+        """The frames that the UBM sees; none if there are too few."""
+        return recording.remembered(self.folder, lambda: self._speech(recording))
+
+    def speech_frames(self, recording: Recording) -> int:
+        return len(self.speech(recording))
+
+    def adapted(self, speech: Array) -> tuple[Array, Array]:
+        return map_adapted(self.ubm, self.centre, speech, self.map)
+
+    def of(self, recording: Recording) -> tuple[Array, Array]:
+        """The supervector and the counts of a recording with speech."""
+        return recording.remembered((self.folder, self.map), lambda: self.adapted(self.speech(recording)))
+
+    def vector(self, recording: Recording) -> Array | None:
+        return self.of(recording)[0] if self.speech_frames(recording) else None
+
+    def statistics(self, adapted: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """Counts and whitened first-order statistics."""
+        vectors, counts = map(np.stack, zip(*adapted, strict=True))
+        return counts, whitened_statistics(self.centre, vectors, counts, self.map.relevance_factor)
+
+
+class Factors:
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.supervectors, self._spec, self._home = Supervectors(home, spec["supervectors"]), spec, home
+
+    @cached_property
+    def _extract(self) -> Any:
+        extractor = system_named(self._spec["system"]).extractor
+        assert extractor
+        return extractor.load(npy.load_bundle(self._home / self._spec["file"]))
+
+    def vector(self, recording: Recording) -> Array | None:
+        if not self.speech_frames(recording):
+            return None
+        return single_precision(self._extract(*self.supervectors.statistics([self.supervectors.of(recording)]))[0])
+
+    def speech_frames(self, recording: Recording) -> int:
+        return self.supervectors.speech_frames(recording)
+
+
+class Joined:
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self.streams = [source_of(home, stream) for stream in spec["streams"]]
+        self.means = [npy.load(home, name) for name in spec["means"]]
+
+    def vector(self, recording: Recording) -> Array | None:
+        vectors = [stream.vector(recording) for stream in self.streams]
+        return None if all(vector is None for vector in vectors) else joined(vectors, self.means)
+
+    def speech_frames(self, recording: Recording) -> int:
+        return self.streams[0].speech_frames(recording)
+
+
+def source_of(home: Path, spec: Spec) -> Source:
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Given, Supervectors, Factors, Joined)}
+    return kinds[spec["kind"]](home, spec)
