@@ -1,0 +1,141 @@
+#!/usr/bin/env python3
+"""Make a data directory from embeddings that numpy has saved. Pickles are never loaded. SOURCE is one of:
+
+a .npy matrix   with a row for each line of --ids
+a .npz file     with a vector under each id, or with one matrix beside arrays of ids and of speakers
+a folder        of .npy files. A file's path is its id, and the first folder in that its speaker
+"""
+
+import argparse
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import _environment  # noqa: F401
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.data.datadir import require_all
+from vcsvm.data.writing import write_data_dir
+from vcsvm.errors import UserError, first_few, run_program
+from vcsvm.io.ark import writing_ark
+from vcsvm.io.files import files_below, new_directory
+from vcsvm.io.npy import numbers, read_numbers, reading
+from vcsvm.io.text import one_word, read_lines, read_table
+
+Embeddings = tuple[list[str], Iterable[Array], list[str]]  # Ids, vectors, and speakers if they are known.
+_NAMES = {"speakers": r"(spk|speaker|label|class).*|y", "ids": r"(utt|segment|file|path|key|name|id).*"}
+
+
+def _words(values: Iterable[object]) -> list[str]:
+    """Kaldi's tables allow no blank inside an id."""
+    texts = (value.decode() if isinstance(value, bytes) else str(value) for value in values)
+    return [re.sub(r"\s", "_", text.strip()) for text in texts]
+
+
+def from_folder(folder: Path) -> Embeddings:
+    paths = list(files_below(folder, (".npy",)))
+    parts = [path.relative_to(folder).with_suffix("").parts for path in paths]
+    speakers = [own[0] for own in parts] if all(len(own) > 1 for own in parts) else []
+    return _words(map("/".join, parts)), map(read_numbers, paths), _words(speakers)
+
+
+def from_matrix(source: Path, matrix: Array, ids: Path | None) -> Embeddings:
+    if not ids:
+        raise UserError(f"{source}: has no ids; list one for each row in --ids FILE")
+    lines = [line.split() for _, line in read_lines(ids)]
+    if {len(words) for words in lines} not in ({1}, {2}) or any("," in words[0] for words in lines[:1]):
+        raise UserError(f"{ids}: each line must be an id, or each an id and its speaker, with blanks between them")
+    if matrix.ndim < 2 or len(matrix) != len(lines):
+        hint = "; remove any header" if len(np.atleast_2d(matrix)) + 1 == len(lines) else ""
+        hint = "; transpose it, to a row for each" if matrix.shape[-1:] == (len(lines),) else hint
+        raise UserError(f"{source}: has the shape {matrix.shape}, but {ids} lists {len(lines)} ids{hint}")
+    return [words[0] for words in lines], matrix, [words[1] for words in lines if words[1:]]
+
+
+def _roles(source: Path, arrays: Mapping[str, Array], has_ids: bool) -> list[str]:
+    """The names of the matrix, the ids and the speakers; empty for one that is not there."""
+    matrices = [name for name, values in arrays.items() if values.squeeze().ndim > 1]
+    lists = [name for name, values in arrays.items() if values.ndim == 1 and values.dtype.kind in "USiu"]
+    found = {role: [name for name in lists if re.fullmatch(form, name.lower())] for role, form in _NAMES.items()}
+    if len(matrices) != 1 or any(len(names) > 1 for names in found.values()) or not (found["ids"] or has_ids):
+        shapes = first_few(f"{name} {values.shape}" for name, values in arrays.items())
+        raise UserError(
+            f"{source}: holds {shapes}; say which is which with --arrays VECTORS,IDS,SPEAKERS, or give --ids"
+        )
+    return [matrices[0], "".join(found["ids"]), "".join(found["speakers"])]
+
+
+def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids: Path | None) -> Embeddings:
+    if not names and all(values.squeeze().ndim == 1 and values.dtype.kind == "f" for values in arrays.values()):
+        return _words(arrays), arrays.values(), []
+    names = [*names, "", ""][:3] if names else _roles(source, arrays, bool(ids))
+    matrix, keys, speakers = (
+        arrays[names[0]],
+        *(_words(arrays[name].ravel().tolist()) if name else [] for name in names[1:]),
+    )
+    if ids or not keys:
+        keys, _, listed = from_matrix(source, matrix, ids)
+        speakers = listed or speakers
+    if {len(keys), len(speakers) or len(keys)} != {len(np.atleast_1d(matrix))}:
+        raise UserError(
+            f"{source}: {names[0]} has the shape {matrix.shape}, beside {len(keys)} ids and {len(speakers)} speakers"
+        )
+    return keys, matrix, speakers
+
+
+def read(options: argparse.Namespace) -> Embeddings:
+    if options.source.is_dir():
+        return from_folder(options.source)
+    with reading(options.source) as saved:
+        if isinstance(saved, np.ndarray):
+            return from_matrix(options.source, saved, options.ids)
+        names = options.arrays.split(",") if options.arrays else []
+        if lost := [name for name in (*names[:1], *filter(None, names)) if name not in saved]:
+            raise UserError(f"{options.source}: has no array '{lost[0]}', but {first_few(saved)}")
+        return from_bundle(options.source, {n: saved[n] for n in names or saved if n}, names, options.ids)
+
+
+def checked(ids: list[str], vectors: Iterable[Array]) -> Iterator[tuple[str, Array]]:
+    size = 0
+    for name, given in zip(ids, vectors, strict=True):
+        vector = numbers(given, name)
+        size = size or vector.size
+        if vector.squeeze().shape != (size,):
+            wanted = f"the others have {size} dimensions" if name != ids[0] else "one embedding is needed"
+            raise UserError(f"{name}: has the shape {vector.shape}, but {wanted}")
+        yield name, vector.ravel()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ids", type=Path, metavar="FILE", help="a line for each row: `id`, or `id speaker`")
+    parser.add_argument("--utt2spk", type=Path, metavar="FILE", help="`id speaker`, in any order")
+    parser.add_argument("--arrays", metavar="LIST", help="the names in a .npz of the vectors, the ids and the speakers")
+    parser.add_argument("source", type=Path, metavar="SOURCE")
+    parser.add_argument("output", type=Path, metavar="OUTPUT")
+    options = parser.parse_args()
+    ids, vectors, speakers = read(options)
+    if not ids or not all(ids + speakers):
+        raise UserError(f"{options.source}: " + ("has an empty id or speaker" if ids else "holds no embeddings"))
+    if twice := [name for name, count in Counter(ids).items() if count > 1]:
+        raise UserError(f"{len(twice)} ids stand for several vectors: {first_few(twice)}; are they the speakers?")
+    utt2spk = dict(zip(ids, speakers, strict=False))
+    if options.utt2spk:
+        table = read_table(options.utt2spk, one_word)
+        require_all(ids, table, options.utt2spk, "embeddings have no speaker", "add them")
+        utt2spk = {name: table[name] for name in ids}
+    with new_directory(options.output) as folder:
+        with writing_ark(folder / "vector.ark") as ark:
+            for name, vector in checked(ids, vectors):
+                ark.write(name, vector)
+        scp = {name: os.path.join(os.path.abspath(options.output), entry) for name, entry in ark.entries.items()}
+        write_data_dir(folder, {"vector.scp": scp, "utt2spk": utt2spk})
+    labels = f"{len(set(utt2spk.values()))} speakers" if utt2spk else "no speakers; --utt2spk would give them"
+    print(f"{options.output}: {len(ids)} vectors of {len(vector)} dimensions, {labels}")
+
+
+if __name__ == "__main__":
+    run_program(main)
