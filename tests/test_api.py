@@ -1,7 +1,11 @@
 import numpy as np
+import oracles
 import pytest
-from helpers import speaker_vectors
+import sklearn.base
+from helpers import score_file, speaker_vectors
+from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
 
+import vcsvm
 from vcsvm import Backend, Models
 
 TRAIN, SPEAKERS = speaker_vectors(25, 6, 30)
@@ -42,3 +46,64 @@ def test_the_scale_of_the_vectors_does_not_matter(length_norm):
         assert scores(backend, scale) == pytest.approx(scores(backend), abs=1e-4)
     with pytest.raises(ValueError, match="single precision cannot keep"):
         scores(backend, np.float64(1e-60))
+
+
+def test_plda_and_score_normalisation_give_the_recipes_scores_after_saving(vectors, tmp_path):
+    points = {
+        "plda_lda6_score-norm-as": Backend("plda", lda=6, score_norm="as", cohort_top=20),
+        "nap_corank4_score-norm-zt": Backend("nap", 4, score_norm="zt"),
+        "cosine_score-norm-z": Backend("cosine", score_norm="z"),
+    }
+    vectors.set(sweep="--methods=plda:lda=6:score-norm=as,nap:score-norm=zt,cosine:score-norm=z", svm="--cohort-top=20")
+    vectors.run("--stop-stage", 7)
+    train, dev = vectors.vectors["train"], vectors.vectors["dev"]
+    for name, backend in points.items():
+        backend.fit([*train.values()], [utterance[:7] for utterance in train]).save(tmp_path / "b.npz")
+        backend.enrol(dev).save(tmp_path / "m.npz")
+        loaded, models = Backend.load(tmp_path / "b.npz"), Models.load(tmp_path / "m.npz")
+        expected = dict([*score_file(vectors.exp / "vectors/scores/dev" / name / "scores").items()][::9])
+        found = {(model, test): loaded.score(models[model], dev[test]).item() for model, test in expected}
+        assert found == pytest.approx(expected, abs=1e-4) and models.names == tuple(dev)
+
+
+@pytest.mark.parametrize("dimension", [30, 1100])
+def test_transform_gives_naps_projection(dimension):
+    train, others = speaker_vectors(25, 6, dimension)[0], speaker_vectors(2, 2, dimension, 1)[0]
+    prepared, tests = oracles.prepared(train, others)
+    u = oracles.subspaces(prepared, SPEAKERS)[0][:, :4]
+    assert Backend("nap", 4).fit(train, SPEAKERS).transform(others) == pytest.approx(tests - tests @ u @ u.T, abs=1e-5)
+
+
+@pytest.mark.parametrize(("speakers", "method"), [(10, "vcsvm-weighted"), (200, "vcsvm-graded")])
+def test_the_defaults_suit_the_data(speakers, method):
+    (train, labels), (others, people) = speaker_vectors(speakers, 6, 30), speaker_vectors(30, 4, 30, 1)
+    backend, eers = Backend(), []
+    for own in (backend, Backend("cosine")):
+        models = own.fit(train, labels).enrol(others[::2])
+        eers.append(vcsvm.eer(own.score(models, others[1::2]), people[::2, None] == people[1::2]))
+    assert eers[0] < 0.8 * eers[1] and backend.params_["method"] == method and backend.method == "auto"
+
+
+def test_parameters_follow_scikit_learn():
+    backend = Backend("vcsvm-weighted", corank=np.int64(4), xi=3).fit(TRAIN, SPEAKERS)
+    for copy in (sklearn.base.clone(backend), backend.clone()):
+        assert copy.get_params() == backend.get_params() and copy.set_params(method="nap", xi=None) is copy
+        with pytest.raises(ValueError, match="call fit"):
+            copy.enrol(OTHERS)
+    for wrong, words in (({"ksi": 1}, "no parameter ksi"), ({"xi": 1, "gamma": 1}, "takes")):
+        with pytest.raises(ValueError, match=words):
+            backend.set_params(**wrong)
+    assert backend.xi == 3 and len(backend.enrol(OTHERS)) == len(OTHERS)
+
+
+def test_the_metrics():
+    labels = np.arange(2000) % 5 == 0
+    llrs = np.random.default_rng(0).normal(4 * labels - 2, 2)
+    assert [vcsvm.cllr(llrs, labels), vcsvm.min_cllr(list(llrs), 2 * labels - 1)] == pytest.approx(
+        scoreslabels_2_eer_cllr_mincllr(llrs, 1 * labels)[1:], abs=1e-6
+    )
+    costs = [np.mean(llrs[labels] < t) + np.mean(llrs[~labels] >= t) for t in (0, *llrs)]
+    assert [f(llrs, labels, 0.5, 1) for f in (vcsvm.act_dcf, vcsvm.min_dcf)] == pytest.approx([costs[0], min(costs)])
+    assert min(sum(vcsvm.det_curve(llrs, labels))) == pytest.approx(min(costs))
+    with pytest.raises(ValueError, match="expected the labels"):
+        vcsvm.eer(llrs, np.where(labels, "target", "nontarget"))

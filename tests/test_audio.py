@@ -3,6 +3,7 @@
 import hashlib
 import struct
 
+import librosa
 import numpy as np
 import pytest
 import soundfile
@@ -14,7 +15,7 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.data.samples import utterance_samples
 from vcsvm.data.scan import scan
 from vcsvm.errors import Problems, UserError
-from vcsvm.io.audio import audio_info, decode
+from vcsvm.io.audio import audio_info, decode, resample
 
 SPHERE_MD5 = {
     "123_1pc": "e2e1bacd948ee7db132c08bdc4e942e3",
@@ -186,3 +187,9 @@ def test_a_streamed_flac_and_wav_in_an_ark(tmp_path):
     (tmp_path / "wav.ark").write_bytes(b"b " + wav + b"c " + wav[:-10])
     with pytest.raises(UserError, match="is truncated"):
         utterances(tmp_path)
+
+
+@pytest.mark.parametrize(("rate", "size"), [(44100, 9999), (16000, 4001), (6000, 1000)])
+def test_resampling_is_librosas(rate, size):
+    samples = np.random.default_rng(0).normal(0, 1000, size).astype(np.float32)
+    assert np.array_equal(resample(samples, rate, 8000.0), librosa.resample(samples, orig_sr=rate, target_sr=8000.0))

@@ -1,6 +1,7 @@
 """What the release d9a3ef0 stored, made by that code."""
 
 import compileall
+import json
 import os
 import subprocess
 import sys
@@ -20,6 +21,10 @@ from helpers import (
 )
 
 from vcsvm import Backend, Models
+from vcsvm.conf.options import as_text
+from vcsvm.experiment import Experiment
+from vcsvm.step import read_settings
+from vcsvm.systems import all_sections, all_systems
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +105,24 @@ backend.save("backend.npz"), models.save("models.npz"), np.save("scores", backen
     assert not Models.load(tmp_path / "models.npz").backend  # So the release did write it.
     for models in (Models.load(tmp_path / "models.npz"), backend.enrol(others)):
         assert backend.score(models, others) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("condition", ["clean", "telephone"])
+def test_an_experiment_of_the_librispeech_recipe_keeps_its_settings(release, tmp_path, condition):
+    def options(layers):
+        settings = read_settings(layers)
+        return {
+            (name, s): as_text(settings.get(kind, s)) for name, kind in all_sections().items() for s in all_systems()
+        }
+
+    (tmp_path / "experiment.json").write_text(
+        json.dumps({"vcsvm_format": 1, "recipe": "egs/librispeech", "condition": condition})
+    )
+    release("sh", "-c", 'cp -r conf "$0/root" && cp -r egs/librispeech/conf "$0/own"', tmp_path)
+    write_conf(tmp_path / "new keys", map="--posterior-scale=1", gmm="--relevance-factor=0")
+    (tmp_path / "own" / condition).mkdir(exist_ok=True)
+    experiment = Experiment.read(tmp_path)
+    experiment.write_kept_layers()
+    assert options(experiment.layers) == options(
+        [tmp_path / name for name in ("new keys", "root", "own", f"own/{condition}")]
+    )
