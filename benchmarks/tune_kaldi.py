@@ -19,15 +19,8 @@ from vcsvm.evaluation.metrics import Roc
 
 START = {"num_gauss": 128, "ivector_dim": 100, "posterior_scale": 1.0}
 START |= {"cmn_window": 300, "vad_threshold": 5.5, "delta_window": 3}
-LADDERS: list[list[dict[str, float]]] = [
-    [{"num_gauss": n} for n in (64, 32, 16)],
-    [{"num_gauss": n} for n in (256, 512, 1024)],
-    [{"ivector_dim": n} for n in (200, 400, 600)],
-    [{"ivector_dim": n} for n in (50, 25)],
-    [{"posterior_scale": scale} for scale in (0.3, 0.1)],
-    [{"cmn_window": 100_000}],
-    [{"vad_threshold": 3.5, "delta_window": 2}],
-]
+LADDERS = ["num_gauss=64/32", "num_gauss=256/512", "ivector_dim=200/400", "ivector_dim=50"]
+LADDERS += ["posterior_scale=0.3/0.1/0.03", "cmn_window=100000", "vad_threshold=3.5,delta_window=2"]
 BACK_ENDS = {"sweep": "--methods=cosine,plda --lda=0,50,70,90", "svm": "--score-norm=none,s,as --cohort-size=0"}
 
 
@@ -45,13 +38,23 @@ def score(data: Path, out: Path, settings: dict[str, float], last_stage: int) ->
     return min(Roc.of(dev.scores(point), dev.trial_set.trials.target).eer() for point in dev.points)
 
 
+def ladder(text: str) -> list[dict[str, float]]:
+    lists = dict(part.split("=") for part in text.split(","))
+    if lists.keys() - START:
+        raise ValueError
+    rungs = zip(*(map(float, values.split("/")) for values in lists.values()), strict=True)
+    return [dict(zip(lists, rung, strict=True)) for rung in rungs]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data of one condition of egs/librispeech")
     parser.add_argument("out", type=Path)
+    about = f"what to try, in this order (default: {' '.join(LADDERS)})"
+    parser.add_argument("ladders", type=ladder, nargs="*", default=[*map(ladder, LADDERS)], help=about)
     options = parser.parse_args()
     data, out = options.data.absolute(), options.out.absolute()
-    score(data, out, climb(lambda settings: score(data, out, settings, 7), START, LADDERS), 9)
+    score(data, out, climb(lambda settings: score(data, out, settings, 7), START, options.ladders), 9)
 
 
 if __name__ == "__main__":
