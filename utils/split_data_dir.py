@@ -3,16 +3,20 @@
 
 Without --trials, cross-session trials are made. With it, the people of that list are dealt to dev
 and eval, trials between the two halves are dropped, and everyone else becomes train.
+DATA may also be a tree of audio files, as make_data_dir.py takes it.
 """
 
 import argparse
 import os
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import _environment  # noqa: F401
 import numpy as np
 
 from vcsvm.conf.options import positive
+from vcsvm.data.audio_tree import tables_of_tree
 from vcsvm.data.contradictions import without_trial_speakers
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.split import cross_session_trials, merged, sessions_of, shuffled, with_two_sessions
@@ -50,8 +54,8 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
     size = max(2, round(options.test_share * total))
     if 2 * size > len(candidates) or total - 2 * size < 2:
         raise UserError(
-            f"{data.path}: dev and eval need {2 * size} speakers with two sessions and train two more, but there are "
-            f"{len(candidates)} among {total}; lower --test-share, or add data"
+            f"{options.data}: dev and eval need {2 * size} speakers with two sessions and train two more, but there "
+            f"are {len(candidates)} among {total}; lower --test-share, or add data"
         )
     # Evenly through the list, so that both sets get their share of each sex.
     held_out = [candidates[n * len(candidates) // (2 * size)] for n in range(2 * size)]
@@ -104,6 +108,10 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
         print("no labelled speaker is left for train; name another directory in sets.conf, or put one beside these")
 
 
+def is_tree(folder: Path) -> bool:
+    return folder.is_dir() and not any(any(folder.glob(name)) for name in ("*.scp*", "*.ark", "utt2spk", "spk2utt"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=Path, metavar="FILE", help="split this list, and make no trials")
@@ -120,13 +128,18 @@ def main() -> None:
     options = parser.parse_args()
     if not 0 < options.test_share < 0.5:
         parser.error("--test-share must lie between 0 and 0.5")
-    data, tables = DataDir(Path(os.path.abspath(options.data)), os.getcwd()), read_tables(options.data)
-    if partial := utterances(tables)[1]:
-        raise UserError(
-            f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py"
-        )
-    with new_directory(options.output) as folder:
-        (split_trials if options.trials else split_speakers)(data, tables, options, folder)
+    with ExitStack() as stack:
+        place = Path(os.path.abspath(options.data))
+        if is_tree(place):
+            place = Path(stack.enter_context(TemporaryDirectory()), place.name)
+            write_data_dir(place, tables_of_tree(options.data))
+        data, tables = DataDir(place, os.getcwd()), read_tables(place)
+        if partial := utterances(tables)[1]:
+            raise UserError(
+                f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py"
+            )
+        with new_directory(options.output) as folder:
+            (split_trials if options.trials else split_speakers)(data, tables, options, folder)
 
 
 if __name__ == "__main__":

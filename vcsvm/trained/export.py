@@ -113,6 +113,8 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
     lines += [f"on dev, which tuned it: EER {number(figures['eer'])}%, {costs}"]
     lines += [f"it accepts from an LLR of {number(results.costs.threshold)}"]
+    if copier.speech_frames:
+        lines += [f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech"]
     if not figures["eer"]:
         lines += ["Dev has no errors, so the LLRs are too sure of themselves; a larger dev would mend that."]
     if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):
