@@ -63,7 +63,7 @@ class MakeReport(Step):
     def run(self) -> None:
         super().run()
         print("\n" + (self.out / "summary.txt").read_text(encoding="utf-8"))
-        print(f"Tables and plots (det*.png, xi*.png, results.tsv) are in {self.out}")
+        print(f"The tables (results.tsv) and any plots (det*.png, xi*.png) are in {self.out}")
         print(f"All on one page: {self.out / 'report.html'}")
 
 

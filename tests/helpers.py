@@ -37,7 +37,7 @@ SMALL = {
     "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4 --voice-db=5",
     "ubm": "--num-gauss=32 --num-iters=2 --subsample=2",
     "sweep": "--methods=none,nap,vcsvm-weighted --corank=4 --xi=3",
-    "report": "--resamples=100",
+    "report": "--resamples=100 --figures=false",
 }
 
 

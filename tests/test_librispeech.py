@@ -22,10 +22,9 @@ telephone_channel = import_file(ROOT / "egs/librispeech/local/telephone_channel.
 def test_both_conditions_on_the_cut_and_their_claims(tmp_path):
     sweep = "--corank=8,16 --xi=3,22 --gamma=1 --alpha=0.5 --lda=0"
     small = {"ubm": "--num-gauss=64 --num-iters=2", "ivector": "--ivector-dim=40", "factors": "--channel-factors=10"}
-    conf = write_conf(
-        tmp_path / "conf", small, sweep=sweep, report="--resamples=100", librispeech="--utterance-length=10"
-    )
+    conf = write_conf(tmp_path / "conf", small, sweep=sweep, librispeech="--utterance-length=10")
     for condition in ("clean", "telephone"):
+        write_conf(conf, report=f"--resamples=100 --figures={condition == 'clean'}")
         places = "--data", tmp_path / f"data_{condition}", "--exp", tmp_path / condition, "--conf", conf
         call("egs/librispeech/run.sh", "--corpus", public_data("."), "--condition", condition, *places)
     sets = [set(table(tmp_path / "data_clean" / name / "utt2spk").values()) for name in ("train", "dev", "eval")]

@@ -33,7 +33,7 @@ def test_all_systems_and_methods_from_audio_to_report(audio):
         features="--feature-mapping=true --mapping-num-gauss=8",
         subspace_factors="--criterion=channel-pairs",
         svm_ivector="--score-norm=s",
-        report="--fuse=gsv:nap,ivector:plda,gmm:none",
+        report="--fuse=gsv:nap,ivector:plda,gmm:none --figures=true",
     )
     printed = audio.run("--systems", "gsv,factors,ivector,gmm")
     assert "corank 500 is above the rank of the scatter, 42" in printed and "plda needs short vectors" in printed

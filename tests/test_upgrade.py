@@ -13,6 +13,7 @@ from helpers import (
     all_scores,
     assert_same_scores,
     call,
+    put,
     recipe_directory,
     results,
     run,
@@ -49,6 +50,7 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     }
     audio.set(**settings)
     places = "--data", audio.data, "--conf", audio.conf, "--systems", "gsv,factors,gmm"
+    put(audio.conf / "report.conf", [settings["report"], "--resamples=100"])  # Without the keys that it lacked.
     release("./run.sh", *places, "--exp", audio.exp.with_name("old"))
     exp = audio.exp.with_name("old").rename(audio.exp)
     stored = [

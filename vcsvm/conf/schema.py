@@ -213,6 +213,7 @@ class Report:
     c_fa: float = option(1.0, "cost of a false alarm", above=0)
     fuse: tuple[str, ...] = option((), "tuned systems to fuse, as in gsv:nap,ivector:plda")
     resamples: int = option(1000, "bootstrap draws of speakers behind each interval", low=100)
+    figures: bool = option(True, "false leaves them out, which saves most of the report's time")
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,8 @@ from vcsvm.evaluation.metrics import Roc
 from vcsvm.io import npy
 from vcsvm.report import sweeps
 from vcsvm.report.det import det_figure
-from vcsvm.report.formats import AXIS_NAMES
+from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS
 from vcsvm.report.results import ResultRow, Results
-
-MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
 
 
 class Plot(NamedTuple):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
+MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
 AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA", "c": "C", "impostor_c": "impostor C"}
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -1,6 +1,7 @@
 """The files of a report: tables, calibrated scores, figures and pages."""
 
 import base64
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
@@ -10,10 +11,8 @@ import pandas as pd
 from vcsvm.io.files import write_text
 from vcsvm.io.trials import write_scores
 from vcsvm.report import tables
-from vcsvm.report.figures import plots
 from vcsvm.report.formats import markdown_text, spreadsheet_text
 from vcsvm.report.results import FUSION, Results
-from vcsvm.report.style import save_figure
 
 
 def _write_tsv(path: Path, table: pd.DataFrame, missing: str = "") -> None:
@@ -38,14 +37,20 @@ def _write_data(results: Results, folder: Path) -> None:
             write_scores(folder / "fusion" / trial_set.name, trial_set.trials, scores)
 
 
-def write_pages(results: Results, folder: Path) -> None:
-    _write_data(results, folder)
-    figures, description = [], results.description
-    for name, caption, figure in plots(results, description):
+def _write_figures(results: Results, folder: Path) -> Iterator[dict[str, object]]:
+    from vcsvm.report.figures import plots  # Loads matplotlib.
+    from vcsvm.report.style import save_figure
+
+    for name, caption, figure in plots(results, results.description):
         if figure is not None:
             save_figure(figure, folder / f"{name}.png", folder / f"{name}.pdf")
             png = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
-            figures.append({"name": name, "caption": caption, "png": png, "width": round(110 * figure.get_figwidth())})
+            yield {"name": name, "caption": caption, "png": png, "width": round(110 * figure.get_figwidth())}
+
+
+def write_pages(results: Results, folder: Path) -> None:
+    _write_data(results, folder)
+    figures, description = list(_write_figures(results, folder) if results.options.figures else ()), results.description
     all_tables, notes = list(tables.tables(results)), list(tables.notes(results))
     for table in all_tables:
         write_text(folder / f"{table.name}.tex", table.latex())

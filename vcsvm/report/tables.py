@@ -12,8 +12,7 @@ from vcsvm.data.contradictions import contradictions, repeats_of_dev
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.scores import enrolments_differ
 from vcsvm.evaluation.metrics import REJECT, Roc
-from vcsvm.report.figures import MAX_CONDITIONS
-from vcsvm.report.formats import Table, axis_value, number, with_interval
+from vcsvm.report.formats import MAX_CONDITIONS, Table, axis_value, number, with_interval
 from vcsvm.report.results import FUSION, ResultRow, Results
 
 _NAMES = ["system", "method", "point"]
