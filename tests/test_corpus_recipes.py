@@ -108,7 +108,7 @@ def test_sre08(nist, tmp_path):
     options += "--sre06-model-key", put(tmp_path / "models", models), "--sre06_test_key", put(tmp_path / "tests", tests)
     sweep = "--corank=2,4 --xi=3,22 --eval-points=nap:corank=3"
     conf = write_conf(
-        tmp_path / "conf", ubm=SMALL["ubm"], report=SMALL["report"], sweep=sweep, factors="--channel-factors=4"
+        tmp_path / "conf", ubm=SMALL["ubm"], report="--resamples=100", sweep=sweep, factors="--channel-factors=4"
     )
     said = call("egs/sre08/run.sh", *options, "--data", tmp_path / "data", "--exp", tmp_path / "exp", "--conf", conf)
     assert "sre06: 6 models, 35 trials, 12 targets; 1 void" in said and "sre06_8conv: 5 models, 30 trials" in said
