@@ -77,6 +77,7 @@ def test_transform_gives_naps_projection(dimension):
 @pytest.mark.parametrize(("speakers", "method"), [(10, "vcsvm-weighted"), (200, "vcsvm-graded")])
 def test_the_defaults_suit_the_data(speakers, method):
     (train, labels), (others, people) = speaker_vectors(speakers, 6, 30), speaker_vectors(30, 4, 30, 1)
+    train[:, 0] = others[:, 0] = 0  # A dead dimension.
     backend, eers = Backend(), []
     for own in (backend, Backend("cosine")):
         models = own.fit(train, labels).enrol(others[::2])

@@ -62,6 +62,13 @@ def test_llrs_hold_for_more_enrolment_than_dev_has(vectors):
     assert (plain.cllr - plain.min_cllr).max() > 2 * (rows.cllr - rows.min_cllr).max()
 
 
+def test_a_models_size_counts_only_utterances_that_have_a_vector(vectors):
+    folder = vectors.data / "dev"
+    scp = put(folder / "part.scp", [line for line in lines(folder / "vector.scp") if not line.startswith("dev00-1")])
+    put(folder / "trials", ["dev00 dev00-4 1", "dev01 dev00-4 0"])
+    assert TrialSet.in_directory(DataDir(folder, "", scps=[scp])).sizes.tolist() == [4, 5]
+
+
 def test_any_score_files_are_calibrated_and_fused(tmp_path):
     rng, (model, test) = np.random.default_rng(0), np.divmod(np.arange(30 * 150), 150)
     target, pairs = model == test // 5, [f"{m} {1000 + t}" for m, t in zip(model, test, strict=True)]
@@ -69,7 +76,7 @@ def test_any_score_files_are_calibrated_and_fused(tmp_path):
     put(tmp_path / "trials", (f"{pair} {'non' * (not y)}target" for pair, y in zip(pairs, target, strict=True)))
     put(tmp_path / "a", (f"{pair} {score}" for pair, score in zip(pairs, first, strict=True)))
     put(tmp_path / "b", [f"{score} {pair}" for pair, score in zip(pairs, second, strict=True)][::-1])
-    put(tmp_path / "new", ["7 8 0.5", "9 8 2.5"])
+    put(tmp_path / "new", ["1 7 8 0.5", "0 9 8 2.5"])
     tool = "utils/calibrate_scores.py", "--trials=trials", "--p-target=0.5", "--c_miss=1"
     call(*tool, "--dev=a", "--eval=new", "out", cwd=tmp_path)
     peer = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9).fit(first[:, None], target)

@@ -70,3 +70,9 @@ def test_what_is_refused_leaves_nothing(imported, tmp_path, array, words):
     with pytest.raises(UserError, match=words):
         imported("--ids=ids", "x.npy")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ids", "utt2spk", "x.npy"]
+
+
+def test_a_list_never_renames_vectors_that_have_ids(imported):
+    np.savez("x.npz", X=MATRIX[::-1], ids=IDS[::-1])
+    with pytest.raises(UserError, match="ids of its own"):
+        imported("--ids=utt2spk", "x.npz")

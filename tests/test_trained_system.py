@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import kaldiio
 import numpy as np
 import pytest
 import soundfile
@@ -79,6 +80,21 @@ def test_score_gives_the_reports_llrs(handed, system, tmp_path):
     assert not any(word.encode() in content for word in (*handed.ids, str(tmp_path.parent), str(ROOT)))
 
 
+def test_score_reads_the_audio_and_not_features_of_unknown_origin(handed, tmp_path):
+    data = shutil.copytree(handed.eval, tmp_path / "data")
+    kaldiio.save_ark(
+        str(data / "f.ark"),
+        dict.fromkeys(table(data / "wav.scp"), np.ones((99, 20), "f4")),
+        scp=str(data / "feats.scp"),
+    )
+    words = "score", handed.systems / "factors", data, (data / "trials").rename(tmp_path / "list")
+    vcsvm(*words, put(data / "llrs", ["earlier scores 0.5"]))
+    assert_same_scores(score_file(data / "llrs"), handed.llrs["factors"], 1e-3)
+    assert "one of the inputs" in vcsvm(*words, data / "utt2spk", ok=False)
+    (data / "wav.scp").unlink()
+    assert "give --scp" in vcsvm(*words, tmp_path / "no", ok=False)
+
+
 def test_enrol_verify_and_identify(handed, tmp_path):
     system, store, (name, own) = handed.systems / "gsv", tmp_path / "new/store", [*handed.people.items()][2]
     with ThreadPoolExecutor(3) as pool:
@@ -128,7 +144,7 @@ def test_the_api_takes_audio_as_callers_have_it(handed, tmp_path):
     refused = {
         "with their rate": (samples,),
         "from -1 to 1": (32768 * samples, rate),
-        "channels that differ": (stereo, rate),
+        "differ; choose one by --channel": (stereo, rate),
         "frames of speech": (samples[: rate // 2], rate),
         "no such file": (tmp_path / "lost.wav",),
     }
@@ -173,6 +189,8 @@ def test_embeddings(vectors, tmp_path, method):
     assert system.score(system.enrol(own[model]), tmp_path / "test.npy") == pytest.approx(
         expected[model, test], abs=1e-3
     )
+    with pytest.raises(ValueError, match="all zeros"):
+        system.enrol(np.zeros(30))
     with pytest.raises(ValueError, match=r"takes \(30,\)"):
         system.enrol(np.ones((2, 29)))
 

@@ -32,6 +32,10 @@ def test_without_dev_the_pinned_points_are_scored_and_the_cosine_needs_no_train(
     assert "nothing was tuned" in vectors.run()
     table = results(vectors.exp)
     assert table.method.tolist() == ["nap", "cosine"] and table.eer.max() < 50 and set(table.act_dcf) == {""}
+    vectors.set(sweep="--eval-points=nap:corank=3")
+    assert "Run again with --stage 8" in vectors.run("--stage", 9, ok=False)
+    vectors.set(sweep="--eval-points=nap:corank=4,cosine")
+    vectors.run("--stage", 8)
     assert "no dev set" in vcsvm("export", vectors.exp, tmp_path / "system", ok=False)
 
     shutil.rmtree(vectors.data / "train")

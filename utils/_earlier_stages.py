@@ -116,8 +116,8 @@ class EarlierStages:
         for stage, step, _ in sorted(steps, key=lambda found: found[0]):
             if not step.out.exists() and any(edited for *_, edited in steps):
                 continue
-            # Which points eval needs, the report knows.
+            # Which points eval needs, the report knows, if there is a dev.
             if (reason := step.staleness() if step.out.exists() else "it has not been made") and (
-                stage < 8 or not step.out.exists()
+                stage < 8 or not step.out.exists() or not self.sets["dev_set"]
             ):
                 raise UserError(f"{step.out} is out of date: {reason}. Run again with --stage {stage}")

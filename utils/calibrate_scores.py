@@ -25,12 +25,12 @@ from vcsvm.io.trials import Columns, Trials, read_any_scores, read_scored_trials
 from vcsvm.report.cost_options import add_cost_options, given_costs
 
 
-def with_others(trials: Trials, first: Array, files: list[Path], options: argparse.Namespace) -> Array:
+def with_others(trials: Trials, first: Array, files: list[Path], columns: Columns, negate: bool) -> Array:
     """(files, trials), in the order of the first file."""
     if len(files) > 1 and not trials.models[0]:
         raise UserError(f"{files[0]}: has no ids, by which its scores could be joined to those of {files[1]}")
-    others = [read_scores(path, trials, Columns(options.columns)) for path in files[1:]]
-    return np.stack([first, *(-scores if options.negate else scores for scores in others)])
+    others = [read_scores(path, trials, columns) for path in files[1:]]
+    return np.stack([first, *(-scores if negate else scores for scores in others)])
 
 
 def trained(trials: Trials, scores: Array, prior: float) -> tuple[Calibration, Array]:
@@ -51,6 +51,7 @@ def main() -> None:
     parser.add_argument("--eval", help="as many, in the same order (default: those of --dev)", **files)
     add_cost_options(parser)
     add_score_options(parser)
+    parser.add_argument("--eval-columns", metavar="LIST", help="those of --eval, if they differ from --columns")
     parser.add_argument("output", type=Path, metavar="OUTPUT")
     options = parser.parse_args(with_dashes(sys.argv[1:]))
     if options.eval and len(options.eval) != len(options.dev):
@@ -60,7 +61,7 @@ def main() -> None:
         raise UserError(f"{options.output} is an input, and is never written to; name a new file")
     layouts = options.columns, options.trial_columns, options.negate
     trials, first = read_scored_trials(options.dev[0], options.trials, *layouts)
-    scores = with_others(trials, first, options.dev, options)
+    scores = with_others(trials, first, options.dev, Columns(options.columns), options.negate)
     calibration, judged = trained(trials, scores, given_costs(options).effective_prior)
     for path, weight, own in zip(options.dev, calibration.weights, scores, strict=True):
         print(
@@ -69,8 +70,9 @@ def main() -> None:
     fused = f", cross-validated EER {Roc.of(judged, trials.target).eer():.2f}%" * (len(scores) > 1)
     print(f"offset {calibration.offset:.6g}; on dev, Cllr {cllr(calibration(scores), trials.target):.3f}{fused}")
     if options.eval:
-        trials, first = read_any_scores(options.eval[0], Columns(options.columns))
-        scores = with_others(trials, -first if options.negate else first, options.eval, options)
+        given = options.eval_columns.split(",") if options.eval_columns else options.columns
+        trials, first = read_any_scores(options.eval[0], columns := Columns(given, "--eval-columns"))
+        scores = with_others(trials, -first if options.negate else first, options.eval, columns, options.negate)
     write_scores(options.output, trials, calibration(scores), labelled=True)
 
 

@@ -35,6 +35,11 @@ def _words(values: Iterable[object]) -> list[str]:
     return [re.sub(r"\s", "_", text.strip()) for text in texts]
 
 
+def _refuse_ids(source: Path, ids: Path | None) -> None:
+    if ids:
+        raise UserError(f"{source} has ids of its own, so leave out --ids; --utt2spk gives them speakers")
+
+
 def from_folder(folder: Path) -> Embeddings:
     paths = list(files_below(folder, (".npy",)))
     parts = [path.relative_to(folder).with_suffix("").parts for path in paths]
@@ -70,13 +75,16 @@ def _roles(source: Path, arrays: Mapping[str, Array], has_ids: bool) -> list[str
 
 def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids: Path | None) -> Embeddings:
     if not names and all(values.squeeze().ndim == 1 and values.dtype.kind == "f" for values in arrays.values()):
+        _refuse_ids(source, ids)
         return _words(arrays), arrays.values(), []
     names = [*names, "", ""][:3] if names else _roles(source, arrays, bool(ids))
     matrix, keys, speakers = (
         arrays[names[0]],
         *(_words(arrays[name].ravel().tolist()) if name else [] for name in names[1:]),
     )
-    if ids or not keys:
+    if keys:
+        _refuse_ids(source, ids)
+    else:
         keys, _, listed = from_matrix(source, matrix, ids)
         speakers = listed or speakers
     if {len(keys), len(speakers) or len(keys)} != {len(np.atleast_1d(matrix))}:
@@ -88,6 +96,7 @@ def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids
 
 def read(options: argparse.Namespace) -> Embeddings:
     if options.source.is_dir():
+        _refuse_ids(options.source, options.ids)
         return from_folder(options.source)
     with reading(options.source) as saved:
         if isinstance(saved, np.ndarray):

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
@@ -41,15 +41,18 @@ class Models:
     def __len__(self) -> int:
         return len(self.bias)
 
-    def __getitem__(self, name: str) -> "Models":
-        """The one model of that name."""
-        if name not in self.names:
+    def __getitem__(self, name: object) -> "Models":
+        """The one model of that name. Names are kept as text."""
+        if (name := str(name)) not in self.names:
             raise KeyError(name)
         weights, bias, moments = self._enrolled.take([self.names.index(name)])
         return Models(weights, bias, self.backend, (name,), moments)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.names
+        return str(name) in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
 
     @property
     def _enrolled(self) -> Enrolled:
@@ -133,8 +136,8 @@ class Backend:
 
     def _filled(self, values: dict[str, Any], back_end: BackEnd) -> dict[str, Any]:
         """With what was left to the data. Among more speakers than dimensions, only the graded kernel does well."""
-        (count, dimension), (rank, speakers) = back_end.vectors.shape, back_end.subspaces.overlap.shape
-        method = self._methods_for(values)[-(speakers >= dimension)]
+        (count, dimension), rank = back_end.vectors.shape, len(back_end.subspaces.eigenvalues)
+        method = self._methods_for(values)[-1 if len(np.unique(back_end.arrays["people"])) > dimension else 0]
         defaults = _DEFAULTS | {"corank": max(1, min(_DEFAULTS["corank"], rank // 2))}
         defaults |= _GRADED_DEFAULTS if METHODS[method].whitens else {}
         filled = {axis: defaults[axis] for axis in METHODS[method].axes if values[axis] is None}
@@ -152,7 +155,7 @@ class Backend:
 
     def fit(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> "Backend":
         """Learn from (n, dimension) background vectors and their n labels. They are the impostors and the cohort."""
-        values, background, labels = self._checked(), as_rows(vectors), encode(list(speakers))
+        values, background, labels = self._checked(), as_rows(vectors), _labels(speakers)
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
         back_end = BackEnd.fit(background, labels, _point_and_options(values)[1])
@@ -189,6 +192,8 @@ class Backend:
     def score(self, models: Models, tests: ArrayLike) -> Array:
         """(models, tests) scores, for (tests, dimension) vectors."""
         tuned = self._tuned
+        if not isinstance(models, Models):
+            raise ValueError(f"expected Models from enrol(), got {type(models).__name__}")
         is_plain = (
             not tuned.norm.by_model and tuned.point.scorer != "plda" and models.weights.shape[1] == tuned.dimension
         )
@@ -215,6 +220,16 @@ class Backend:
             filled, info = backend.get_params() | {"impostor_c": backend.c}, {"impostors": len(saved["background"])}
             info |= {"long": is_long(*saved["background"].shape)} | {n: saved.pop(n).item() for n in ("scale", "plain")}
         return backend._adopt(Tuned(*_point_and_options(cls(**filled)._checked()), info, saved))
+
+
+def _labels(speakers: Any) -> Array:
+    try:
+        given = list(speakers.ravel() if getattr(speakers, "shape", ())[1:] == (1,) else speakers)
+        if any(label is None or label != label for label in given):
+            raise ValueError("a speaker label is missing: it is None or NaN")
+        return encode(given)
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"expected a sequence with one speaker label for each vector: {error}") from error
 
 
 def _spelt(values: dict[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("score", "write `model test llr` for each trial", "system", "data", "trials", "out")
     add("--enroll", type=Path, metavar="DIR", help="holds the enrolment (default: DATA_enroll if it exists, else DATA)")
     add("--model2utt", type=Path, metavar="FILE", help="the models (default: that of DATA)")
+    add("--scp", type=Path, metavar="FILE", help="to read in place of DATA's own; the enrolment's has the same name")
     add("--columns", default="", metavar="LIST", help="what the columns of TRIALS are, as in model,test,-")
     add("--nj", type=positive, default=cores(), metavar="N", help="threads (default: one for each core)")
     add = command("enrol", "add a speaker to a store", "system", "speakers", "name", "files")

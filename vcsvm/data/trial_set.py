@@ -35,16 +35,19 @@ class TrialSet:
     columns: Sequence[str] = ()
     as_is: bool = False
     needs_both_classes: bool = True  # If it has labels.
+    columns_option: str = ""  # What names the columns, if not sets.conf.
 
     def __post_init__(self) -> None:
         (self.enroll_dir or self.data).model_lists.append(lambda: self.trials.models)
 
     @classmethod
-    def in_directory(cls, data: DataDir) -> "TrialSet":
-        """The set that a directory holds under the default names."""
+    def in_directory(cls, data: DataDir, **given: Any) -> "TrialSet":
+        """The set that a directory holds under the default names, but for the fields that are `given`."""
         enroll, models = data.path.with_name(data.path.name + "_enroll"), data.path / "model2utt"
-        enroll_dir = DataDir(enroll, data.root) if os.path.lexists(enroll) else None
-        return cls(data.name, data, trials_in(data.path), enroll_dir, models if os.path.lexists(models) else None)
+        usual: dict[str, Any] = {"trials_file": trials_in(data.path)}
+        usual["enroll_dir"] = DataDir(enroll, data.root) if os.path.lexists(enroll) else None
+        usual["model2utt_file"] = models if os.path.lexists(models) else None
+        return cls(data.name, data, **usual | {name: value for name, value in given.items() if value is not None})
 
     @cached_property
     def trials(self) -> Trials:
@@ -52,11 +55,15 @@ class TrialSet:
             lists = first_few(sorted(path.name for path in self.trials_file.iterdir())) or "nothing"
             cure = f"name one list with --{self.name}.trials in sets.conf"
             raise UserError(f"{self.trials_file}: is a folder, which holds {lists}; {cure}")
-        columns = Columns(self.columns, f"--{self.name}.columns in sets.conf")
+        columns = Columns(self.columns, self._naming)
         trials = read_trials(self.trials_file, self.condition_names, columns, need_labels=False)
         if trials.labelled and self.needs_both_classes:
             require_both_classes(trials, self.trials_file)
         return trials
+
+    @property
+    def _naming(self) -> str:
+        return self.columns_option or f"--{self.name}.columns in sets.conf"
 
     def require_labels(self, user: str) -> None:
         if not self.trials.labelled:
@@ -89,8 +96,10 @@ class TrialSet:
 
     @cached_property
     def sizes(self) -> Array:
-        """How many utterances with speech each model has."""
-        return np.array([len(own) - len(self.enrol_data.silent.intersection(own)) for own in self.enrolments])
+        """How many utterances each model has that have data, and speech."""
+        data = self.enrol_data
+        usable = data.required("vectors" if "vectors" in data.scps else "speech").entries.keys() - data.silent
+        return np.array([len(usable.intersection(own)) for own in self.enrolments])
 
     @property
     def sides(self) -> list[tuple[DataDir, list[str]]]:
@@ -123,7 +132,7 @@ class TrialSet:
         if found(trials.tests, trials.models) > found(trials.models, trials.tests):
             raise UserError(
                 f"{self.trials_file}: its two columns of ids are swapped, as in '{trials.pair(0)}': the model comes "
-                f"before the test. Swap them, or name them with --{self.name}.columns in sets.conf"
+                f"before the test. Swap them, or name them with {self._naming}"
             )
         with problems.noting():
             others: dict[str, Container[str]] = {

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vcsvm.arrays import Array, single_precision
-from vcsvm.errors import UserError
+from vcsvm.errors import UserError, as_input_errors
 from vcsvm.io.files import StrPath, writing
 
 
@@ -42,6 +42,7 @@ def load_all(folder: Path, files: Iterable[str]) -> dict[str, Array]:
     return {name[:-4]: load(folder, name[:-4]) for name in files if name.endswith(".npy")}
 
 
+@as_input_errors()
 def save_kind(path: StrPath, kind: str, version: int, **arrays: Array) -> None:
     """A bundle that says what it is."""
     save_bundle(Path(path), vcsvm_format=np.array(version), kind=np.array(kind), **arrays)

@@ -10,7 +10,7 @@ import numpy as np
 from vcsvm.arrays import Array, blocks
 from vcsvm.errors import UserError, first_few, near_miss
 from vcsvm.evaluation.separation import tendency
-from vcsvm.io.columns import Table
+from vcsvm.io.columns import ROLE_OF_HEADING, Table
 from vcsvm.io.conditions import Conditions, read_conditions
 from vcsvm.io.files import writing
 from vcsvm.io.layout import Layout, Listed, chosen_layout, named_layout, unlabelled_layout
@@ -187,9 +187,12 @@ def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Arr
 
 
 def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, Array]:
-    """Scores with ids, which need no labels."""
-    nothing = np.zeros(0, np.intp), np.zeros(0, bool)
-    trials, scores = _scored(table := Table(path), columns, Listed(set(), set(), lambda _: nothing))
+    """Scores with labels, with ids, or with both."""
+    table, nothing = Table(path), (np.zeros(0, np.intp), np.zeros(0, bool))
+    seems_labelled = len(table.columns) != 3 and any(column.is_label for column in table.columns)
+    if "label" in map(ROLE_OF_HEADING.get, columns.names) if columns.names else seems_labelled:
+        return read_labelled_scores(path, columns)
+    trials, scores = _scored(table, columns, Listed(set(), set(), lambda _: nothing))
     trials, keep = _without_repeats(trials, _first_occurrence(table, trials, scores, "scores"))
     return trials, scores[keep]
 

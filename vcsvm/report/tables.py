@@ -120,10 +120,19 @@ def _calibration_notes(results: Results) -> Iterator[str]:
         shifts = {key: results.calibrator.shift(key) for key in results.shown_keys if key.system != FUSION}
         if plain := sorted({key.system for key, shift in shifts.items() if not (shift.stretch or shift.shift)}):
             lacking = not results.varied.keys() >= {*plain}
-            cause = "run stage 8, or give --varied" if lacking else "dev needs models with several target trials"
+            cause = (
+                "run stage 8, or give --varied"
+                if lacking
+                else "dev needs models with several target tests, which are non-targets for others"
+            )
             yield (
                 f"The models differ in their number of enrolment utterances, but the LLRs of {', '.join(plain)} do "
                 f"not allow for that: {cause}."
+            )
+        for s in (s for s in results.sets if not plain and len(set(s.sizes.tolist()) - {0}) > 1):
+            yield (
+                f"{s.name}: its models differ in size. Its LLRs and a fusion allow for that, so they may do better "
+                "than the EERs and minimum costs of single systems, which are those of the raw scores."
             )
     for s in (s for s in results.all_sets if not s.trials.labelled):
         place = f"{results.path.name}/llr/" if results.dev else "the files that results.tsv names"

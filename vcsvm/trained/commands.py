@@ -1,9 +1,11 @@
 """What the subcommands of `vcsvm` do with a trained system."""
 
 import os
+import re
 from argparse import Namespace
 from pathlib import Path
 
+from vcsvm.data.datadir import DataDir
 from vcsvm.errors import Problems, UserError
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.system import System
@@ -15,21 +17,50 @@ def export(options: Namespace) -> None:
     print(*export(options.exp, options.system, options.of_system, options.method), sep="\n")
 
 
+def _data_dir(system: System, path: Path, scp: Path | None = None) -> DataDir:
+    """Features of the right width can still come from another front end, so they must be asked for."""
+    path = Path(os.path.abspath(path))
+    data = DataDir(path, os.getcwd(), scps=[scp] if scp else ())
+    if scp or not system.takes_audio or "feats" not in data.scps:
+        return data
+    if "audio" not in data.scps:
+        raise UserError(
+            f"{path}: has only features, but this system takes audio; if they are its own MFCCs, give --scp"
+        )
+    return DataDir(path, data.root, scps=data.scps["audio"])
+
+
+def _check_output(out: Path, files: list[Path | None], folders: list[Path]) -> None:
+    """Among the inputs, only a file of scores may be written again."""
+    if out.exists():
+        is_inside = any(out.resolve().is_relative_to(folder.resolve()) for folder in folders)
+        with out.open("rb") as stream:
+            is_table = is_inside and not re.fullmatch(rb"\S+ \S+ -?[0-9]+\.[0-9e+-]+\n", stream.readline(4096))
+        if is_table or any(file and file.exists() and out.samefile(file) for file in files):
+            raise UserError(f"{out} is one of the inputs; name a new file as the output")
+
+
 def score(options: Namespace) -> None:
-    from vcsvm.data.datadir import DataDir
     from vcsvm.data.trial_set import TrialSet
     from vcsvm.io.trials import write_scores
     from vcsvm.trained.scoring import score_list
 
-    system, out = System.load(options.system), options.out.resolve()
-    trial_set = TrialSet.in_directory(DataDir(Path(os.path.abspath(options.data)), os.getcwd()))
-    enroll = DataDir(options.enroll, os.getcwd()) if options.enroll else trial_set.enroll_dir
-    models, columns = options.model2utt or trial_set.model2utt_file, options.columns.split(",") * bool(options.columns)
-    trial_set = TrialSet(trial_set.name, trial_set.data, options.trials, enroll, models, columns=columns)
-    trial_set.needs_both_classes = False
-    inputs = [options.trials, models, options.system, options.data, enroll and enroll.path]
-    if out.is_dir() or (out.exists() and any(path and path.resolve() in (out, out.parent) for path in inputs)):
-        raise UserError(f"{options.out} is a folder or one of the inputs; name a new file as the output")
+    system, out = System.load(options.system), options.out
+    data = _data_dir(system, options.data, options.scp)
+    beside = data.path.with_name(f"{data.name}_enroll")
+    enroll = options.enroll or (beside if os.path.lexists(beside) else None)
+    trial_set = TrialSet.in_directory(
+        data,
+        trials_file=options.trials,
+        enroll_dir=enroll and _data_dir(system, enroll, options.scp and enroll / options.scp.name),
+        model2utt_file=options.model2utt,
+        columns=options.columns.split(",") * bool(options.columns),
+        columns_option="--columns",
+        needs_both_classes=False,
+    )
+    _check_output(
+        out, [options.trials, options.model2utt, options.scp], [options.system, data.path, enroll or data.path]
+    )
     out.parent.mkdir(parents=True, exist_ok=True)
     llrs, silent = score_list(system, trial_set, options.nj)
     write_scores(out, trial_set.trials, llrs)

@@ -36,6 +36,7 @@ def _unchanged(path: Path, found: object, wanted: object) -> None:
 class Copier:
     home: Path
     speech_frames: list[int] = field(default_factory=list)  # Of the first part's dev utterances.
+    takes_audio: bool = False
     _names: dict[str, str] = field(default_factory=dict)
 
     def _name(self, kind: str, identity: object) -> str:
@@ -45,6 +46,7 @@ class Copier:
     def _supervectors(self, model: ModelDir, feats: InputDir, options: dict[str, str]) -> dict[str, Any]:
         settings = {name: own for name, own in (model.settings | {"map": options}).items() if name in _FRONT_END}
         if "mfcc" in settings:  # The few settings in which dev may differ from train are dev's.
+            self.takes_audio = True
             settings["mfcc"] = feats.settings.get("mfcc", settings["mfcc"])
         settings |= {"vad": feats.settings["vad"]} if "vad" in feats.settings else {}
         folder = self.home / self._name("ubm", [model.ubm, settings | {"map": None}])

@@ -30,6 +30,12 @@ from vcsvm.trained.system import FORMAT, INDEX
 _LEAST_FRAMES = 100  # A second of speech, unless dev's utterances are hardly longer.
 
 
+def _on_dev(results: Results, key: Key) -> dict[str, float]:
+    """The figures of its LLRs; a fusion's error rates are cross-validated."""
+    scores, llrs = results.scored(key, dev := results.all_sets[0])
+    return summarise(scores if key == FUSED or llrs is None else llrs, llrs, dev.trials.target, results.costs)
+
+
 def _chosen(results: Results, system: str, method: str) -> Key:
     """The best on dev, by the report's own table. A fusion must beat its parts."""
     assert results.dev
@@ -42,6 +48,14 @@ def _chosen(results: Results, system: str, method: str) -> Key:
         have = ", ".join(f"{key.system} {key.point.method}" for key, row in keys.items() if row["selected"] == "true")
         raise UserError(f"{results.path.parent} has no row for {f'{system} {method}'.strip()}; it has {have}")
     metric = next(iter(results.tunings.values())).sweep.select_metric
+    if (
+        len(candidates) > 1
+        and FUSED in candidates
+        and np.count_nonzero(results.calibrator.fusion.calibration.weights) < 2
+    ):
+        candidates.remove(FUSED)
+    if len(set(results.dev.sizes.tolist()) - {0}) > 1:  # Then LLRs rank the trials otherwise than the scores do.
+        return min(candidates, key=lambda key: _on_dev(results, key)[metric])
     return min(candidates, key=lambda key: float(keys[key][metric]))
 
 
@@ -100,10 +114,11 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             raise UserError(
                 "this fusion needs both audio and your own embeddings; export one of its systems with --system"
             )
-        figures = summarise(*results.scored(key, dev), dev.trials.target, results.costs)
+        figures = _on_dev(results, key)
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
-        index |= {"reads": kinds.pop(), "costs": results.costs, "dev": figures, "offset": calibration.offset}
+        index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
+        index |= {"costs": results.costs, "dev": figures, "offset": calibration.offset}
         index |= {"least_frames": min(_LEAST_FRAMES, int(np.median(copier.speech_frames or [0])) // 2), "parts": specs}
         sizes = {name: file.stat().st_size for name, file in files.items()}
         identity = digest([[spec | {"weight": 0, "shift": 0} for spec in specs], [*map(_checksum, files.values())]])
@@ -119,5 +134,5 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
         lines += ["Dev has no errors, so the LLRs are too sure of themselves; a larger dev would mend that."]
     if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):
         usual = specs[0]["shift"]["usual"]
-        lines += [f"No dev model has two target trials, so the LLRs hold only for {usual:g} enrolment recordings."]
+        lines += [f"Dev's trials are too sparse to vary, so the LLRs hold only for {usual:g} enrolment recordings."]
     return lines

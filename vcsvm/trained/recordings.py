@@ -1,9 +1,10 @@
 """One utterance as a trained system takes it: audio, features, or a vector."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from vcsvm.data.samples import at_rate, cut_out
 from vcsvm.errors import UserError
 from vcsvm.io.ark import as_vector, read_all
 from vcsvm.io.audio import INT16_SCALE, decode
-from vcsvm.io.npy import numbers, read_numbers
+from vcsvm.io.npy import numbers, read_numbers, reading
 from vcsvm.io.pipes import THROUGH_FFMPEG, through_ffmpeg
 
 _LOUDEST = 8  # Floating-point samples above this are on some other scale.
@@ -43,7 +44,16 @@ def _sampler(name: str, channels: Array, rate: float, side: int | None) -> Calla
 
     def samples(options: Mfcc) -> Array:
         if (key := (options.sample_frequency, options.channel)) not in made:
-            made[key] = at_rate(name, channels, rate, side, options)
+            try:
+                made[key] = at_rate(name, channels, rate, side, options)
+            except UserError as error:  # The recipe's cure is in mfcc.conf, which a trained system has no more.
+                cause = str(error).rpartition("; ")[0] or error
+                cure = (
+                    "resample it"
+                    if " Hz" in str(cause)[len(name) :]
+                    else "choose one by --channel, or in a data dir by reco2file_and_channel"
+                )
+                raise UserError(f"{cause}; {cure}") from error
         return made[key]
 
     return samples
@@ -54,7 +64,7 @@ def _on_int16_scale(samples: Array) -> Array:
     if samples.dtype.kind == "f" and peak <= _LOUDEST:
         return samples.astype(np.float32) * INT16_SCALE
     if samples.dtype.kind == "i" and (peak <= INT16_SCALE or samples.dtype == np.int32):
-        return samples.astype(np.float32) / (1 if peak <= INT16_SCALE else 2 * INT16_SCALE)
+        return samples.astype(np.float32) / (2 * INT16_SCALE if samples.dtype == np.int32 else 1)
     raise UserError(f"samples must be floats from -1 to 1, int16 or int32; these are {samples.dtype} up to {peak:g}")
 
 
@@ -63,14 +73,27 @@ def is_pair(source: Any) -> bool:
     return isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) > 0 and np.ndim(source[1]) == 0
 
 
+def _with_vad(name: str, arrays: Any) -> Recording:
+    if not isinstance(arrays, Mapping) or not {"feats", "vad"} <= arrays.keys():
+        raise UserError(f"{name}: must hold the arrays feats and vad")
+    return Recording(name, values=numbers(arrays["feats"], name), voiced=np.ravel(arrays["vad"]) != 0)
+
+
 def recording_of(source: Any, rate: float | None = None, channel: int | None = None) -> Recording:
     """From a path, from samples with their rate, or from an array without one. A path is never a command."""
+    if not isinstance(rate, Real | None) or not isinstance(channel, Integral | None):
+        raise UserError(f"expected numbers as the rate and the channel, got {rate!r} and {channel!r}")
+    if isinstance(source, Mapping):
+        return _with_vad("the mapping", source)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if not path.is_file():
             raise UserError(f"{path}: " + ("is a folder; name the files in it" if path.is_dir() else "no such file"))
         if path.suffix.lower() == ".npy":
             return Recording(str(path), values=read_numbers(path))
+        if path.suffix.lower() == ".npz":
+            with reading(path) as arrays:
+                return _with_vad(str(path), arrays)
         is_decoded = path.suffix.lower() not in THROUGH_FFMPEG
         entry = str(path) if is_decoded else through_ffmpeg(path.absolute())
         return Recording(str(path), _sampler(str(path), *decode(entry, "", is_file=is_decoded), channel))

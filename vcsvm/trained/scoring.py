@@ -27,7 +27,7 @@ def _represented(
     ordered = sorted(set(utterances) & table.entries.keys(), key=lambda u: (str(table.entries[u]), u))
     recordings = recordings_in(data, system.reads, ordered)
     if system.reads == "vectors":
-        yield from ((recording.name, system.represent(recording) or []) for recording in recordings)
+        yield from ((recording.name, own) for recording in recordings if (own := system.represent(recording)))
         return
     with ThreadPoolExecutor(threads) as pool:
         while some := list(islice(recordings, _DECODED_AT_ONCE * threads)):

@@ -37,13 +37,13 @@ class Given:
     def __init__(self, home: Path, spec: Spec) -> None:
         self.dimension = spec["dimension"]
 
-    def vector(self, recording: Recording) -> Array:
+    def vector(self, recording: Recording) -> Array | None:
         if recording.values is None:
             raise UserError(f"{recording.name}: is audio, but this system takes embeddings, as .npy files or arrays")
         if recording.values.squeeze().shape not in ((self.dimension,), ()) or recording.values.size != self.dimension:
             shape = recording.values.shape
             raise UserError(f"{recording.name}: has the shape {shape}, but this system takes ({self.dimension},)")
-        return recording.values.ravel()
+        return recording.values.ravel() if recording.values.any() else None
 
     def speech_frames(self, recording: Recording) -> int:
         return 0
@@ -78,7 +78,7 @@ class Supervectors:
         cepstra = recording.remembered(self.mfcc, lambda: self._cepstra(recording))
         voiced = recording.voiced
         if voiced is None and not self.vad:
-            raise UserError(f"{recording.name}: this system was trained with a vad.scp, and needs a data dir with one")
+            raise UserError(f"{recording.name}: this system needs VAD decisions: a vad.scp, or a .npz of feats and vad")
         if voiced is None:
             voiced = energy_vad(cepstra[..., :1].ravel(), *vars(self.vad).values())
         if len(voiced) != len(cepstra):

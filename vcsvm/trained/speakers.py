@@ -59,8 +59,14 @@ class Speaker:
 
 def _plain(name: str) -> str:
     """Accents may be typed in two ways."""
-    if not name.strip() or any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name):
-        raise InputError(f"{name!r} cannot name a speaker: it is empty, or has a tab, a line break or the like")
+    if (
+        not isinstance(name, str)
+        or not name.strip()
+        or any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
+    ):
+        raise InputError(
+            f"{name!r} cannot name a speaker: it is no text, is empty, or has a tab, a line break or the like"
+        )
     return unicodedata.normalize("NFC", name.strip())
 
 

@@ -30,6 +30,7 @@ class System:
     def __init__(self, path: Path, index: Mapping[str, Any]) -> None:
         self.path, self.identity, self.reads = path, index["identity"], index["reads"]
         self.costs, self._least_frames = Costs(*index["costs"]), index["least_frames"]
+        self.takes_audio: bool = index["takes_audio"]
         self._parts = [part_of(path, spec) for spec in index["parts"]]
         self._shifts = [ScoreShift(**spec["shift"]) for spec in index["parts"]]
         self._calibration = Calibration(np.array([spec["weight"] for spec in index["parts"]]), index["offset"])
@@ -57,11 +58,11 @@ class System:
 
     def _usable(self, recording: Recording) -> Represented:
         found, frames = self.represent(recording), self._parts[0].source.speech_frames(recording)
+        if found is None and self.reads == "vectors":
+            raise UserError(f"{recording.name}: is all zeros, which stands for silence")
         if found is None or frames < self._least_frames:
             lack = f"has only {frames} frames of speech" if frames else "is silent or too short"
             raise UserError(f"{recording.name}: {lack}; this system needs {self._least_frames} frames of speech")
-        if self.reads == "vectors" and not np.any(recording.values):
-            raise UserError(f"{recording.name}: is all zeros, which stands for no speaker")
         return found
 
     def models(self, enrolments: Sequence[Sequence[Represented]]) -> Speaker:
@@ -88,7 +89,7 @@ class System:
     @as_input_errors()
     def enrol(self, recordings: Any, rate: float | None = None, channel: int | None = None) -> Speaker:
         """One speaker, from a recording or a list of them."""
-        is_one = isinstance(recordings, str | os.PathLike) or is_pair(recordings)
+        is_one = isinstance(recordings, str | os.PathLike | Mapping) or is_pair(recordings)
         is_one |= isinstance(recordings, np.ndarray) and not (self.reads == "vectors" and recordings.ndim == 2)
         if not (items := [recordings] if is_one else list(recordings)):
             raise UserError("expected at least one recording")
@@ -112,6 +113,8 @@ class System:
 
         Each has the prior of the costs, or less where their priors would add up to more than a half.
         """
+        if not isinstance(speakers, Mapping):
+            raise UserError(f"expected a store or a dict of speakers, got {type(speakers).__name__}")
         names, models = (
             speakers.all() if isinstance(speakers, Speakers) else Speaker.stacked(speakers.items(), len(speakers))
         )
