@@ -82,7 +82,7 @@ def test_fusion_equals_scikit_learns_weighted_logistic_regression():
 def test_calibration_survives_perfect_and_constant_scores():
     target = np.arange(100) < 10
     llrs = Calibration.fit(target[None] * 1.0, target, 0.1)(target[None] * 1.0)
-    assert llrs[0] > 5 and llrs[-1] < -5 and np.isfinite(llrs).all()
+    assert llrs[[0, -1]] == pytest.approx([np.log(90 + 2), -np.log(10 + 2)], abs=1e-3)  # Laplace's rule.
     assert Calibration.fit(np.ones((2, 100)), target, 0.1)(np.ones((2, 1))) == pytest.approx([0], abs=1e-6)
 
 

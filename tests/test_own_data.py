@@ -255,7 +255,7 @@ BAD_DATA = {
         lambda d: [(d / s / "vector.scp").rename(d / s / f"{x}vector.scp") for s, x in (("train", "i"), ("dev", "x"))],
         "train would use ivector.scp, but dev xvector.scp",
     ),
-    "no dev": (lambda d: shutil.rmtree(d / "dev"), "no such data directory"),
+    "no dev": (lambda d: shutil.rmtree(d / "dev"), "has no dev to tune"),
 }
 BAD_CONF = {
     "negative xi": ({"sweep": "--xi=-1"}, "sweep.conf:4: --xi: -1 must be at least 0"),

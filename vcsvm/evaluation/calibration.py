@@ -7,7 +7,7 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.evaluation.metrics import REJECT
 
-# Keeps the weights finite when dev has no errors, and defined when two systems are the same.
+# Keeps the weights finite, and defined when two systems are the same.
 _RIDGE = 1e-7
 
 
@@ -59,17 +59,27 @@ class Calibration:
         weight, log_odds = _trial_weights(target, prior, groups), np.log(prior / (1 - prior))
         ridge = np.append(np.full(len(scores), _RIDGE) + np.minimum(penalties, 1), 0)
 
-        def loss(theta: Array) -> tuple[float, Array]:
-            margin = theta @ signed
-            value = ridge @ theta**2 / 2 - weight @ special.log_expit(margin)
-            return value, ridge * theta - signed @ (weight * special.expit(-margin))
+        def solve(contrary: Array) -> Array:
+            """Each trial also counts for the other class, with the weight `contrary`."""
+            both = weight + contrary
 
-        def hessian(theta: Array) -> Array:
-            wrong = special.expit(-theta @ signed)
-            return (signed * (weight * wrong * (1 - wrong))) @ signed.T + np.diag(ridge)
+            def loss(theta: Array) -> tuple[float, Array]:
+                margin = theta @ signed
+                value = ridge @ theta**2 / 2 - both @ special.log_expit(margin) + contrary @ margin
+                return value, ridge * theta - signed @ (both * special.expit(-margin) - contrary)
 
-        start, limits = np.append(np.zeros(len(scores)), log_odds), {"gtol": 1e-9, "initial_trust_radius": 10.0}
-        theta = optimize.minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=limits).x
+            def hessian(theta: Array) -> Array:
+                wrong = special.expit(-theta @ signed)
+                return (signed * (both * wrong * (1 - wrong))) @ signed.T + np.diag(ridge)
+
+            start, limits = np.append(np.zeros(len(scores)), log_odds), {"gtol": 1e-9, "initial_trust_radius": 10.0}
+            return optimize.minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=limits).x
+
+        margins = (theta := solve(np.zeros(len(target)))) @ signed
+        if margins[target].min() + margins[~target].min() > 1e-6:
+            # Without an error the best slope is infinite. By Laplace's rule, each class gets one among the other's.
+            own = np.where(target, target.sum(), (~target).sum())
+            theta = solve(np.where(target, 1 - prior, prior) / (len(target) - own + 2) / own)
         weights = theta[:-1] / deviation
         return cls(weights, float(theta[-1] - log_odds - weights @ mean))
 

@@ -131,7 +131,7 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
     if copier.speech_frames:
         lines += [f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech"]
     if not figures["eer"]:
-        lines += ["Dev has no errors, so the LLRs are too sure of themselves; a larger dev would mend that."]
+        lines += ["Dev has no errors, so its size alone limits the LLRs; a larger dev would tell more."]
     if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):
         usual = specs[0]["shift"]["usual"]
         lines += [f"Dev's trials are too sparse to vary, so the LLRs hold only for {usual:g} enrolment recordings."]
