@@ -6,6 +6,8 @@
 #   --data DIR       holds the Kaldi data directories train, dev and eval
 #   --exp DIR        where all results go (default: in the recipe's exp/)
 #   --conf DIR       overrides conf/ key by key
+#   --set F.KEY=V    overrides one key of a conf file, as in ubm.num-gauss=512; may be repeated
+#   --reuse EXP      takes from that experiment all that fits; a new one also starts from its options
 #   --systems LIST   any of gsv,factors,ivector,vectors,gmm
 #   --stage N        the first stage to run
 #   --stop-stage N   the last one
@@ -13,7 +15,7 @@
 #   --nj N           parallel jobs (default: one for each core)
 #   --cmd CMD        their launcher, such as utils/slurm.py (default: that of cmd.sh)
 #
-# An experiment remembers --data, --conf and --systems. A rerun redoes only what is out of date.
+# An experiment remembers --data, --conf, --set and --systems. A rerun redoes only what is out of date.
 set -euo pipefail
 
 # Sets $exp, $data and ${opts[@]}, locks the experiment, and goes to this directory. See there for `stage` and `locate`.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, listed_trials, pairs_digest, sides_of, trial_set_of
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import FORMAT, Output, identity, read_stamp, read_versioned
+from vcsvm.io.reuse import Finished
 from vcsvm.progress import say
 from vcsvm.step import Step, path
 
@@ -127,25 +127,22 @@ class ScoringStep(Step):
         enrolment = sides[0 if self.trial_set.enrol_data is self.trial_set.data else -1]
         return {"enrolment vectors": enrolment, "test vectors": sides[0], **pairs_digest(self.trial_set)}
 
-    def _without_renamed(self, missing: dict[Point, Output]) -> dict[Point, Output]:
-        """A point changes its name when a list of svm.conf gets a second value, or loses it. Its scores are copied."""
-        stamps = {folder: read_stamp(folder) for folder in self.out.glob("[!.]*/") if missing}
-        whole = {s["key"]: f for f, s in stamps.items() if s and all((f / name).exists() for name in s["files"])}
-        for output in (output for output in missing.values() if output.key in whole):
-            with output.building() as folder:
-                for name in stamps[whole[output.key]]["files"]:
-                    shutil.copyfile(whole[output.key] / name, folder / name)
-            whole = {key: f for key, f in whole.items() if f != output.path}
-        return {point: output for point, output in missing.items() if output.staleness()}
+    def _missing(self) -> dict[Point, Output]:
+        return {point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()}
+
+    def reuse(self) -> bool:
+        """Also from this directory: a point changes its name when a list of svm.conf gets or loses a second value."""
+        finished = Finished([self.out, *self.arguments.reuse])
+        if not (taken := sum(bool(finished.supply(output)) for output in self._missing().values())):
+            return False
+        say(f"{self.system} {self.out.name}: {taken} points taken from where they were scored before")
+        self._write_index()
+        return not self._missing()
 
     def work(self) -> None:
         if self.arguments.force:
             self.check()
-        missing = {
-            point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()
-        }
-        if not self.arguments.force:
-            missing = self._without_renamed(missing)
+        missing = self._missing()
         counts = f"{len(missing)} points to compute, {len(self._outputs) - len(missing)} up to date"
         say(f"{self.system} {self.out.name}: {counts}")
         if missing:

@@ -26,6 +26,7 @@ from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
 from vcsvm.io.files import read_json, signature, write_lines
 from vcsvm.io.output import Output, scratch
+from vcsvm.io.reuse import PRODUCTS, Finished
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 from vcsvm.systems import all_systems
@@ -112,7 +113,7 @@ class ScoreTrials(ScoringStep):
             "subspaces": self.model.identity,
             **self.trial_inputs([side.identity("vectors") for side in self.sides]),
         }
-        return Output(self.out / ".products", 1, {}, inputs)
+        return Output(self.out / PRODUCTS, 1, {}, inputs)
 
     def _stamped(self, point: Point) -> dict[str, str]:
         from vcsvm.code_digest import method_digest
@@ -153,7 +154,8 @@ class ScoreTrials(ScoringStep):
 
         for line in self.facts()["left_out"]:
             say(line)
-        if self.arguments.force or self.products.staleness():
+        finished = Finished(self.arguments.reuse)
+        if self.arguments.force or (self.products.staleness() and not finished.supply(self.products)):
             self._make_products()
         model = self.trial_set.trials.model
         shares = [(part[0], part[-1]) for part in shards(range(len(self.trial_set.trials.models)), _MODELS_PER_TASK)]

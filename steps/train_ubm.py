@@ -19,7 +19,8 @@ from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.models import CENTRE_FILE, UBM_FILE, ModelDir, conf_files
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, signature
-from vcsvm.io.output import Output, read_stamp
+from vcsvm.io.output import Output
+from vcsvm.io.reuse import Finished
 from vcsvm.step import Step, path
 
 
@@ -73,9 +74,9 @@ class TrainUbm(Step):
             Frames(self.feats, self.get(Features), self.mapping.path if self.mapping else None),
         )
         trainer = Trainer(self.launcher, folder, frames, options, "UBM", 1 if self.given_ubm else options.num_gauss)
-        if self._is_trained():
+        if trained := self._trained():
             for name in (UBM_FILE, "likelihood.txt"):
-                shutil.copyfile(self.out / name, folder / name)
+                shutil.copyfile(trained / name, folder / name)
         elif self.given_ubm:
             gmm = read_dubm(self.given_ubm)
             check_dimension(self.given_ubm, gmm.means.shape[1], frames.dimension)
@@ -87,11 +88,17 @@ class TrainUbm(Step):
             gmm = read_dubm(folder / UBM_FILE)
             write_dubm(folder / CENTRE_FILE, centre_of(gmm, trainer.statistics(gmm, "centre", scale=scale)))
 
-    def _is_trained(self) -> bool:
-        """Whether OUT has this UBM already, with another posterior scale."""
-        scale = {key: v for key, v in read_stamp(self.out).get("options", {}).items() if key == "--posterior-scale"}
-        options = {key: v for key, v in self.output.options.items() if key != "--posterior-scale"} | scale
-        return not self.arguments.force and not dataclasses.replace(self.output, options=options).staleness()
+    def _trained(self) -> Path | None:
+        """Where this UBM is already, with another posterior scale."""
+        finished, scale = Finished([self.out, *self.arguments.reuse]), "--posterior-scale"
+        options = {key: value for key, value in self.output.options.items() if key != scale}
+        for folder, stamp in () if self.arguments.force else finished.stamps.items():
+            theirs = {key: value for key, value in stamp["options"].items() if key == scale}
+            if dataclasses.replace(self.output, options=options | theirs).key == stamp["key"] and finished.is_whole(
+                folder
+            ):
+                return folder
+        return None
 
 
 if __name__ == "__main__":

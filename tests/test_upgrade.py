@@ -124,7 +124,7 @@ def test_an_experiment_of_the_librispeech_recipe_keeps_its_settings(release, tmp
     write_conf(tmp_path / "new keys", map="--posterior-scale=1", gmm="--relevance-factor=0")
     (tmp_path / "own" / condition).mkdir(exist_ok=True)
     experiment = Experiment.read(tmp_path)
-    experiment.write_kept_layers()
+    experiment.write_own_layers()
     assert options(experiment.layers) == options(
         [tmp_path / name for name in ("new keys", "root", "own", f"own/{condition}")]
     )

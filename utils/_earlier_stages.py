@@ -22,6 +22,7 @@ class EarlierStages:
     sets: dict[str, list[str]]  # The variables of run.sh,
     located: dict[str, dict[str, Any]]  # and what its `locate`
     streams: dict[str, dict[str, Any]]  # and `locate_stream` set.
+    reuse: list[str]  # The --reuse options.
 
     def _front_end(self, home: Path, vectors: Path, mapping: bool, options: list[str]) -> Iterator[Call]:
         sets, at, ubm = self.sets, self.located, self.sets["ubm_set"][0]
@@ -73,7 +74,7 @@ class EarlierStages:
         """The step that makes an output, and whether it was last run with arguments of the user's own."""
         common = [f"--root={self.experiment.workdir}", *(f"--conf={layer}" for layer in self.experiment.layers[1:])]
         kind, out = Step.named(name), words[-1]
-        arguments = kind.parse([*common, *map(str, words)])
+        arguments = kind.parse([*common, *self.reuse, *map(str, words)])
         about = read_stamp(out).get("about") or read_versioned(out / INDEX)
         own = {f"key.{key}": text for key, text in about.get("given", {}).items()}
         for key, was in about.get("arguments", {}).items() if about.get("step") == name else ():
@@ -114,6 +115,8 @@ class EarlierStages:
             if n < first_stage and words[-1].name not in spare
         ]
         for stage, step, _ in sorted(steps, key=lambda found: found[0]):
+            if self.reuse and stage < 8 and step.staleness():
+                step.reuse()
             if not step.out.exists() and any(edited for *_, edited in steps):
                 continue
             # Which points eval needs, the report knows, if there is a dev.

@@ -56,6 +56,6 @@ stage() {
 }
 
 open_experiment() {
-  assignments=$(python utils/open_experiment.py "$exp" "$stage" "$stop_stage")
+  assignments=$(python utils/open_experiment.py "$exp" "$stage" "$stop_stage" "${opts[@]}")
   eval "$assignments"
 }

@@ -92,11 +92,14 @@ def main() -> None:
         systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
         sets, located = names(roles, systems, settings), places(roles)
         streams = {name: stream_values(settings, name) for name in sets["streams"]}
-        earlier = EarlierStages(exp, experiment, sets, located, streams)
+        earlier = EarlierStages(
+            exp, experiment, sets, located, streams, [w for w in sys.argv[4:] if w.startswith("--reuse=")]
+        )
         if experiment.vcsvm_format < FORMAT:
             upgrade(exp, earlier)
             experiment.vcsvm_format = FORMAT
-        earlier.require(stage, stop_stage)
+        with redirect_stdout(sys.stderr):
+            earlier.require(stage, stop_stage)
         print(assignments({name: " ".join(words) for name, words in sets.items()}))
         print(f"locate() {{ {case(located)}; }}")
         print(f'locate_stream() {{ {case(streams)}; stream_opts=("${{opts[@]}}" "${{stream_opts[@]}}"); }}')

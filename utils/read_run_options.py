@@ -12,12 +12,13 @@ from pathlib import Path
 import _environment  # noqa: F401
 
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
+from vcsvm.conf.overrides import overridden
 from vcsvm.errors import UserError, nearest, run_program
-from vcsvm.experiment import Experiment, assignments
+from vcsvm.experiment import FILE, FORMAT, Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
 from vcsvm.recipes import Recipe, root
-from vcsvm.systems import checked_systems
+from vcsvm.systems import all_sections, all_systems, checked_systems
 
 
 def stage_number(text: str) -> int:
@@ -29,6 +30,8 @@ def parse(words: list[str]) -> tuple[Recipe, argparse.Namespace]:
     parser = argparse.ArgumentParser("run.sh", allow_abbrev=False, usage="%(prog)s [options]; --help lists them")
     for name in ("--exp", "--data", "--conf", "--systems", "--cmd", "--recipe"):
         parser.add_argument(name)
+    for name in ("--set", "--reuse"):
+        parser.add_argument(name, action="append", default=[])
     parser.add_argument("--nj", type=positive, default=cores())
     parser.add_argument("--stage", type=stage_number, default=0)
     parser.add_argument("--stop-stage", type=stage_number, default=10**6)
@@ -45,12 +48,16 @@ def parse(words: list[str]) -> tuple[Recipe, argparse.Namespace]:
 
 def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> Experiment:
     """Replace what the command line gives anew. An empty --conf or --systems goes back to the default."""
-    name, given = os.path.relpath(recipe.folder, root()), given_options(options)
+    name, sections = os.path.relpath(recipe.folder, root()), all_sections() | {recipe.name: recipe.module.Options}
     new = (
-        Experiment(known.vcsvm_format, name, kept=known.kept, kept_layer=known.kept_layer)
+        Experiment(known.vcsvm_format, name, kept=known.kept)
         if options.recipe and name != known.recipe
         else dataclasses.replace(known)
     )
+    overrides, own = overridden(new.overrides, options.set, sections, list(all_systems())), f"{recipe.name}."
+    new.overrides = {key: value for key, value in overrides.items() if not key.startswith(own)}
+    given = {key.removeprefix(own).replace("-", "_"): v for key, v in overrides.items() if key.startswith(own)}
+    given |= given_options(options)
     if options.data:
         if not options.recipe and not os.path.isdir(options.data):
             raise UserError(f"--data {options.data}: no such directory")
@@ -64,17 +71,18 @@ def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> E
     new.prepares_data |= bool(options.recipe)
     home = root() / new.recipe
     if given and not new.prepares_data:
-        hint = "; the UBM's seed is --seed in ubm.conf" * ("seed" in given)
+        hint = "; the UBM's seed is --seed in ubm.conf, or --set ubm.seed=N" * ("seed" in given)
         raise UserError(f"{flag(min(given))} is for the simulated voices, not for your data{hint}")
     if given and name != new.recipe:
         raise UserError(f"this experiment belongs to {home / 'run.sh'}; give stage 0's options to that")
     if new.prepares_data:
-        default_data = lambda: str(home / "data" / (new.condition or Recipe(home).name))  # noqa: E731
+        default_data = lambda: str(home / "data" / (new.default_name or Recipe(home).name))  # noqa: E731
         was_default = not options.data and new.data in ("", default_data())
         new.recipe_options = new.recipe_options | {
             k: absolute_paths(recipe.module.Options, k, v) for k, v in given.items()
         }
-        new.condition = getattr(new.read_recipe_options(), "condition", "")
+        found = new.read_recipe_options()
+        new.condition, new.variant = getattr(found, "condition", ""), getattr(found, "variant", "")
         if was_default:
             new.data, new.workdir = default_data(), new.workdir or os.getcwd()
     return new
@@ -92,16 +100,34 @@ def require_prepared(experiment: Experiment) -> None:
             raise UserError(f"{experiment.data} is out of date: {reason}. Run again with --stage 0")
 
 
+def first_options(reused: list[str]) -> Experiment:
+    """A new experiment starts from the options of the first one that it reuses."""
+    for folder in reused:
+        if not os.path.isdir(folder):
+            raise UserError(f"--reuse {folder}: no such directory")
+        if Experiment.read(Path(folder)).vcsvm_format < FORMAT:
+            cure = f"run ./run.sh --stop-stage 1 --exp {shlex.quote(folder)}"
+            raise UserError(f"--reuse {folder}: has not been upgraded from 0.1.0; {cure}")
+    return Experiment.read(Path(reused[0])) if reused else Experiment()
+
+
+def protect_data(base: Experiment, new: Experiment) -> None:
+    """Stop if stage 0 of the new experiment would replace the data of the one that it reuses."""
+    wanted = new.preparation()
+    for name in (name for name, was in base.prepared.items() if name != "data" and wanted.get(name, was) != was):
+        raise UserError(f"with another {name}, stage 0 would replace {base.data}; give --data a new directory")
+
+
 def main() -> None:
     recipe, options = parse(with_dashes(sys.argv[1:]))
-    exp = Path(
-        os.path.abspath(
-            options.exp or recipe.folder / "exp" / (updated(Experiment(), recipe, options).condition or "default")
-        )
-    )
-    experiment = updated(Experiment.read(exp), recipe, options)
-    if experiment.kept:
-        experiment.write_kept_layers()
+    reused = [os.path.abspath(folder) for folder in options.reuse if folder]
+    start = first_options(reused)
+    default = lambda: recipe.folder / "exp" / (updated(start, recipe, options).default_name or "default")  # noqa: E731
+    exp = Path(os.path.abspath(options.exp or default()))
+    experiment = updated(Experiment.read(exp) if (exp / FILE).exists() else start, recipe, options).placed(exp)
+    if not (exp / FILE).exists() and experiment.prepares_data and start.data == experiment.data:
+        protect_data(start, experiment)
+    experiment.write_own_layers()
     if options.stage or not experiment.prepares_data:
         require_prepared(experiment)
     cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))
@@ -110,9 +136,12 @@ def main() -> None:
         experiment.write(exp)
     opts = [f"--conf={layer}" for layer in experiment.layers[1:]] + [f"--nj={options.nj}", f"--cmd={cmd}"]
     opts += [f"--root={experiment.workdir}", f"--log-dir={exp / 'log'}", *["--force"] * options.force]
+    opts += [f"--reuse={folder}" for folder in reused]
     recipe_opts = [f"--recipe={root() / experiment.recipe}"]
     recipe_opts += [f"--option={key}={value}" for key, value in experiment.recipe_options.items()]
-    summary = f"experiment: {exp}\ndata: {experiment.data}\nconf: {', '.join(map(str, experiment.layers))}"
+    layers = [str(layer) for layer in experiment.layers if layer.parent.name != ".set"]
+    summary = f"experiment: {exp}\ndata: {experiment.data}\nconf: {', '.join(layers)}"
+    summary += "".join(f"\nset: {name}={value}" for name, value in experiment.overrides.items())
     values = {name: getattr(experiment, name) for name in ("data", "systems", "prepares_data")}
     values |= {
         "exp": exp,

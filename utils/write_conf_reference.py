@@ -24,6 +24,7 @@ is an error. Each of these overrides the ones before it, key by key:
 2. `sets.conf` in the `--data` directory, if there is one; the corpus recipes write one
 3. the recipe's `egs/NAME/conf/`, then its subfolder for the condition, such as `conf/telephone/`
 4. the folder given by `--conf`
+5. `--set FILE.KEY=VALUE`, as in `--set ubm.num-gauss=512` or `--set sweep_gsv.xi=3,22`
 
 The exception is an `mfcc.conf` that changes `--sample-frequency`. It inherits only `--channel` and the two `--allow`
 keys, and what else it leaves unset has Kaldi's default: 25 ms frames, 13 cepstra, and filters up to half the rate.

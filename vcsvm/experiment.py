@@ -9,9 +9,10 @@ from typing import Any
 
 from vcsvm.conf.earlier_defaults import OF_RECIPE, Changes, Kept, changes, of_format_1, write_layers
 from vcsvm.conf.options import as_text
+from vcsvm.conf.overrides import write_layer
 from vcsvm.conf.settings import read_section
 from vcsvm.errors import Problems
-from vcsvm.io.files import write_json
+from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import read_stamp, read_versioned
 from vcsvm.recipes import Recipe, root
 from vcsvm.systems import all_sections
@@ -28,12 +29,15 @@ class Experiment:
     recipe: str = "."
     recipe_options: dict[str, str] = field(default_factory=dict)
     condition: str = ""
+    variant: str = ""  # What else tells the recipe's default directories apart.
     data: str = ""
     prepares_data: bool = True
     prepared: dict[str, str] = field(default_factory=dict)  # The recipe's options and the data's key, after stage 0.
     workdir: str = ""
     conf: str = ""
     systems: str = ""
+    overrides: dict[str, str] = field(default_factory=dict)  # Those of --set, by FILE.KEY.
+    override_layer: str = ""  # The conf folder that applies them.
     kept: Kept = field(default_factory=dict)  # Defaults that have changed since the experiment was made.
     kept_layer: str = ""  # The conf folder that applies them.
 
@@ -41,8 +45,17 @@ class Experiment:
     def read(cls, exp: Path) -> "Experiment":
         known = cls(**read_versioned(exp / FILE, FORMAT))
         known.kept = of_format_1(exp, known._changes()) if known.vcsvm_format == 1 else known.kept
-        known.kept_layer = str(exp / ".kept_defaults") if known.kept else ""
-        return known
+        return known.placed(exp)
+
+    def placed(self, exp: Path) -> "Experiment":
+        """With its own conf folders in `exp`. Overrides get a new one, so a refused run changes no other run's."""
+        layer = str(exp / ".set" / digest(self.overrides)) * bool(self.overrides)
+        return dataclasses.replace(self, kept_layer=str(exp / ".kept_defaults") * bool(self.kept), override_layer=layer)
+
+    @property
+    def default_name(self) -> str:
+        """Of its directories in the recipe's data/ and exp/, where the recipe's options name them."""
+        return "_".join(filter(None, [self.condition, self.variant]))
 
     def write(self, exp: Path) -> None:
         exp.mkdir(parents=True, exist_ok=True)
@@ -56,8 +69,11 @@ class Experiment:
         own = root() / self.recipe / "conf"
         return [root() / "conf", own, own / self.condition]
 
-    def write_kept_layers(self) -> None:
-        write_layers(Path(self.kept_layer), self.kept, self._changes(), self._defaults, all_sections())
+    def write_own_layers(self) -> None:
+        if self.kept:
+            write_layers(Path(self.kept_layer), self.kept, self._changes(), self._defaults, all_sections())
+        if self.overrides:
+            write_layer(Path(self.override_layer), self.overrides)
 
     @property
     def layers(self) -> list[Path]:
@@ -65,7 +81,7 @@ class Experiment:
         layers = self._defaults
         if self.kept_layer:
             layers = [layers[0], Path(self.kept_layer), *layers[1:], Path(self.kept_layer, OF_RECIPE)]
-        layers += [Path(self.conf)] * bool(self.conf)
+        layers += [Path(layer) for layer in (self.conf, self.override_layer) if layer]
         return list(dict.fromkeys(layer.resolve() for layer in layers if layer.is_dir()))
 
     def read_recipe_options(self) -> Any:

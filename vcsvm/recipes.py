@@ -2,7 +2,8 @@
 
 That module has a dataclass `Options`, read from NAME.conf and from run.sh's command line, and a
 function `prepare(target, options)`. If `Options` has a `condition`, it names a subfolder of
-the recipe's conf/ that overrides the rest, and the default data and experiment directories.
+the recipe's conf/ that overrides the rest, and the default data and experiment directories. A `variant` is added
+to the names of those two.
 An optional `CHANGED` lists the settings of that conf/ that differ from format 1's; see conf/earlier_defaults.py.
 """
 

@@ -16,6 +16,7 @@ from vcsvm.conf.settings import Settings
 from vcsvm.dirs.data import InputDir
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.output import Output, aside
+from vcsvm.io.reuse import Finished
 from vcsvm.jobs.launcher import LOCAL_CMD, Launcher, resolved_cmd
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
 from vcsvm.jobs.tasks import do_tasks, import_file
@@ -24,7 +25,7 @@ from vcsvm.recipes import all_recipes, root
 from vcsvm.systems import all_systems
 
 T = TypeVar("T")
-_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "force", "job", "out")
+_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out")
 
 
 def read_settings(folders: Sequence[str | Path]) -> Settings:
@@ -64,6 +65,8 @@ class Step:
         add("--cmd", default=LOCAL_CMD, help="the launcher of the jobs, such as utils/slurm.py")
         add("--log-dir", type=path, metavar="DIR", help="for the jobs' logs (default: log, beside the output)")
         add("--root", type=path, default=os.getcwd(), metavar="DIR", help="where relative paths in files start")
+        about = "copy the output from below DIR, if one there has the same stamp; may be repeated"
+        add("--reuse", type=path, action="append", default=[], metavar="DIR", help=about)
         add("--force", action="store_true", help="do the work even if the output is up to date")
         add("--job", help=argparse.SUPPRESS)
         cls.add_arguments(parser)
@@ -88,6 +91,8 @@ class Step:
         self.arguments, self.out = arguments, Path(getattr(arguments, "out", ""))
         self.script = Path(inspect.getfile(type(self))).absolute()
         self.settings, self.given = read_settings(arguments.conf), given_options(arguments)
+        for folder in (folder for folder in arguments.reuse if not os.path.isdir(folder)):
+            raise UserError(f"--reuse {folder}: no such directory")
         for name in (*self.inputs, "enroll", "cohort", "impostors", "mapping") if self.output_help else ():
             value = getattr(arguments, name.rstrip("+"), "")
             for place in filter(None, value if isinstance(value, list) else [value]):
@@ -159,6 +164,12 @@ class Step:
             self.output.refresh()
         return reason
 
+    def reuse(self) -> bool:
+        """Take what fits from --reuse. Returns whether that leaves nothing to do."""
+        if source := Finished(self.arguments.reuse).supply(self.output):
+            say(f"{self.out}: taken from {source}")
+        return bool(source)
+
     def work(self) -> None:
         with self.output.building(self.arguments.force) as folder:
             self.make(folder)
@@ -178,7 +189,7 @@ class Step:
         if not self.arguments.force and not self.staleness():
             return say(f"{self.out}: up to date")
         with self.locked():
-            return self.work()
+            return self.work() if self.arguments.force or not self.reuse() else None
 
     @classmethod
     def main(cls) -> None:

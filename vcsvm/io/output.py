@@ -127,8 +127,11 @@ class Output:
                 shutil.rmtree(other, ignore_errors=True)
         return folder
 
-    def commit(self, folder: Path) -> None:
-        """Put the finished `folder` in place. Files that the user keeps in the old one move into the new."""
+    def commit(self, folder: Path, salt: str = "") -> None:
+        """Put the finished `folder` in place. Files that the user keeps in the old one move into the new.
+
+        A copy of another output has that one's `salt`, so that what was made from either fits both.
+        """
         for leftover in folder.rglob(f".*{TEMPORARY}"):
             leftover.unlink(missing_ok=True)
         skipped = {STAMP, *self.carried}
@@ -141,7 +144,9 @@ class Output:
                 raise UserError(f"{what} is not vcsvm's own and would be overwritten; move it, and run again")
         tables = {name: checksum((folder / name).read_bytes()) for name in made if name.endswith(".scp")}
         stamp = {"vcsvm_format": FORMAT, "key": self.key, **self._recipe, "files": made, "tables": tables}
-        if old.get("key") == self.key:
+        if salt:
+            stamp["salt"] = salt
+        elif old.get("key") == self.key:
             differ = filecmp.cmpfiles(real, folder, made, shallow=False)[1]
             stamp["salt"] = os.urandom(4).hex() if differ else old.get("salt", "")
         write_json(folder / STAMP, self._carry(folder, stamp), indent=1)
