@@ -22,10 +22,10 @@ from vcsvm.step import Step, path
 
 
 def write_report(folder: Path, _: str, out: str, about: dict[str, Any]) -> None:
-    from vcsvm.report.pages import write_pages
+    from vcsvm.report.report_dir import write_report_dir
     from vcsvm.report.results import Results
 
-    write_pages(Results(Path(out), about), folder)
+    write_report_dir(Results(Path(out), about), folder)
 
 
 class MakeReport(Step):
@@ -55,7 +55,7 @@ class MakeReport(Step):
             "scores": digest([scores.identity for scores in (*self.dirs, *varied)]),
             "settings": digest([sweeps, description, self.arguments.no_dev]),
         }
-        return Output(self.out, 3, as_text(self.get(Report)), inputs, about)
+        return Output(self.out, 4, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
         self.launcher.run_one("report", write_report, folder, out=self.out, about=self.output.about)

@@ -15,7 +15,9 @@ from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.metrics import Roc
 from vcsvm.io.score_options import add_score_options
 from vcsvm.io.trials import read_scored_trials
-from vcsvm.report.det import det_figure
+from vcsvm.report import fonts
+from vcsvm.report.cost_options import add_cost_options, add_det_limits, given_costs, given_det_limits
+from vcsvm.report.det import Curve, det_figure
 from vcsvm.report.results import FUSION, Key, Results
 from vcsvm.report.style import save_figure
 
@@ -51,16 +53,23 @@ def main() -> None:
     row = "LABEL", "EXP", "SYSTEM", "SET", "METHOD"
     parser.add_argument("--row", nargs=5, metavar=row, help="a tuned method, or a point: nap_corank64", **curves)
     add_score_options(parser)
+    add_cost_options(parser)
+    add_det_limits(parser)
     parser.add_argument("--title", default="")
     parser.add_argument("output", type=Path, metavar="OUTPUT", help="a .png, .pdf or .svg file")
     options = parser.parse_args()
     if not options.curves or options.output.suffix not in (".png", ".pdf", ".svg"):
         parser.error("at least one curve is needed, and an output that ends in .png, .pdf or .svg")
+    costs, limits = given_costs(options), given_det_limits(options)
     rocs = [
-        (label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(options, *map(Path, words)))
+        Curve(
+            label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(options, *map(Path, words))
+        )
         for label, *words in options.curves
     ]
-    save_figure(det_figure(rocs, options.title), options.output)
+    if fonts.lacks_letters(figure := det_figure(rocs, options.title, costs, limits)):
+        print(f"{options.output}: {fonts.CURE}")
+    save_figure(figure, options.output)
 
 
 if __name__ == "__main__":

@@ -61,8 +61,8 @@ def method(
     return declare
 
 
-@method("plda", "plda", style=9)
-@method("cosine", "cosine", style=7, labels=False)
+@method("plda", "plda", style=11)
+@method("cosine", "cosine", style=12, labels=False)
 @method("none", style=0, baseline="no compensation", labels=False)
 def plain(subspaces: "Subspaces") -> Compensation:
     return penalised(subspaces.cut(0, 0), 0.0)
@@ -80,7 +80,7 @@ def equal(subspaces: "Subspaces", corank: int, xi: float) -> Compensation:
     return penalised(subspaces.cut(corank, 0), xi)
 
 
-@method("cosine-vcsvm", "cosine", style=8)
+@method("cosine-vcsvm", "cosine", style=5)
 @method("vcsvm-weighted", style=3)
 def weighted(subspaces: "Subspaces", corank: int, xi: float) -> Compensation:
     """Eq. 9 and 10."""
@@ -88,7 +88,7 @@ def weighted(subspaces: "Subspaces", corank: int, xi: float) -> Compensation:
     return penalised(kept, xi * relative(kept.eigenvalues))
 
 
-@method("wccn", style=4)
+@method("wccn", style=7)
 def wccn(subspaces: "Subspaces", alpha: float) -> Compensation:
     """Eq. 12."""
     kept = subspaces.cut(None, 0)
@@ -96,14 +96,14 @@ def wccn(subspaces: "Subspaces", alpha: float) -> Compensation:
     return Compensation(1 / (1 - alpha), metric.weights / (1 - alpha), metric.directions)
 
 
-@method("vcsvm-speaker", style=5)
+@method("vcsvm-speaker", style=8)
 def speaker(subspaces: "Subspaces", gamma: float, speaker_rank: int) -> Compensation:
     """Eq. 14 and 15."""
     return penalised(subspaces.cut(0, speaker_rank or None), 0.0, gamma)
 
 
-@method("cosine-combined", "cosine", style=10)
-@method("vcsvm-combined", style=6)
+@method("cosine-combined", "cosine", style=6)
+@method("vcsvm-combined", style=4)
 def combined(
     subspaces: "Subspaces", corank: int, xi: float, gamma: float, speaker_rank: int, combined_weighting: str
 ) -> Compensation:
@@ -113,8 +113,8 @@ def combined(
     return penalised(kept, xi * weights, gamma)
 
 
-@method("cosine-graded", "cosine", style=12, whitens=True)
-@method("vcsvm-graded", style=11, whitens=True)
+@method("cosine-graded", "cosine", style=10, whitens=True)
+@method("vcsvm-graded", style=9, whitens=True)
 def graded(subspaces: "Subspaces", xi: float, gamma: float) -> Compensation:
     """Ours: γ acts on each direction by how little the speakers differ along it."""
     from vcsvm.backend.graded import graded_metric

@@ -30,6 +30,7 @@ class Rule:
     choices: tuple[str, ...] = ()
     infinite: bool = False
     takes_all: bool = False  # The word `all`, in place of a number.
+    repeats: bool = False  # In a list, a second mention of a value counts.
     # For an option that format 1 lacked: the value that changes nothing. Stamps leave it out, so old ones still fit.
     neutral: object = None
     was: object = None  # The default in format 1, if that was another. Its experiments keep it.
@@ -93,7 +94,7 @@ def parse_value(section: Any, name: str, text: str) -> Any:
         values = [_convert(kind, text, rule)]
     for value in values:
         rule.check(value)
-    return tuple(dict.fromkeys(values)) if is_list else values[0]
+    return tuple(values if rule.repeats else dict.fromkeys(values)) if is_list else values[0]
 
 
 def absolute_paths(section: Any, name: str, text: str) -> str:

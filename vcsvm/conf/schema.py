@@ -3,6 +3,7 @@
 A section's `__post_init__` raises ValueError for options that contradict each other.
 """
 
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -214,6 +215,18 @@ class Report:
     fuse: tuple[str, ...] = option((), "tuned systems to fuse, as in gsv:nap,ivector:plda")
     resamples: int = option(1000, "bootstrap draws of speakers behind each interval", low=100)
     figures: bool = option(True, "false leaves them out, which saves most of the report's time")
+    det_limits: tuple[float, ...] = option(
+        (),
+        "percent: LOW,HIGH for both DET axes, or one pair for false alarms and one for misses; if empty, fitted",
+        above=0,
+        below=100,
+        repeats=True,
+    )
+
+    def __post_init__(self) -> None:
+        lows, highs = self.det_limits[::2], self.det_limits[1::2]
+        if len(self.det_limits) not in (0, 2, 4) or any(map(operator.ge, lows, highs)):
+            raise ValueError("--det-limits is LOW,HIGH or LOW,HIGH,LOW,HIGH, as in 0.1,40")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from vcsvm.data.datadir import DataDir, require_all
 from vcsvm.errors import Problems, UserError, first_few, near_miss
 from vcsvm.io.text import read_lines, read_table, word_set
 from vcsvm.io.trials import Columns, Trials, read_trials, require_both_classes
+
+if TYPE_CHECKING:
+    from vcsvm.evaluation.bootstrap import SpeakerBootstrap
 
 
 def trials_in(folder: Path) -> Path:
@@ -203,6 +206,13 @@ class TrialSet:
         # The list contradicts itself, so a test joins only the first of its models.
         first = np.flatnonzero(links)[np.unique(trials.test[links], return_index=True)[1]]
         return self.linked(np.isin(np.arange(len(trials)), first))
+
+    def bootstrap(self, draws: int, mask: Array | slice = slice(None)) -> "SpeakerBootstrap":
+        """Of all trials, or some."""
+        from vcsvm.evaluation.bootstrap import SpeakerBootstrap
+
+        (models, tests), trials = self.linked_people(), self.trials
+        return SpeakerBootstrap(models[trials.model][mask], tests[trials.test][mask], trials.target[mask], draws)
 
     @property
     def knows_people(self) -> bool:

@@ -5,12 +5,15 @@ drawn, and a non-target trial as often as the product for its two speakers. Syst
 trials get the same draws, so their differences and ratios are paired.
 """
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from vcsvm.arrays import Array, blocks, seeded
-from vcsvm.evaluation.metrics import crossing
+from vcsvm.evaluation.metrics import Roc, crossing
 
 # Thresholds lie at up to this many target scores, closer together at low miss rates.
 _THRESHOLDS = 400
@@ -52,6 +55,9 @@ class SpeakerBootstrap:
                 eers.append(100 * crossing(missed / missed[:, -1:], 1 - rejected / rejected[:, -1:]))
         return np.concatenate(eers)
 
+    def estimate(self, scores: Array) -> "Estimate":
+        return Estimate(Roc.of(scores, self._target).eer(), self.eers(scores))
+
 
 def interval(draws: Array) -> tuple[float, float]:
     """The central 95% of the draws that are numbers."""
@@ -60,3 +66,39 @@ def interval(draws: Array) -> tuple[float, float]:
         return np.nan, np.nan
     low, high = np.quantile(draws, [0.025, 0.975], method="inverted_cdf")
     return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure on all trials, and in each draw."""
+
+    value: float
+    draws: Array
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.draws - other.draws)
+
+    def __rmul__(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.value, factor * self.draws)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return interval(self.draws)
+
+
+def over(statistic: Callable[..., Array], estimates: Iterable[Estimate]) -> Estimate:
+    """A statistic such as np.mean of figures that come from the same draws."""
+    found = statistic([np.append(own.value, own.draws) for own in estimates], axis=0)
+    return Estimate(float(found[0]), found[1:])
+
+
+def pooled(estimates: Iterable[Estimate]) -> Estimate:
+    """The mean of figures on different speakers. Shifting their draws against each other makes them independent."""
+    return over(np.mean, (Estimate(own.value, np.roll(own.draws, n)) for n, own in enumerate(estimates)))
+
+
+def over_seeds(estimates: list[Estimate], name: object) -> Estimate:
+    """The mean of runs on the same trials. Each draw resamples the runs too, in a way that `name` seeds."""
+    draws = np.stack([own.draws for own in estimates])
+    picks = seeded("seeds", name).integers(len(draws), size=draws.shape)
+    return Estimate(float(np.mean([own.value for own in estimates])), np.take_along_axis(draws, picks, 0).mean(axis=0))

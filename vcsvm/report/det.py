@@ -2,36 +2,84 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
-from vcsvm.evaluation.metrics import Roc
+from vcsvm.arrays import Array
+from vcsvm.evaluation.metrics import Costs, Roc
 from vcsvm.report.style import line_style
 
-_TICKS = np.array([0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95])
+_TICKS = np.array([0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
+_RING: dict[str, Any] = {"markersize": 8, "markerfacecolor": "none", "marker": "o", "linestyle": "none"}
 
 
-def det_figure(curves: Sequence[tuple[str, Roc]], title: str = "") -> Figure:
-    """One curve for each label. Its marker is at the EER."""
-    eers = [roc.eer() for _, roc in curves]
-    low = 0.01 if min(eers) < 0.5 else 0.1
-    high = next((tick for tick in (20, 40, 60, 80) if tick > 3 * max(eers)), 80 if max(eers) < 60 else 95)
-    limits = ndtri(np.array([low, high]) / 100)
-    labels = [textwrap.fill(f"{label}: {eer:.2f}%", 60) for (label, _), eer in zip(curves, eers, strict=True)]
-    figure = Figure((4.8, 5.0 + 0.17 * sum(label.count("\n") + 1 for label in labels)))
-    axes = figure.subplots()
-    axes.plot(limits, limits, color="0.75", linewidth=0.6)
-    handles = []
-    for number, ((_, roc), eer) in enumerate(zip(curves, eers, strict=True)):
-        p_miss, p_fa = (ndtri(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in roc.rates)
-        at = ndtri(max(eer, low) / 100)
-        axes.plot(p_fa, p_miss, **line_style(number, marked=False))
-        handles += axes.plot([at], [at], zorder=3, **line_style(number))
-    ticks = _TICKS[(low <= _TICKS) & (high >= _TICKS)]
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-    axes.set(xlim=limits, ylim=limits, xlabel="False alarms (%)", ylabel="Misses (%)", title=textwrap.fill(title, 65))
-    figure.legend(handles, labels, loc="outside lower center")
+class Curve(NamedTuple):
+    label: str
+    roc: Roc
+    style: int | None = None  # By default its place among the curves.
+
+
+def _cheapest(roc: Roc, costs: Costs) -> tuple[float, float]:
+    """False alarms and misses in percent, where the detection cost is lowest."""
+    p_miss, p_fa = roc.rates
+    at = costs.normalised(p_miss, p_fa).argmin()
+    return 100 * p_fa[at], 100 * p_miss[at]
+
+
+def _fitted(marks: Array, trials: int) -> tuple[float, float]:
+    """Ticks with room around the marks of one axis, but not far below the rate of a single error."""
+    inside = (
+        np.clip(marks[(marks > 0) & (marks < 100)], 0.003, 99)
+        if ((marks > 0) & (marks < 100)).any()
+        else [100 / trials]
+    )
+    low, high = ndtri(min(*inside, 50) / 100) - 0.45, ndtri(min(max(inside), 99) / 100) + 0.55
+    places = ndtri(_TICKS / 100)
+    return max(_TICKS[places <= low], default=_TICKS[0]), min(_TICKS[places >= high], default=_TICKS[-1])
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """As many as have room for their labels, the rounder ones first."""
+    room, chosen = (ndtri(high / 100) - ndtri(low / 100)) / 14, list[float]()
+    for tick in (low, high, *sorted(_TICKS, key=lambda tick: np.log10(tick) % 1 != 0)):
+        if low <= tick <= high and all(abs(ndtri(tick / 100) - ndtri(other / 100)) > room for other in chosen):
+            chosen.append(tick)
+    return sorted(chosen)
+
+
+def det_figure(curves: Sequence[Curve], title: str, costs: Costs, limits: Sequence[float] = ()) -> Figure:
+    """`limits` are those of --det-limits. Without, the axes fit around the marks of the EERs and the lowest costs."""
+    eers = [curve.roc.eer() for curve in curves]
+    marks = np.array([[(eer, eer), _cheapest(curve.roc, costs)] for curve, eer in zip(curves, eers, strict=True)])
+    counts = (
+        max(int(side.sum()) for side in own)
+        for own in zip(*((c.roc.nontargets, c.roc.targets) for c in curves), strict=True)
+    )
+    spans = (
+        np.resize(limits, (2, 2))
+        if limits
+        else np.array([_fitted(marks[..., n], count) for n, count in enumerate(counts)])
+    )
+    labels = [textwrap.fill(f"{curve.label}: {eer:.2f}%", 60) for curve, eer in zip(curves, eers, strict=True)]
+    figure = Figure((4.8, 5.1 + 0.17 * sum(label.count("\n") + 1 for label in labels)))
+    axes, handles = figure.subplots(), []
+    axes.axline((0, 0), slope=1, color="0.75", linewidth=0.6)
+    for number, (curve, own) in enumerate(zip(curves, marks, strict=True)):
+        style = number if curve.style is None else curve.style
+        p_miss, p_fa = (ndtri(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in curve.roc.rates)
+        axes.plot(p_fa, p_miss, **line_style(style, marked=False))
+        # A rate of 0 or 1 lies at infinity, so its mark goes onto the edge.
+        eer, cheapest = ndtri(np.where(own % 100 == 0, np.clip(own, *spans.T), own) / 100)
+        handles += axes.plot(*eer, zorder=3, **line_style(style))
+        axes.plot(*cheapest, zorder=3, **line_style(style) | _RING)
+    for axis, span in zip((axes.xaxis, axes.yaxis), spans, strict=True):
+        axis.set_ticks(ndtri(np.array(ticks := _ticks(*span)) / 100), [f"{tick:g}" for tick in ticks])
+    x_span, y_span = ndtri(spans / 100)
+    axes.set(xlim=x_span, ylim=y_span, xlabel="False alarms (%)", ylabel="Misses (%)", title=textwrap.fill(title, 65))
+    ring = f"minimum cost (Ptarget {costs.p_target:g}, Cmiss {costs.c_miss:g}, Cfa {costs.c_fa:g}); filled: the EER"
+    figure.legend([*handles, Line2D([], [], color="0.4", **_RING)], [*labels, ring], loc="outside lower center")
     return figure

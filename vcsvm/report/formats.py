@@ -21,6 +21,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "α": r"$\alpha$",
     "∞": r"$\infty$",
     "−": "$-$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
 }
 
 
@@ -71,7 +73,9 @@ class Table:
     def latex(self) -> str:
         """A tabular for the booktabs package."""
         header, *rows = (
-            " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\"
+            "{}" * row[0].startswith(("[", "*"))  # They would belong to the line break before them.
+            + " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row)
+            + r" \\"
             for row in (self.header, *self.rows)
         )
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)

@@ -19,9 +19,9 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import moved, stamp_of
 from vcsvm.dirs.scores import SCORES, ScoreDir, varied_dirs
 from vcsvm.errors import UserError
-from vcsvm.evaluation.bootstrap import SpeakerBootstrap, interval
+from vcsvm.evaluation.bootstrap import Estimate, SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import has_speech
-from vcsvm.evaluation.metrics import REJECT, summarise
+from vcsvm.evaluation.metrics import REJECT, Roc, summarise
 from vcsvm.evaluation.separation import tendency
 from vcsvm.io.files import digest
 from vcsvm.report.calibrator import FUSED, FUSION, Calibrator, Key
@@ -49,6 +49,14 @@ class ResultRow:
     @property
     def label(self) -> str:
         return self.key.label
+
+    @property
+    def eer(self) -> Estimate:
+        return Estimate(self.figures["eer"], self.draws)
+
+    @property
+    def roc(self) -> Roc:
+        return Roc.of(self.scores, self.trial_set.trials.target)
 
 
 class Results:
@@ -120,11 +128,7 @@ class Results:
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
-            (models, tests), trials = trial_set.linked_people(), trial_set.trials
-            draws = self.options.resamples
-            self._bootstraps[trial_set.name] = SpeakerBootstrap(
-                models[trials.model], tests[trials.test], trials.target, draws
-            )
+            self._bootstraps[trial_set.name] = trial_set.bootstrap(self.options.resamples)
         return self._bootstraps[trial_set.name]
 
     def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array | None]:
@@ -182,6 +186,11 @@ class Results:
         ranked = sorted((row for row in self.on(self.sets[0]) if row.selected), key=lambda row: -row.figures["eer"])
         keys = {row.key.system: row.key for row in ranked}.values()
         return [row for row in self.on(trial_set) if row.key in keys]
+
+    @cached_property
+    def winners(self) -> list[Key]:
+        """Each system at its best point, from the lowest EER on dev. There are none without a dev."""
+        return [row.key for row in sorted(self.best(self.dev), key=lambda row: row.eer.value)] if self.dev else []
 
     def _identity(self, key: Key, trial_set: TrialSet) -> dict[str, Any]:
         values, criterion = key.point.values, ""

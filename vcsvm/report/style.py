@@ -1,4 +1,4 @@
-"""The look of all figures. Lines differ in dash and marker as well as colour, so they survive grey print."""
+"""The look of all figures. Lines differ in lightness, dash and marker, so they survive grey print."""
 
 import io
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from vcsvm.io.files import writing
+from vcsvm.io.files import write_text
+from vcsvm.report.fonts import make_legible
 
 mpl.rcParams.update(
     {
@@ -23,15 +24,15 @@ mpl.rcParams.update(
         "lines.linewidth": 1.3,
         "lines.markersize": 4.5,
         "text.parse_math": False,  # A condition may be called $x$.
-        "pdf.fonttype": 42,
         "figure.constrained_layout.use": True,
     }
 )
 
-# Okabe and Ito's colour-blind safe palette, without its yellow.
-_COLOURS = ("#000000", "#D55E00", "#56B4E9", "#0072B2", "#009E73", "#E69F00", "#CC79A7")
+# No two have the same lightness, and the first ones are furthest apart: their L* is 0, 54, 80, 29, 67, 42 and 16.
+_COLOURS = ["#000000", "#DC5703", "#FABC2D", "#054582", "#38B877", "#9D3B95", "#441D00"]
+_COLOURS += ["#F59AC4", "#1D5F21", "#087F82", "#730221", "#939393", "#2C0647"]
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2.5, 2.5)))
-_MARKERS = "os^DvPX*<>h"
+_MARKERS = "os^DvPX*<>hpd"
 
 
 def line_style(number: int, marked: bool = True) -> dict[str, Any]:
@@ -41,11 +42,10 @@ def line_style(number: int, marked: bool = True) -> dict[str, Any]:
 
 def save_figure(figure: Figure, *paths: Path) -> None:
     """Write the figure to each path, in the format of its suffix."""
-    for path in paths:
-        image = io.BytesIO()
-        figure.savefig(
-            image, format=path.suffix[1:], dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None
-        )
-        figure.set_layout_engine("none")  # The first save has placed everything.
-        with writing(path) as stream:
-            stream.write(image.getvalue())
+    # Type 42 is what publishers ask for, but holds only TrueType fonts, which those of other scripts often are not.
+    with mpl.rc_context({"pdf.fonttype": 3 if make_legible(figure) else 42}):
+        for path in paths:
+            image, metadata = io.BytesIO(), {"CreationDate": None} if path.suffix == ".pdf" else None
+            figure.savefig(image, format=path.suffix[1:], dpi=150, metadata=metadata)
+            figure.set_layout_engine("none")  # The first save has placed everything.
+            write_text(path, image.getvalue())

@@ -31,6 +31,16 @@ def _by_set(results: Results, sets: list[TrialSet]) -> list[list[str]]:
     return [_names(rows[0]) + [eer_cell(row) for row in rows] for rows in zip(*map(results.on, sets), strict=True)]
 
 
+def answer(results: Results) -> str:
+    """The best system on dev, in one sentence."""
+    if not results.winners:
+        return ""
+    key = results.winners[0]
+    eers = [f"{eer_cell(row)} on {s.name}" for s in results.sets[:2] for row in results.on(s) if row.key == key]
+    name = "the fusion" if key.system == FUSION else f"{key.system} {key.label}"
+    return f"The best system on {results.sets[0].name} is {name}. Its EER in percent is {', and '.join(eers)}."
+
+
 def summary(results: Results) -> Table:
     caption = "EER in percent, with its 95% interval from resampling speakers."
     caption += " Points were chosen on dev." * bool(results.dev)

@@ -1,15 +1,21 @@
 """Which points dev chooses."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
+from vcsvm.arrays import Array
 from vcsvm.backend.points import ALL, Point
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Report, Svm, Sweep
 from vcsvm.conf.sweep import pinned_points
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.evaluation.metrics import Costs, Roc
+
+if TYPE_CHECKING:
+    from vcsvm.evaluation.bootstrap import Estimate
 
 
 def costs_of(options: Report) -> Costs:
@@ -26,11 +32,20 @@ class Tuning:
     tunes: bool = True  # If not, `dev` is any set, and all its points count as pinned.
 
     @cached_property
+    def _mask(self) -> Array:
+        """The trials that choose among the points."""
+        return self.dev.trial_set.selection_mask(self.sweep.select_condition)
+
+    @cached_property
     def rocs(self) -> dict[Point, Roc]:
-        """Of every point, on the trials that choose among them."""
-        trial_set = self.dev.trial_set
-        mask = trial_set.selection_mask(self.sweep.select_condition)
-        return {point: Roc.of(self.dev.scores(point)[mask], trial_set.trials.target[mask]) for point in self.dev.points}
+        target = self.dev.trial_set.trials.target[self._mask]
+        return {point: Roc.of(self.dev.scores(point)[self._mask], target) for point in self.dev.points}
+
+    @cached_property
+    def eer(self) -> Callable[[Point], "Estimate"]:
+        """A point's EER on those trials, with its draws."""
+        bootstrap = self.dev.trial_set.bootstrap(self.report.resamples, self._mask)
+        return cache(lambda point: bootstrap.estimate(self.dev.scores(point)[self._mask]))
 
     @cached_property
     def selected(self) -> dict[str, Point]:

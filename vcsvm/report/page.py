@@ -1,0 +1,75 @@
+"""One page of text, tables and figures, as Markdown and as self-contained HTML."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import jinja2
+
+from vcsvm.io.files import write_text
+from vcsvm.report.formats import Table, markdown_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+class Plot(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure | None
+
+
+class Picture(NamedTuple):
+    """A plot that has been saved as NAME.png and NAME.pdf."""
+
+    name: str
+    caption: str
+    png: str  # In base 64.
+    width: int
+
+
+def save_plots(plots: Iterable[Plot], folder: Path) -> list[Picture]:
+    from vcsvm.report import fonts, style  # They load matplotlib.
+
+    pictures = []
+    for name, caption, figure in plots:
+        if figure is not None:
+            caption += f" {fonts.CURE}" * fonts.lacks_letters(figure)
+            style.save_figure(figure, folder / f"{name}.png", folder / f"{name}.pdf")
+            png = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
+            pictures.append(Picture(name, caption, png, round(110 * figure.get_figwidth())))
+    return pictures
+
+
+def write_tsv(path: Path, table: pd.DataFrame, missing: str = "") -> None:
+    write_text(path, table.to_csv(sep="\t", index=False, float_format="%.6f", na_rep=missing, lineterminator="\n"))
+
+
+@dataclass
+class Page:
+    """Its parts come in this order."""
+
+    title: str
+    maker: str
+    description: str
+    answer: str
+    leading: Sequence[Picture]
+    notes: Sequence[str]
+    tables: Sequence[Table]
+    figures: Sequence[Picture]
+    settings: Sequence[tuple[str, str]] = field(default_factory=list)
+
+    def write(self, markdown: Path, html: Path) -> None:
+        """Each table also goes beside them, as NAME.tex."""
+        loader = jinja2.PackageLoader("vcsvm.report")
+        templates = jinja2.Environment(loader=loader, autoescape=jinja2.select_autoescape(), trim_blocks=True)
+        templates.filters["text"] = markdown_text
+        for path in (markdown, html):
+            write_text(path, templates.get_template(f"page{path.suffix}").render(vars(self)))
+        for table in self.tables:
+            write_text(html.with_name(f"{table.name}.tex"), table.latex())

@@ -1,0 +1,93 @@
+"""What the plots of the EER against a setting share: panels, a numeric axis, and lines with their bands."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
+
+from vcsvm.backend.points import ALL, spelt
+from vcsvm.evaluation.bootstrap import Estimate, over
+from vcsvm.report.style import line_style
+
+IN_A_ROW = 3
+BANDS = "Bands are 95% intervals of the difference from the panel's mean, without the error that all points share."
+
+
+class Line(NamedTuple):
+    label: str
+    style: int
+    eers: Mapping[float, Estimate]  # By the setting's value.
+
+
+def tick_label(value: float) -> str:
+    return spelt(value).replace("inf", "∞")
+
+
+def panels(count: int, title: str, height: float = 2.7) -> tuple[Figure, list[Axes]]:
+    columns, rows = min(count, IN_A_ROW), math.ceil(count / IN_A_ROW)
+    figure = Figure((max(5.0, 2.8 * columns + 0.6), height * rows + 0.9))
+    made = list(figure.subplots(rows, columns, sharey=True, squeeze=False).ravel())
+    for spare in made[count:]:
+        spare.remove()
+    figure.suptitle(textwrap.fill(title, int(13 * figure.get_figwidth())))
+    return figure, made[:count]
+
+
+def _lay_out(axes: Axes, values: Sequence[float], log: bool) -> dict[float, float]:
+    """Scale the x axis. Returns each value's place: its own, or for 0, ∞ and `all` one beyond a gap."""
+    inside = [value for value in values if value not in (ALL, math.inf) and (value > 0 or not log)] or [1.0]
+    forth, back = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    low, high = forth(min(inside)), forth(max(inside))
+    gap = (high - low) / 5 or 1.0
+    places = {v: v if v in inside else float(back(high + gap if v else low - gap)) for v in sorted(values)}
+    axes.set_xscale("log" if log else "linear")
+    labelled: list[float] = []
+    for value in places:
+        if not labelled or forth(places[value]) - forth(places[labelled[-1]]) > gap * 0.4:
+            labelled.append(value)
+    axes.set_xticks([places[value] for value in labelled], [*map(tick_label, labelled)])
+    axes.xaxis.set_minor_locator(NullLocator())
+    return places
+
+
+def draw_lines(
+    axes: Axes, lines: Sequence[Line], values: Sequence[float], log: bool = True, paired: bool = True
+) -> None:
+    """Lines that are not `paired`, as they are on different trials, get no bands."""
+    places = _lay_out(axes, values, log)
+    if not (drawn := [eer for line in lines for eer in line.eers.values()]):
+        return
+    level = over(np.mean, drawn) if paired and len(drawn) > 1 else None
+    for line in lines:
+        style: dict[str, Any] = line_style(line.style)
+        joined = [value for value in sorted(line.eers) if places[value] == value]
+        axes.plot(joined, [line.eers[value].value for value in joined], label=line.label, **style)
+        bands = (
+            {value: np.maximum(0, level.value + np.array((eer - level).interval)) for value, eer in line.eers.items()}
+            if level
+            else {}
+        )
+        if level and len(joined) > 1:
+            low, high = np.transpose([bands[value] for value in joined])
+            axes.fill_between(joined, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        for value in sorted(line.eers.keys() - (joined if len(joined) > 1 else ())):
+            axes.plot(places[value], line.eers[value].value, **style)
+            if level:
+                axes.vlines(places[value], *bands[value], color=style["color"], alpha=0.2, linewidth=6)
+
+
+def finish(figure: Figure, made: Sequence[Axes]) -> Figure:
+    entries = {label: handle for axes in made for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    entries |= {"95% interval, paired": Patch(color="0.85")} if any(axes.collections for axes in made) else {}
+    room = int(figure.get_figwidth() / (0.75 + 0.062 * max(map(len, entries), default=0)))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=max(1, room))
+    figure.set_figheight(figure.get_figheight() + 0.17 * (math.ceil(len(entries) / max(1, room)) - 2))
+    for axes in made[::IN_A_ROW]:
+        axes.set_ylabel("EER (%)")
+    return figure
