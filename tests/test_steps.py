@@ -44,7 +44,7 @@ def shell(script, cwd):
 
 def test_the_tutorial_runs_and_its_steps_by_hand_give_the_scores_of_run_sh(own):
     write_conf(own / "conf", SMALL, sweep="--corank=16 --gamma=1", ivector="--ivector-dim=20")
-    shell("\n".join(blocks("tutorial.md", "bash")), own)
+    shell("\n".join(b for b in blocks("tutorial.md", "bash") if "--reuse" not in b), own)  # test_comparing.py has that.
     by_hand = {path.parent.name: score_file(path) for path in own.glob("exp/by_hand/scores/dev/*/scores")}
     assert by_hand.keys() == {"none", "nap_corank16"}
     for point, scores in by_hand.items():

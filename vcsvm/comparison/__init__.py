@@ -1,0 +1,1 @@
+"""Finished experiments side by side, for utils/compare_experiments.py."""

@@ -1,0 +1,58 @@
+"""The figures of a comparison."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vcsvm.comparison.groups import Comparison, Group, as_number
+from vcsvm.comparison.runs import Method
+from vcsvm.report.det import Curve, det_figure
+from vcsvm.report.formats import MAX_CONDITIONS
+from vcsvm.report.page import Plot
+from vcsvm.report.panels import BANDS, Line, draw_lines, finish, panels
+
+_MAX_METHODS = 5
+
+
+def _lines(comparison: Comparison, setting: str) -> dict[str, dict[float, tuple[Group, Method]]]:
+    """By label. If no other setting differs there is one for each of the best methods, and else for each of those."""
+    groups = {group: x for group in comparison.best if (x := as_number(group.values[setting])) is not None}
+    ranked = sorted(comparison.methods, key=lambda method: min(group.dev_eer(method) for group in groups))
+    lines: dict[str, dict[float, tuple[Group, Method]]] = {}
+    for method in ranked[: _MAX_METHODS if len(comparison.settings) == 1 else 1]:
+        for group, value in groups.items():
+            label = ", ".join([" ".join(method), *(f"{k}={v}" for k, v in group.values.items() if k != setting)])
+            lines.setdefault(label, {})[value] = group, method
+    return dict(list(lines.items())[:MAX_CONDITIONS])
+
+
+def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
+    """One for each setting whose values are numbers."""
+    for setting in comparison.settings:
+        numbers = {as_number(group.values[setting]) for group in comparison.best if group.values[setting]}
+        if len(values := sorted(value for value in numbers if value is not None)) < max(2, len(numbers)):
+            continue
+        positive = [value for value in values if 0 < value < float("inf")]
+        log = values[0] >= 0 and len(positive) > 1 and positive[-1] >= 4 * positive[0]
+        figure, made = panels(len(comparison.main_sets), f"EER against {setting}{tag}", 3.2)
+        for axes, name in zip(made, comparison.main_sets, strict=True):
+            lines, trials = [], set[int]()
+            for style, (label, points) in enumerate(_lines(comparison, setting).items()):
+                eers = {x: eer for x, point in points.items() if (eer := comparison.eer(*point, name))}
+                lines.append(Line(label, style, eers))
+                trials.update(*(comparison.trials(*point, name) for point in points.values()))
+            draw_lines(axes, lines, values, log, paired=len(trials) == 1)
+            axes.set(title=name, xlabel=setting)
+        caption = f"Means over the seeds. {BANDS}"
+        yield Plot("eer_" + re.sub(r"[^\w-]", "_", setting), caption, finish(figure, made))
+
+
+def dets(comparison: Comparison, tag: str, limits: Sequence[float]) -> Iterator[Plot]:
+    for name in comparison.main_sets[::-1]:
+        curves = [
+            Curve(f"{group.label}, {' '.join(method)}", rows[0].roc)
+            for group, method in list(comparison.best.items())[:MAX_CONDITIONS]
+            if (rows := group.rows(method, name))
+        ]
+        if curves:
+            figure = det_figure(curves, name + tag, comparison.runs[0].results.costs, limits)
+            yield Plot(f"det_{name}", f"DET on {name}, of each setting's first seed.", figure)

@@ -1,0 +1,100 @@
+"""A finished experiment: its rows, and the settings in which it differs from others."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from vcsvm.conf.options import as_text
+from vcsvm.experiment import Experiment
+from vcsvm.io.files import digest
+from vcsvm.io.output import read_stamp
+from vcsvm.report.results import ResultRow, Results
+
+Method = tuple[str, str]  # A system, and a method at its tuned point or the name of a pinned point.
+SEED = "ubm.seed"
+_WHOLE = ""  # In place of a system, for settings of the whole experiment.
+
+
+def short_names(paths: Sequence[str | Path]) -> list[str]:
+    """Without the folders that they share."""
+    shared = os.path.commonpath([os.path.dirname(path) for path in paths])
+    return [os.path.relpath(path, shared) for path in paths]
+
+
+def _arguments(output: Path) -> dict[str, str]:
+    return read_stamp(output).get("about", {}).get("arguments", {})
+
+
+class Run:
+    def __init__(self, path: Path, name: str) -> None:
+        self.path, self.name = path, name
+        self.results, self.experiment = Results.of_report(path / "report"), Experiment.read(path)
+
+    @cached_property
+    def rows(self) -> dict[tuple[Method, str], ResultRow]:
+        """By method and set."""
+        return {
+            ((row.key.system, row.key.point.method if row.selected else row.key.point.name), row.trial_set.name): row
+            for row in self.results.shown
+        }
+
+    def _roles(self, system: str) -> dict[str, str]:
+        """The sets that it was trained on."""
+        dev = self.results.tunings[system].dev
+        ubm = _arguments(self.path / "ubm") if "ubm" in dev.settings else {}
+        back_end = _arguments(Path(dev.arguments["backend"])) if "backend" in dev.arguments else {}
+        found = {"ubm": ubm.get("feats"), "subspace": back_end.get("vectors"), "impostors": back_end.get("impostors")}
+        found["cohort"] = (back_end or dev.arguments).get("cohort")
+        return {role: os.path.basename(folder) for role, folder in found.items() if folder}
+
+    @cached_property
+    def settings(self) -> dict[str, dict[str, str]]:
+        """For each system, by FILE.KEY: what its scores were made with, whatever the conf files say by now."""
+        results, recipe = self.results, Path(self.experiment.recipe).name or "simulated"
+        options = {name: value for name, value in self.experiment.prepared.items() if name != "data"}
+        files = {_WHOLE: {recipe: options, "report": as_text(results.options, "fuse", "p_target", "c_miss", "c_fa")}}
+        for system, tuning in results.tunings.items():
+            own = files[system] = tuning.dev.settings | {"sets": self._roles(system)}
+            own |= {"sweep": own["sweep"] | results.sweeps[system]} if "sweep" in own else {}
+        return {
+            system: {f"{file}.{key.lstrip('-')}": value for file, keys in own.items() for key, value in keys.items()}
+            for system, own in files.items()
+        }
+
+
+def _varies(values: Sequence[str | None]) -> bool:
+    return len(set(values) - {None}) > 1
+
+
+def _columns_of(name: str, by_run: Sequence[Mapping[str, str]]) -> dict[str, list[str | None]]:
+    """One setting, from its value for each run's systems. It has a column for each only where they disagree."""
+    if all(len(set(own.values())) < 2 for own in by_run):
+        return {name: [next(iter(own.values()), None) for own in by_run]}
+    each = {system: [own.get(system) for own in by_run] for system in dict.fromkeys(s for own in by_run for s in own)}
+    each = {system: values for system, values in each.items() if _varies(values)}
+    if len({tuple(values) for values in each.values()}) == 1:
+        return {name: next(iter(each.values()))}
+    return {name.replace(".", f"_{system}.", 1): values for system, values in each.items()}
+
+
+def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """For each setting that differs, its value in each run; empty where it has none."""
+    users: dict[str, set[str]] = {}
+    for system, own in (pair for run in runs for pair in run.settings.items()):
+        for name in own:
+            users.setdefault(name, set()).add(system)
+    columns: dict[str, list[str | None]] = {}
+    for name, systems in users.items():
+        by_run = [
+            {s: own.get(name, "") for s, own in run.settings.items() if s in systems and (s or name in own)}
+            for run in runs
+        ]
+        columns |= {column: values for column, values in _columns_of(name, by_run).items() if _varies(values)}
+    found = {name: [value or "" for value in values] for name, values in columns.items()}
+    folders = [run.experiment.data or str(run.path) for run in runs]
+    # A recipe's options say more than the place of its data.
+    prepared = [digest(run.experiment.prepared | {"data": ""}) for run in runs]
+    if len(set(zip(prepared, folders, strict=True))) > len(set(prepared)) and all(run.experiment.data for run in runs):
+        return {"data": short_names(folders)} | found
+    return found
