@@ -1,13 +1,14 @@
 import hashlib
 import http.server
 import io
+import re
 import tarfile
 import threading
 from typing import ClassVar
 
 import numpy as np
 import pytest
-from helpers import ROOT, call, lines, public_data, results, table, write_conf
+from helpers import CHECKOUT, ROOT, call, lines, public_data, put, results, table, write_conf
 from scipy import signal
 
 from vcsvm.errors import UserError
@@ -15,6 +16,7 @@ from vcsvm.jobs.tasks import import_file
 
 protocol = import_file(ROOT / "egs/librispeech/local/librispeech_protocol.py")
 corpus = import_file(ROOT / "egs/librispeech/local/librispeech_corpus.py")
+claims = import_file(ROOT / "egs/librispeech/local/librispeech_claims.py")
 download, unpack = corpus.download, corpus.unpack
 telephone_channel = import_file(ROOT / "egs/librispeech/local/telephone_channel.py").telephone_channel
 
@@ -35,13 +37,54 @@ def test_both_conditions_on_the_cut_and_their_claims(tmp_path):
     assert len(set(table(tmp_path / "data_telephone/train/utt2chan").values())) == 4
     assert "simulated channel" in (tmp_path / "telephone/report/RESULTS.md").read_text()
     assert results(tmp_path / "clean").query("system == 'gsv' and method == 'none'").eer.max() < 25
-    call("egs/librispeech/local/publish_results.py", tmp_path / "clean", tmp_path / "telephone", tmp_path / "out")
-    page = (tmp_path / "out/RESULTS.md").read_text()
-    assert (
-        "NAP beats no compensation" in page
-        and "undecided" in page
-        and (tmp_path / "out/results/clean/xi_gsv.png").exists()
-    )
+    places = "--data", tmp_path / "data_fold", "--exp", tmp_path / "fold", "--conf", conf, "--systems", "gsv"
+    call("egs/librispeech/run.sh", "--corpus", public_data("."), "--fold", 2, *places)
+    assert set(table(tmp_path / "data_fold/eval/utt2spk").values()) & sets[0]
+    out = put(tmp_path / "out/results/clean/RESULTS.md", ["![old](old.png)"]).parents[2]
+    put(out / "results/clean/old.png", [])
+    call("egs/librispeech/local/publish_results.py", *(tmp_path / name for name in ("clean", "telephone", "fold")), out)
+    first = next(line for line in lines(out / "RESULTS.md") if line.startswith("|"))
+    assert [cell.strip() for cell in first.split("|")[1:-1]] == ["claim", "ours, clean", "ours, telephone"]
+    assert "NAP beats no compensation" in (out / "RESULTS.md").read_text()
+    assert set(out.rglob("*.png")) == shown_figures(out.rglob("*.md")) and (out / "results/clean/xi_gsv.png").exists()
+    page = (tmp_path / "clean/report/report.html").read_text()
+    assert page.index("The best system on dev") < page.index("det_eval.pdf") < page.index("xi_") < page.index("<table")
+
+
+def shown_figures(pages):
+    return {
+        (page.parent / name).resolve() for page in pages for name in re.findall(r"!\[.*?\]\((.*?)\)", page.read_text())
+    }
+
+
+def test_the_checkout_holds_just_the_figures_that_its_pages_show():
+    recipe = CHECKOUT / "egs/librispeech"
+    pages = [CHECKOUT / "README.md", recipe / "RESULTS.md", *recipe.glob("results/*/*.md")]
+    assert set(recipe.glob("results/**/*.png")) == shown_figures(pages)
+
+
+def test_the_folds_test_each_speaker_with_two_chapters_once():
+    sizes = {str(speaker): 1 + speaker % 3 for speaker in range(40)}
+    chapters = [protocol.Chapter("x", s, "mf"[int(s) % 2], f"{s}{n}", (), 2) for s in sizes for n in range(sizes[s])]
+    folds = [protocol.rotate_speakers(chapters, fold) for fold in (1, 2, 3)]
+    people = [{name: {chapter.speaker for chapter in own} for name, own in fold.items()} for fold in folds]
+    assert all(sorted(s for own in fold.values() for s in own) == sorted(sizes) for fold in people)
+    for role in ("dev", "eval"):
+        assert sorted(s for fold in people for s in fold[role]) == sorted(s for s in sizes if sizes[s] > 1)
+        assert all(sum(int(s) % 2 for s in fold[role]) in (4, 5) for fold in people)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "word"),
+    [(-0.06, 0.09, "no difference"), (-0.2, -0.01, "holds"), (0.01, 0.9, "fails"), (-0.3, 0.1, "undecided")],
+)
+def test_verdicts(low, high, word):
+    assert claims.Verdict(2.65, 2.68, low, high, 0.265).word == word
+
+
+def test_the_speakers_that_an_undecided_claim_would_take():
+    assert claims.Verdict(5, 6, -3, 1, 0.5).shortfall == pytest.approx(4)
+    assert claims.Verdict(5, 5, -1.5, 1.5, 0.5).shortfall == pytest.approx(9)
 
 
 def test_enrolment_takes_the_other_chapters_in_turn():

@@ -1,116 +1,155 @@
 """The papers' claims, each as a difference in EER that should be below zero."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from librispeech_evidence import Evidence, MissingError
 
-from vcsvm.arrays import Array
-from vcsvm.backend.points import Point
-from vcsvm.evaluation.bootstrap import interval
-from vcsvm.evaluation.metrics import Roc
-from vcsvm.report.results import Key, Results
+from vcsvm.evaluation.bootstrap import Estimate, over
 
 COMPETITIVE = 1.2  # "Competitive" is our reading: an EER below this many times the other's.
-PAPERS_FACTOR_CORANK = 50
+MARGIN = 0.1  # As a share of the EER. Another seed of the UBM moves an EER by up to that much.
+WEIGHTED, EQUAL = "vcsvm-weighted", "vcsvm-equal"
+
+Sides = tuple[list[Estimate], list[Estimate]]
+
+
+class Claim(NamedTuple):
+    text: str
+    source: str
+    measure: str
+    sides: Callable[[Evidence], Sides]  # The EERs on each side of the difference,
+    statistic: Callable[..., np.ndarray] = np.mean  # and what is taken of them.
 
 
 class Verdict(NamedTuple):
-    claim: str
-    measure: str
-    set: str
     first: float
     second: float
     low: float
     high: float
+    margin: float
 
     @property
     def word(self) -> str:
-        return "holds" if self.high < 0 else "fails" if self.low > 0 else "undecided"
+        if self.high < 0 or self.low > 0:
+            return "holds" if self.high < 0 else "fails"
+        return "no difference" if max(-self.low, self.high) <= self.margin else "undecided"
+
+    @property
+    def shortfall(self) -> float:
+        """How many times the speakers would decide it, if the difference stayed and its interval shrank as 1 / √n."""
+        difference = self.first - self.second
+        below, above = difference - self.low, self.high - difference
+        to_zero = (above if difference < 0 else below) / abs(difference) if difference else math.inf
+        rooms = self.margin + difference, self.margin - difference
+        return min(to_zero, max(below / rooms[0], above / rooms[1]) if min(rooms) > 0 else math.inf) ** 2
 
 
-class _MissingError(Exception):
-    """The experiment lacks a system, method or set that a claim needs."""
+def _tuned(system: str, first: str, second: str) -> Callable[[Evidence], Sides]:
+    """Here and below, the system "" is the one with short vectors."""
+    return lambda e: ([e.tuned(system or e.short, first)], [e.tuned(system or e.short, second)])
 
 
-class _Measures:
-    """Each measure is an array: the figure on all trials, then its value in each bootstrap draw."""
+def _grids(system: str, *methods: str) -> Callable[[Evidence], Sides]:
+    def sides(e: Evidence) -> Sides:
+        first, second = (e.grid(system or e.short, method) for method in methods)
+        if min(len(first), len(second)) < 2:
+            raise MissingError
+        return [e.on_dev(system or e.short, p) for p in first], [e.on_dev(system or e.short, p) for p in second]
 
-    def __init__(self, results: Results) -> None:
-        self.results, self.sets = results, {s.name: s for s in results.sets}
-
-    def tuned_point(self, system: str, method: str) -> Point:
-        if system not in self.results.tunings or method not in self.results.tunings[system].selected:
-            raise _MissingError
-        return self.results.tunings[system].selected[method]
-
-    def at(self, system: str, point: Point, set_name: str = "eval") -> Array:
-        trial_set, key = self.sets.get(set_name), Key(system, point)
-        if trial_set is None or key not in self.results.keys(trial_set):
-            raise _MissingError
-        scores = self.results.scores(key, trial_set)[0]
-        return np.append(Roc.of(scores, trial_set.trials.target).eer(), self.results.bootstrap(trial_set).eers(scores))
-
-    def tuned(self, system: str, method: str, set_name: str = "eval") -> Array:
-        return self.at(system, self.tuned_point(system, method), set_name)
-
-    def spread(self, system: str, method: str) -> Array:
-        """Highest less lowest EER over the coranks. Only dev has them all."""
-        best = self.tuned_point(system, method)
-        points = [
-            point for point in self.results.tunings[system].dev.points if point._replace(corank=best.corank) == best
-        ]
-        return np.ptp([self.at(system, point, "dev") for point in points], axis=0)
+    return sides
 
 
-def verdicts(results: Results) -> Iterator[Verdict]:
-    """The claims that this experiment can test."""
-    m, weighted = _Measures(results), "vcsvm-weighted"
-
-    def versus(system: str, first: str, second: str) -> tuple[str, str, Callable[[], tuple[Array, Array]]]:
-        return f"{system}: {first} − {second}", "eval", lambda: (m.tuned(system, first), m.tuned(system, second))
-
-    def enrolment(more: int, fewer: int) -> tuple[str, str, Callable[[], tuple[Array, Array]]]:
-        def pair() -> tuple[Array, Array]:
-            return m.tuned("gsv", "none", f"eval_{more}utt"), m.tuned("gsv", "none", f"eval_{fewer}utt")
-
-        return f"gsv none: {more} − {fewer} utterances", "eval", pair
-
-    def steadiness(system: str) -> tuple[str, str, Callable[[], tuple[Array, Array]]]:
-        return (
-            f"{system}: range of {weighted} − of nap",
-            "dev",
-            lambda: (m.spread(system, weighted), m.spread(system, "nap")),
+def _coranks(system: str) -> Callable[[Evidence], Sides]:
+    def sides(e: Evidence) -> Sides:
+        own = system or e.short
+        if len(coranks := {point.corank or 0 for point in e.grid(own, "nap")}) < 2:
+            raise MissingError
+        first, second = (
+            [e.tuned(own, method, "dev", corank=n) for n in sorted(coranks)] for method in (WEIGHTED, "nap")
         )
+        return first, second
 
-    claims = [
-        (
-            "GSV-SVM is competitive with GMM-UBM",
-            f"gsv none − {COMPETITIVE} × gmm",
-            "eval",
-            lambda: (m.tuned("gsv", "none"), COMPETITIVE * m.tuned("gmm", "none")),
-        ),
-        ("NAP beats no compensation", *versus("gsv", "nap", "none")),
-        *(
-            ("Eigenvalue weighting beats equal", *versus(system, weighted, "vcsvm-equal"))
-            for system in ("gsv", "factors")
-        ),
-        *(("Weighted VCSVM is steadier over corank than NAP", *steadiness(system)) for system in ("gsv", "factors")),
-        ("VCSVM beats NAP on GSV", *versus("gsv", weighted, "nap")),
-        ("VCSVM works on factors", *versus("factors", weighted, "none")),
-        (
-            "NAP does harm on factors",
-            f"factors: none − nap, corank {PAPERS_FACTOR_CORANK}",
-            "eval",
-            lambda: (m.tuned("factors", "none"), m.at("factors", Point("nap", PAPERS_FACTOR_CORANK))),
-        ),
-        *(("More enrolment helps", *enrolment(*sizes)) for sizes in ((3, 1), (8, 3))),
-        ("γ alone helps (new)", *versus("gsv", "vcsvm-speaker", "none")),
-        ("γ adds to ξ (new)", *versus("gsv", "vcsvm-combined", weighted)),
-    ]
-    for claim, measure, set_name, compute in claims:
-        try:
-            first, second = compute()
-        except _MissingError:
-            continue
-        yield Verdict(claim, measure, set_name, first[0], second[0], *interval((first - second)[1:]))
+    return sides
+
+
+def _largest_nap(e: Evidence) -> Sides:
+    largest = max(e.grid(e.short, "nap"), key=lambda point: point.corank or 0)
+    return [e.tuned(e.short, "none", "dev")], [e.on_dev(e.short, largest)]
+
+
+def _enrolment(more: int, fewer: int) -> Claim:
+    return Claim(
+        f"{more} enrolment utterances beat {fewer}",
+        "Karam, section 2",
+        f"gsv none, on eval_{more}utt − eval_{fewer}utt",
+        lambda e: ([e.tuned("gsv", "none", f"eval_{more}utt")], [e.tuned("gsv", "none", f"eval_{fewer}utt")]),
+    )
+
+
+_OVER_GRID = f"{WEIGHTED} − {EQUAL}: the mean over every ξ and corank, on dev"
+_OVER_CORANK = f"{WEIGHTED} at its tuned ξ − nap: the range over the coranks, on dev"
+CLAIMS = [
+    Claim(
+        "The supervector SVM is competitive with GMM-UBM",
+        "Campbell, section 7",
+        f"gsv none − {COMPETITIVE} × gmm, on eval; the factor is our reading",
+        lambda e: ([e.tuned("gsv", "none")], [COMPETITIVE * e.tuned("gmm", "none")]),
+    ),
+    Claim("NAP beats no compensation", "Campbell, section 7", "gsv nap − none, on eval", _tuned("gsv", "nap", "none")),
+    Claim("VCSVM beats NAP", "Karam, figure 5b", f"gsv {WEIGHTED} − nap, on eval", _tuned("gsv", WEIGHTED, "nap")),
+    Claim(
+        "Eigenvalue weights beat equal ones over ξ",
+        "Karam, figure 4",
+        f"gsv {_OVER_GRID}",
+        _grids("gsv", WEIGHTED, EQUAL),
+    ),
+    Claim("VCSVM is steadier over corank than NAP", "Karam, section 7", f"gsv {_OVER_CORANK}", _coranks("gsv"), np.ptp),
+    Claim(
+        "VCSVM is steadier over ξ and corank than NAP",
+        "Karam, figure 4",
+        f"gsv {WEIGHTED} − nap: the range over all their points, on dev",
+        _grids("gsv", WEIGHTED, "nap"),
+        np.ptp,
+    ),
+    _enrolment(3, 1),
+    _enrolment(8, 3),
+    Claim(
+        "Short vectors: VCSVM helps", "Karam, figure 5a", f"{WEIGHTED} − none, on eval", _tuned("", WEIGHTED, "none")
+    ),
+    Claim("Short vectors: NAP does harm", "Karam, figure 3", "none − nap at its largest corank, on dev", _largest_nap),
+    Claim(
+        "Short vectors: eigenvalue weights beat equal ones over ξ",
+        "Karam, figure 3",
+        _OVER_GRID,
+        _grids("", WEIGHTED, EQUAL),
+    ),
+    Claim(
+        "Short vectors: VCSVM is steadier over corank than NAP", "Karam, section 7", _OVER_CORANK, _coranks(""), np.ptp
+    ),
+    Claim(
+        "γ alone helps",
+        "Karam, section 3; untested there",
+        "gsv vcsvm-speaker − none, on eval",
+        _tuned("gsv", "vcsvm-speaker", "none"),
+    ),
+    Claim(
+        "γ adds to ξ",
+        "Karam, section 4; untested there",
+        f"gsv vcsvm-combined − {WEIGHTED}, on eval",
+        _tuned("gsv", "vcsvm-combined", WEIGHTED),
+    ),
+]
+
+
+def verdicts(evidence: Evidence) -> Iterator[tuple[Claim, Verdict]]:
+    """For the claims that it can test."""
+    for claim in CLAIMS:
+        with suppress(MissingError):
+            sides = claim.sides(evidence)
+            first, second = (over(claim.statistic, side) for side in sides)
+            level = np.mean([over(np.mean, side).value for side in sides])
+            yield claim, Verdict(first.value, second.value, *(first - second).interval, MARGIN * float(level))

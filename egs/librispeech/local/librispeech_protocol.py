@@ -1,12 +1,13 @@
 """Who is in which set, and which trials there are. README.md in the recipe's folder states the protocol."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import zip_longest
 
 PIECES_PER_CHAPTER = 10
 MODELS_PER_CHAPTER = 2
 ENROLMENT_SIZES = (1, 3, 8)
+FOLDS = 3
 
 Trial = tuple[str, str, bool]
 
@@ -32,6 +33,17 @@ def deal_speakers(chapters: list[Chapter]) -> tuple[list[Chapter], list[Chapter]
     order = sorted({(c.subset, c.sex, int(c.speaker)) for c in chapters})
     dev = {number for _, _, number in order[::2]}
     return [c for c in chapters if int(c.speaker) in dev], [c for c in chapters if int(c.speaker) not in dev]
+
+
+def rotate_speakers(chapters: list[Chapter], fold: int) -> dict[str, list[Chapter]]:
+    """The sets of one fold, from 1. Speakers with several chapters are dealt to parts that take the roles in turn."""
+    counts = Counter(chapter.speaker for chapter in chapters)
+    order = sorted({(c.sex, c.subset, int(c.speaker)) for c in chapters if counts[c.speaker] > 1})
+    roles = {fold - 1: "eval", fold % FOLDS: "dev"}
+    role = {number: roles.get(place % FOLDS, "train") for place, (_, _, number) in enumerate(order)}
+    return {
+        name: [c for c in chapters if role.get(int(c.speaker), "train") == name] for name in ("train", "dev", "eval")
+    }
 
 
 def single_utterance_trials(chapters: list[Chapter]) -> list[Trial]:

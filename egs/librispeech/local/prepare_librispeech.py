@@ -5,9 +5,17 @@ from pathlib import Path
 
 from librispeech_changes import CHANGED  # noqa: F401
 from librispeech_corpus import audio_files, fetch, locate, read_chapters
-from librispeech_protocol import ENROLMENT_SIZES, Chapter, deal_speakers, enrolment_trials, single_utterance_trials
+from librispeech_protocol import (
+    ENROLMENT_SIZES,
+    FOLDS,
+    Chapter,
+    deal_speakers,
+    enrolment_trials,
+    rotate_speakers,
+    single_utterance_trials,
+)
 
-from vcsvm.conf.options import as_text, option
+from vcsvm.conf.options import option, stamped
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_lines, write_text
@@ -24,12 +32,19 @@ class Options:
 
     corpus: Path | None = option(None, "the folder that holds dev-clean and the rest, or its parent; else download")
     condition: str = option("clean", "the channel; telephone is simulated", choices=("clean", "telephone"))
+    fold: int = option(
+        0, f"1 to {FOLDS} rotate all speakers through train, dev and eval; 0 does not", low=0, high=FOLDS, neutral=0
+    )
     train_subsets: tuple[str, ...] = option(("dev-clean", "dev-other", "train-clean-5"), "subsets for train")
     test_subsets: tuple[str, ...] = option(("test-clean", "test-other"), "subsets that are dealt to dev and eval")
     utterance_length: float = option(30.0, "seconds", low=1)
     renderings: int = option(3, "telephone channels for each utterance of train", low=1)
     download_dir: Path | None = option(None, "where downloads go; by default egs/librispeech/download")
     url: str = option("https://www.openslr.org/resources", "OpenSLR, or a mirror of it")
+
+    @property
+    def variant(self) -> str:
+        return f"fold{self.fold}" * bool(self.fold)
 
 
 def _write_enrolment_sets(folder: Path, chapters: list[Chapter]) -> None:
@@ -51,6 +66,8 @@ def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None
 
     sets = {"train": read_chapters(corpus, options.train_subsets, options.utterance_length)}
     sets["dev"], sets["eval"] = deal_speakers(read_chapters(corpus, options.test_subsets, options.utterance_length))
+    if options.fold:
+        sets = rotate_speakers([chapter for chapters in sets.values() for chapter in chapters], options.fold)
     if not all(sets.values()):
         raise UserError(f"{corpus} has too few chapters of {options.utterance_length:g} s; lower --utterance-length")
     telephone, tasks, speakers = options.condition == "telephone", [], {}
@@ -76,7 +93,8 @@ def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None
             write_trials(folder / name / "trials", single_utterance_trials(sets[name]))
     _write_enrolment_sets(folder, sets["eval"])
     channel = "telephone condition: real speech through a simulated channel" if telephone else "clean condition"
-    write_text(folder / DESCRIPTION, f"{CREDIT}, {options.utterance_length:g} s utterances at 8 kHz, {channel}.\n")
+    text = f"{CREDIT}, {options.utterance_length:g} s utterances at 8 kHz, {channel}."
+    write_text(folder / DESCRIPTION, text + f" Fold {options.fold} of {FOLDS}." * bool(options.fold) + "\n")
 
 
 def prepare(target: Target, options: Options) -> None:
@@ -84,7 +102,7 @@ def prepare(target: Target, options: Options) -> None:
     downloads = options.download_dir or target.recipe.folder / "download"
     corpus = locate((options.corpus or fetch(subsets, options.url, downloads)).absolute(), subsets)
     listing = [(path.name, path.stat().st_size) for subset in subsets for path in audio_files(corpus, subset)]
-    settings = as_text(options, "condition", "train_subsets", "test_subsets", "utterance_length", "renderings")
+    settings = stamped(options, "condition", "fold", "train_subsets", "test_subsets", "utterance_length", "renderings")
     with writing_data(target, 1, settings, digest(listing)) as folder:
         if folder:
             _write(target, options, corpus, folder)
