@@ -1,19 +1,22 @@
 """Bodies of evidence: experiments with the same settings on different folds, whose EERs are pooled."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+from itertools import groupby
+from typing import Any
 
 from vcsvm.backend.points import Point
 from vcsvm.comparison.runs import Run
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Features, Map
-from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import Estimate, pooled
 from vcsvm.io.files import digest
 from vcsvm.recipes import root
 from vcsvm.report.results import Key, Results
+from vcsvm.report.tuning import Tuning
 from vcsvm.step import read_settings
 
 
@@ -22,44 +25,55 @@ class MissingError(Exception):
 
 
 @dataclass
+class Fold:
+    experiments: list[Results]  # A measure comes from the first that has what it needs.
+    _eers: dict[tuple[Key, str], Estimate] = field(default_factory=dict)
+
+    def tuning(self, system: str, method: str) -> Tuning:
+        for results in self.experiments:
+            if system in results.tunings and method in results.tunings[system].selected:
+                return results.tunings[system]
+        raise MissingError
+
+    def eer(self, key: Key, set_name: str) -> Estimate:
+        for results, trial_set in ((results, s) for results in self.experiments for s in results.sets):
+            if trial_set.name == set_name and key in results.keys(trial_set) and (key, set_name) not in self._eers:
+                self._eers[key, set_name] = results.bootstrap(trial_set).estimate(results.scores(key, trial_set)[0])
+        if (key, set_name) not in self._eers:
+            raise MissingError
+        return self._eers[key, set_name]
+
+
+@dataclass
 class Evidence:
     name: str
-    folds: list[Results]
-    _eers: dict[tuple[int, Key, str], Estimate] = field(default_factory=dict)
+    folds: list[Fold]
+
+    @property
+    def description(self) -> str:
+        return re.sub(r" Fold \d+ of \d+\.", "", self.folds[0].experiments[0].description)
 
     @property
     def short(self) -> str:
         """The system that has short vectors."""
-        return "vectors" if "vectors" in self.folds[0].tunings else "factors"
+        return "vectors" if "vectors" in self.folds[0].experiments[0].tunings else "factors"
 
-    @property
+    @cached_property
     def speakers(self) -> int:
-        return sum(fold.bootstrap(fold.sets[:2][-1]).speakers for fold in self.folds)
-
-    def _of_fold(self, number: int, key: Key, set_name: str) -> Estimate:
-        fold = self.folds[number]
-        trial_set = next((s for s in fold.sets if s.name == set_name), None)
-        if trial_set is None or key not in fold.keys(trial_set):
-            raise MissingError
-        if (number, key, set_name) not in self._eers:
-            self._eers[number, key, set_name] = fold.bootstrap(trial_set).estimate(fold.scores(key, trial_set)[0])
-        return self._eers[number, key, set_name]
+        return sum(fold.experiments[0].sets[:2][-1].bootstrap(1).speakers for fold in self.folds)
 
     def on_dev(self, system: str, point: Point) -> Estimate:
         """Nothing is chosen here, so dev is as good a test as eval, and it has every point."""
-        return pooled(self._of_fold(n, Key(system, point), "dev") for n in range(len(self.folds)))
+        return pooled(fold.eer(Key(system, point), "dev") for fold in self.folds)
 
-    def tuned(self, system: str, method: str, set_name: str = "eval", **but: int) -> Estimate:
+    def tuned(self, system: str, method: str, set_name: str = "eval", **but: Any) -> Estimate:
         """At the point that each fold's own dev chose, `but` for some of its axes."""
-        self.grid(system, method)
-        points = [fold.tunings[system].selected[method]._replace(**but) for fold in self.folds]  # type: ignore[arg-type]
-        return pooled(self._of_fold(n, Key(system, point), set_name) for n, point in enumerate(points))
+        keys = [Key(system, fold.tuning(system, method).selected[method]._replace(**but)) for fold in self.folds]
+        return pooled(fold.eer(key, set_name) for fold, key in zip(self.folds, keys, strict=True))
 
     def grid(self, system: str, method: str) -> list[Point]:
         """The points from which all folds chose."""
-        if not all(system in fold.tunings and method in fold.tunings[system].selected for fold in self.folds):
-            raise MissingError
-        first, *others = (fold.tunings[system].dev.points for fold in self.folds)
+        first, *others = (fold.tuning(system, method).dev.points for fold in self.folds)
         swept = (point for point, about in first.items() if about["swept"] and point.selectable)
         return [point for point in swept if point.method == method and all(point in own for own in others)]
 
@@ -78,9 +92,10 @@ def _title(run: Run) -> str:
 
 
 def _settings(run: Run) -> str:
-    """A digest of all but the fold, and where the corpus lay."""
-    free = ".fold", ".corpus", ".download-dir", ".url"
-    return digest({s: {k: v for k, v in own.items() if not k.endswith(free)} for s, own in run.settings.items()})
+    """A digest of the data's and the first system's, but for the fold, the sweep and where the corpus lay."""
+    free = re.compile(r"sweep\.|report\.|librispeech\.(fold|corpus|download-dir|url)")
+    kept = [{key: v for key, v in own.items() if not free.match(key)} for own in [*run.settings.values()][:2]]
+    return digest([kept, run.results.options.resamples])
 
 
 def _rank(title: str) -> tuple[int, str]:
@@ -95,16 +110,7 @@ def bodies(runs: Sequence[Run]) -> list[Evidence]:
         groups.setdefault((_title(run), _settings(run) if fold_of(run) else run.name), []).append(run)
     titles, found = Counter(title for title, _ in groups), []
     for (title, _), own in sorted(groups.items(), key=lambda pair: _rank(pair[0][0])):
-        _check_folds(own)
-        name = title if titles[title] == 1 else f"{title} ({Path(own[0].name).name})"
-        found.append(Evidence(name, [run.results for run in sorted(own, key=fold_of)]))
+        own.sort(key=lambda run: (fold_of(run), -len(run.results.keys(run.results.sets[0]))))
+        folds = [Fold([run.results for run in same]) for _, same in groupby(own, fold_of)]
+        found.append(Evidence(title if titles[title] == 1 else f"{title} ({own[0].name})", folds))
     return found
-
-
-def _check_folds(runs: Iterable[Run]) -> None:
-    seen: dict[int, Run] = {}
-    for run in runs:
-        if (other := seen.setdefault(fold_of(run), run)) is not run:
-            raise UserError(f"{other.path} and {run.path} are the same fold with the same settings; leave one out")
-    if len({run.results.options.resamples for run in seen.values()}) > 1:
-        raise UserError(f"{run.path}: the folds differ in --resamples of report.conf; give them the same")

@@ -58,10 +58,7 @@ def overview(all_evidence: list[Evidence], found: Found) -> Iterator[str]:
     yield _table(["claim", *found], rows, len(found) + 1)
     counts = Counter(verdict.word for own in found.values() for verdict in own.values())
     yield f"Of these {counts.total()} verdicts, {counts['undecided']} are undecided.{RULES}"
-    rows = [
-        [e.name, re.sub(r" Fold \d+ of \d+\.", "", e.folds[0].description), str(len(e.folds)), str(e.speakers)]
-        for e in all_evidence
-    ]
+    rows = [[e.name, e.description, str(len(e.folds)), str(e.speakers)] for e in all_evidence]
     yield "The papers' settings are those of `conf/paper`. Points were chosen on each fold's own `dev`.\n"
     yield _table(["column", "data", "folds", "speakers tested"], rows, 2)
 
@@ -71,7 +68,7 @@ def curves(evidence: Evidence, output: Path) -> Iterator[str]:
     system = "gsv" if evidence.short == "factors" else evidence.short
     with suppress(MissingError):
         points = [point for method in ("none", "nap", EQUAL, WEIGHTED) for point in evidence.grid(system, method)]
-        title = f"{evidence.name}: {system}, dev{title_tag(evidence.folds[0].description)}"
+        title = f"{evidence.name}: {system}, dev{title_tag(evidence.description)}"
         if figure := SweepFigures(points, partial(evidence.on_dev, system), {}, title).against_xi():
             name = "results/xi_" + re.sub(r"\W+", "_", evidence.name).strip("_") + ".png"
             save_figure(figure, output / name)

@@ -8,14 +8,19 @@ recipe=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Only what the claims need, on a grid that reaches from nearly no compensation to nearly NAP.
 methods=none,nap,vcsvm-equal,vcsvm-weighted
 sweep=(
-  --systems "gsv,factors,gmm" --set report.fuse= --set report.figures=false --set "sweep.xi=0.1,0.3,1,3,10,22,100,1000"
-  --set "sweep_factors.methods=$methods"
-  --set "sweep_gsv.methods=$methods,vcsvm-speaker,vcsvm-combined:xi=3/22/100/1000:gamma=0.3/1/3"
+  --systems "gsv,factors,gmm" --set sets.eval=eval --set report.fuse= --set report.figures=false
+  --set "sweep.xi=0.3,1,3,10,22,100,1000" --set "sweep_factors.methods=$methods"
+  --set "sweep_gsv.methods=$methods,vcsvm-speaker,vcsvm-combined:corank=64/256:xi=10/100:gamma=0.3/1/3"
 )
+enrolment=(--systems gsv --set sweep_gsv.methods=none --set "sets.eval=eval,eval_1utt,eval_3utt,eval_8utt")
+
 for condition in clean telephone; do
   for fold in 1 2 3; do
-    run=("$recipe/run.sh" --condition "$condition" --fold "$fold" "${sweep[@]}" "$@")
-    "${run[@]}" --exp "$recipe/exp/folds/paper_${condition}_$fold" --conf "$recipe/../../conf/paper"
-    "${run[@]}" --exp "$recipe/exp/folds/ours_${condition}_$fold"
+    for settings in paper ours; do
+      exp=$recipe/exp/folds/${settings}_${condition}_$fold conf=''
+      [[ $settings == ours ]] || conf=$recipe/../../conf/paper
+      "$recipe/run.sh" --exp "$exp" --condition "$condition" --fold "$fold" --conf "$conf" "${sweep[@]}" "$@"
+      "$recipe/run.sh" --exp "${exp}_enrolment" --reuse "$exp" "${enrolment[@]}" "$@"
+    done
   done
 done
