@@ -6,11 +6,8 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
-from vcsvm.data.trial_set import TrialSet
-from vcsvm.errors import run_program
+from vcsvm.errors import UserError, run_program
 from vcsvm.evaluation.bootstrap import interval
-from vcsvm.evaluation.metrics import Roc
-from vcsvm.io.trials import read_scores
 from vcsvm.report.formats import Table, number, with_interval
 from vcsvm.report.results import FUSION, Results
 
@@ -18,28 +15,21 @@ from vcsvm.report.results import FUSION, Results
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exp", type=Path, help="a finished experiment")
-    parser.add_argument("kaldi", type=Path, nargs="+", help="what kaldi_ivector.sh made of its data, in any settings")
-    options = parser.parse_args()
-    results = Results.of_report(options.exp / "report")
-    dev = results.sets[0]
-
-    def eer(path: Path, trial_set: TrialSet) -> float:
-        return Roc.of(read_scores(path, trial_set.trials), trial_set.trials.target).eer()
-
-    chosen = min(
-        (path for folder in options.kaldi for path in folder.glob("scores/dev.*")), key=lambda path: eer(path, dev)
-    )
-    ranked = [row.key for row in sorted(results.best(dev), key=lambda row: row.figures["eer"])]
-    rows = []
-    for key in dict.fromkeys([ranked[0], next(key for key in ranked if key.system != FUSION)]):
-        for trial_set in results.sets[:2]:
-            ours, path = next(row for row in results.on(trial_set) if row.key == key), chosen.with_stem(trial_set.name)
-            theirs, draws = eer(path, trial_set), results.bootstrap(trial_set).eers(read_scores(path, trial_set.trials))
-            ratio = with_interval(ours.figures["eer"] / theirs, *interval(ours.draws / draws))
-            rows.append(
-                [f"{key.system} {ours.label}", trial_set.name, number(ours.figures["eer"]), number(theirs), ratio]
-            )
-    print(f"Kaldi's best on dev: {chosen}")
+    parser.add_argument("kaldi", type=Path, help="what tune_kaldi.py made of its data")
+    options, rows = parser.parse_args(), []
+    ours, kaldi = (Results.of_report(exp / "report") for exp in (options.exp, options.kaldi / "exp"))
+    for key in dict.fromkeys([ours.winners[0], next(key for key in ours.winners if key.system != FUSION)]):
+        for own, other in zip(ours.sets[:2], kaldi.sets, strict=True):
+            if (
+                ours.dirs[next(iter(ours.dirs))][own.name].index["pairs"]
+                != kaldi.dirs["vectors"][other.name].index["pairs"]
+            ):
+                raise UserError(f"the two experiments differ in the trials of {own.name}")
+            eer = next(row.eer for row in ours.on(own) if row.key == key)
+            theirs = ours.bootstrap(own).estimate(kaldi.best(other)[0].scores)
+            ratio = with_interval(eer.value / theirs.value, *interval(eer.draws / theirs.draws))
+            rows.append([f"{key.system} {key.label}", own.name, number(eer.value), number(theirs.value), ratio])
+    print(f"Kaldi's best on dev: {kaldi.winners[0].label}")
     print(Table("", "", "", ["our system", "set", "our EER", "Kaldi's", "ratio"], rows, 2).markdown())
 
 

@@ -36,7 +36,7 @@ class Fold:
         raise MissingError
 
     def eer(self, key: Key, set_name: str) -> Estimate:
-        for results, trial_set in ((results, s) for results in self.experiments for s in results.sets):
+        for results, trial_set in ((own, s) for own in self.experiments for s in own.sets):
             if trial_set.name == set_name and key in results.keys(trial_set) and (key, set_name) not in self._eers:
                 self._eers[key, set_name] = results.bootstrap(trial_set).estimate(results.scores(key, trial_set)[0])
         if (key, set_name) not in self._eers:
