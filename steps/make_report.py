@@ -6,26 +6,45 @@ need only those points. A set is named after its directory. One without labels g
 """
 
 import argparse
-from functools import cached_property
+import json
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import _environment  # noqa: F401
 
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.dirs.scores import ScoreDir, varied_dirs
-from vcsvm.io.files import digest
+from vcsvm.io.files import digest, read_json, write_json
 from vcsvm.io.output import Output
 from vcsvm.io.text import read_lines
+from vcsvm.jobs.tasks import Task
 from vcsvm.step import Step, path
 
-
-def write_report(folder: Path, _: str, out: str, about: dict[str, Any]) -> None:
-    from vcsvm.report.report_dir import write_report_dir
+if TYPE_CHECKING:
     from vcsvm.report.results import Results
 
-    write_report_dir(Results(Path(out), about), folder)
+PICTURES = ".pictures.json"
+
+
+@cache
+def _results(out: str, about: str) -> "Results":
+    from vcsvm.report.results import Results
+
+    return Results(Path(out), json.loads(about))
+
+
+def write_part(folder: Path, _: str, out: str, about: str, earlier: list[Any], plots: str, system: str) -> Any:
+    """The tables, or the `plots` of report/figures.py."""
+    if not plots:
+        from vcsvm.report.report_dir import write_tables
+
+        return write_tables(_results(out, about), folder)
+    from vcsvm.report import figures, page, saving
+
+    known = {values[0]: page.Picture(*values) for values in earlier}
+    return saving.save_plots(getattr(figures, plots)(_results(out, about), system), folder, known, Path(out))
 
 
 class MakeReport(Step):
@@ -58,7 +77,30 @@ class MakeReport(Step):
         return Output(self.out, 4, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
-        self.launcher.run_one("report", write_report, folder, out=self.out, about=self.output.about)
+        swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
+        parts = [(plots, system) for system in swept for plots in ("curve_plots", "map_plots")]
+        parts.insert(1, ("det_plots", ""))  # With two jobs, it goes to the one that has the rows of the tables at hand.
+        parts = [("", ""), *parts * self.get(Report).figures]
+        tasks = [Task(folder, f"{plots}.{system}", {"plots": plots, "system": system}) for plots, system in parts]
+        earlier = read_json(self.out / PICTURES) if (self.out / PICTURES).exists() and not self.arguments.force else []
+        shared = {"out": self.out, "about": json.dumps(self.output.about), "earlier": earlier}
+        content, *drawn = self.launcher.run("report", write_part, tasks, shared)
+        write_json(folder / PICTURES, pictures := [values for part in drawn for values in part])
+        self._write_pages(folder, content, pictures)
+
+    def _write_pages(self, folder: Path, content: dict[str, Any], drawn: list[Any]) -> None:
+        from vcsvm.report.formats import Table
+        from vcsvm.report.page import Page, Picture
+
+        pictures = {values[0]: Picture(*values) for values in sorted(drawn, key=lambda v: not v[0].startswith("det_"))}
+        leading = [pictures.pop(own) for names in content["leading"] for own in [n for n in names if n in pictures][:1]]
+        content |= {
+            "leading": leading,
+            "figures": [*pictures.values()],
+            "tables": [Table(**t) for t in content["tables"]],
+        }
+        page = Page("Speaker verification results", "stage 9 of run.sh", self.output.about["description"], **content)
+        page.write(folder / "RESULTS.md", folder / "report.html")
 
     def run(self) -> None:
         super().run()

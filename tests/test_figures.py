@@ -31,7 +31,7 @@ def test_xi_is_on_a_log_axis_with_zero_and_infinity_apart_and_has_a_band():
     shared = 10 * rng.normal(size=500)
     figure = SweepFigures(
         points, lambda p: Estimate(points[p], points[p] + shared + rng.normal(size=500)), {}, ""
-    ).against_xi()
+    ).against_xi()()
     axes = figure.axes[0]
     assert axes.get_xscale() == "log" and axes.lines[0].get_xydata().tolist() == [[1, 8], [3, 7], [100, 5]]
     ticks = dict(zip((label.get_text() for label in axes.get_xticklabels()), axes.get_xticks(), strict=True))

@@ -173,7 +173,7 @@ def test_the_manuals_new_kernel_and_an_edit_of_it(own, vectors):
     assert len({tuple(scores.values()) for scores in dev.values()}) == 3 and "vcsvm-root" in set(results(exp).method)
     probe = "from vcsvm.report import figures, results; from pathlib import Path; "
     probe += "r = results.Results.of_report(Path('exp/default/report'))"
-    legend = f"{probe}; print([p.figure.legends[0].texts for p in figures.plots(r, '') if p.name == 'xi_vectors'])"
+    legend = f"{probe}; print(next(figures.curve_plots(r, 'vectors')).draw().legends[0].texts)"
     assert "vcsvm-root" in shell(f'. ./path.sh; python -c "{legend}"', own)
 
     shutil.copytree(CHECKOUT / "tests", own / "tests", ignore=shutil.ignore_patterns("test_[!s]*", "conftest.py"))

@@ -18,8 +18,9 @@ from vcsvm.comparison.runs import Run, short_names
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.io.output import Output, read_stamp
 from vcsvm.report.cost_options import add_det_limits, given_det_limits
-from vcsvm.report.figures import title_tag
-from vcsvm.report.page import Page, save_plots, write_tsv
+from vcsvm.report.formats import title_tag
+from vcsvm.report.page import Page, write_tsv
+from vcsvm.report.saving import save_plots
 
 MAKER = "utils/compare_experiments.py"
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from vcsvm.comparison.groups import Comparison, Group, as_number
 from vcsvm.comparison.runs import Method
 from vcsvm.report.det import Curve, det_figure
 from vcsvm.report.formats import MAX_CONDITIONS
-from vcsvm.report.page import Plot
-from vcsvm.report.panels import BANDS, Line, draw_lines, finish, panels
+from vcsvm.report.panels import BANDS, Line, Panel, eer_figure
+from vcsvm.report.saving import Plot
 
 _MAX_METHODS = 5
 
@@ -33,17 +34,16 @@ def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
             continue
         positive = [value for value in values if 0 < value < float("inf")]
         log = values[0] >= 0 and len(positive) > 1 and positive[-1] >= 4 * positive[0]
-        figure, made = panels(len(comparison.main_sets), f"EER against {setting}{tag}", 3.2)
-        for axes, name in zip(made, comparison.main_sets, strict=True):
+        drawn = []
+        for name in comparison.main_sets:
             lines, trials = [], set[int]()
             for style, (label, points) in enumerate(_lines(comparison, setting).items()):
                 eers = {x: eer for x, point in points.items() if (eer := comparison.eer(*point, name))}
                 lines.append(Line(label, style, eers))
                 trials.update(*(comparison.trials(*point, name) for point in points.values()))
-            draw_lines(axes, lines, values, log, paired=len(trials) == 1)
-            axes.set(title=name, xlabel=setting)
-        caption = f"Means over the seeds. {BANDS}"
-        yield Plot("eer_" + re.sub(r"[^\w-]", "_", setting), caption, finish(figure, made))
+            drawn.append(Panel(name, lines, paired=len(trials) == 1))
+        draw = partial(eer_figure, f"EER against {setting}{tag}", setting, values, drawn, log)
+        yield Plot("eer_" + re.sub(r"[^\w-]", "_", setting), f"Means over the seeds. {BANDS}", draw)
 
 
 def dets(comparison: Comparison, tag: str, limits: Sequence[float]) -> Iterator[Plot]:
@@ -54,5 +54,5 @@ def dets(comparison: Comparison, tag: str, limits: Sequence[float]) -> Iterator[
             if (rows := group.rows(method, name))
         ]
         if curves:
-            figure = det_figure(curves, name + tag, comparison.runs[0].results.costs, limits)
-            yield Plot(f"det_{name}", f"DET on {name}, of each setting's first seed.", figure)
+            draw = partial(det_figure, curves, name + tag, comparison.runs[0].results.costs, limits)
+            yield Plot(f"det_{name}", f"DET on {name}, of each setting's first seed.", draw)

@@ -113,12 +113,12 @@ class ScoreDir:
 
     def scores(self, point: Point) -> Array:
         """In the order of the trials."""
-        from vcsvm.io import npy
+        import numpy as np
 
         folder = self.path / point.name
         if point not in self.points or identity(read_stamp(folder)) != self.points[point]["identity"]:
             raise UserError(f"{folder} is out of date: it has not been scored. With run.sh, go back to --stage 8")
-        return npy.load(folder, SCORES).copy()
+        return np.load(folder / f"{SCORES}.npy", allow_pickle=False)
 
 
 def enrolments_differ(dirs: Iterable[ScoreDir]) -> bool:

@@ -7,6 +7,8 @@ trials get the same draws, so their differences and ratios are paired.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +27,23 @@ def linked_speakers(count: int, links: Array) -> Array:
     return connected_components(graph, directed=False)[1]
 
 
+def _eers(counts: Array) -> Array:
+    """From the (bins, 2, draws) weights of targets and non-targets, by bisection."""
+    for before, row in pairwise(counts):  # Several times as fast as cumsum along the first axis.
+        row += before
+    draws = np.arange(counts.shape[2])
+
+    def rates(at: Array) -> tuple[Array, Array]:
+        return counts[at, 0, draws] / counts[-1, 0], 1 - counts[at, 1, draws] / counts[-1, 1]
+
+    low, high = np.zeros(len(draws), np.intp), np.full(len(draws), len(counts) - 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for _ in range(len(counts).bit_length()):
+            is_past = np.greater_equal(*rates(middle := (low + high) // 2))
+            low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
+        return 100 * crossing(*(own.T for own in rates(np.stack([low, high]))))
+
+
 class SpeakerBootstrap:
     def __init__(self, model_speaker: Array, test_speaker: Array, target: Array, draws: int, seed: int = 0) -> None:
         """The first three have one value for each trial."""
@@ -34,6 +53,16 @@ class SpeakerBootstrap:
         self._first, self._second = np.divmod(pairs, len(people))
         picks = seeded("bootstrap", seed).integers(len(people), size=(draws, len(people)))
         self._drawn = np.stack([np.bincount(row, minlength=len(people)) for row in picks], axis=1).astype(np.float32)
+        self._parts = blocks(draws, max(1, (1 << 22) // len(pairs)))
+
+    def _weights(self, part: slice) -> Array:
+        """(pairs of speakers, draws)."""
+        drawn = self._drawn[:, part]
+        return drawn[self._first] * np.where((self._first == self._second)[:, None], 1, drawn[self._second])
+
+    @cached_property
+    def _first_weights(self) -> Array:
+        return self._weights(self._parts[0]).astype(np.float64)
 
     def eers(self, scores: Array) -> Array:
         """The EER in percent of each draw; NaN for one that lacks a class."""
@@ -41,19 +70,11 @@ class SpeakerBootstrap:
         if len(ranked) > _THRESHOLDS:
             ranked = ranked[np.rint(np.linspace(0, 1, _THRESHOLDS) ** 2 * (len(ranked) - 1)).astype(int)]
         edges = np.unique(np.concatenate([ranked, np.nextafter(ranked, np.inf)]))
-        bins = np.searchsorted(edges, scores, side="right")
-        tables = [
-            sparse.csr_array((np.ones(side.sum()), (bins[side], self._pair[side])), (len(edges) + 1, len(self._first)))
-            for side in (self._target, ~self._target)
-        ]
-        eers = []
-        for part in blocks(self._drawn.shape[1], max(1, (1 << 23) // len(self._first))):
-            drawn = self._drawn[:, part]
-            weights = drawn[self._first] * np.where((self._first == self._second)[:, None], 1, drawn[self._second])
-            missed, rejected = (np.pad(np.cumsum(table @ weights, axis=0), ((1, 0), (0, 0))).T for table in tables)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                eers.append(100 * crossing(missed / missed[:, -1:], 1 - rejected / rejected[:, -1:]))
-        return np.concatenate(eers)
+        # Each bin has a row for targets and one for non-targets. The first bin stays empty.
+        rows = 2 * (1 + np.searchsorted(edges, scores, side="right")) + ~self._target
+        table = sparse.csr_array((np.ones(len(rows)), (rows, self._pair)), (2 * (len(edges) + 2), len(self._first)))
+        weights = (self._weights(part) if part.start else self._first_weights for part in self._parts)
+        return np.concatenate([_eers((table @ own).reshape(len(edges) + 2, 2, -1)) for own in weights])
 
     def estimate(self, scores: Array) -> "Estimate":
         return Estimate(Roc.of(scores, self._target).eer(), self.eers(scores))

@@ -1,9 +1,10 @@
 """Which figures a report has."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import count
+
+import numpy as np
 
 from vcsvm.backend.methods import METHODS
 from vcsvm.data.trial_set import TrialSet
@@ -11,17 +12,15 @@ from vcsvm.evaluation.metrics import Roc
 from vcsvm.io import npy
 from vcsvm.report import sweeps
 from vcsvm.report.det import Curve, det_figure
-from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS
-from vcsvm.report.page import Plot
+from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS, PLOTTED_AXES, title_tag
 from vcsvm.report.panels import BANDS
 from vcsvm.report.results import Results
-
-_AXES = "xi", "corank", "gamma", "c", "impostor_c"
+from vcsvm.report.saving import Plot
 
 
 def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -> Iterator[Plot]:
     name, best = trial_set.name, results.best(trial_set)
-    det = partial(det_figure, costs=results.costs, limits=results.options.det_limits)
+    det = partial(partial, det_figure, costs=results.costs, limits=results.options.det_limits)
     if len(best) > 1:
         curves = [Curve(f"{row.key.system} {row.label}", row.roc) for row in best]
         yield Plot(f"det_{name}", f"DET on {name}: each system's best method on dev.", det(curves, name + tag))
@@ -43,39 +42,30 @@ def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -
         yield Plot(f"det_{name}_conditions", f"DET on {name} by condition, for the best system on dev.", figure)
 
 
-def _sweep_plots(results: Results, system: str, tag: str) -> Iterator[Plot]:
-    tuning = results.tunings[system]
-    eers, selected = {point: roc.eer() for point, roc in tuning.rocs.items()}, tuning.selected
-    title = f"{system}, {tuning.dev.name}, {tuning.sweep.select_condition} trials{tag}"
-    figures = sweeps.SweepFigures(eers, tuning.eer, selected, title)
-    for axis in _AXES:
-        figure = figures.against_xi() if axis == "xi" else figures.against(axis)
-        yield Plot(f"{axis}_{system}", f"{system}: EER against {AXIS_NAMES.get(axis, axis)}. {BANDS}", figure)
-    for number, method in enumerate(name for name in selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
-        name = f"xi_gamma_{system}" + f"_{method}" * bool(number)
-        yield Plot(name, f"{system}: {method} over ξ and γ.", sweeps.heat_map_figure(eers, selected[method], title))
-    figure = sweeps.spectrum_figure(npy.load(tuning.dev.arguments["backend"], "eigenvalues"), system + tag)
-    yield Plot(f"spectrum_{system}", f"{system}: eigenvalues of the nuisance scatter.", figure)
-
-
-def title_tag(description: str) -> str:
-    """A figure travels without its report, so its title says what the `description` calls simulated."""
-    simulated = re.search(r"simulated \w+", description.lower())
-    return f" ({simulated[0]})" if simulated else ""
-
-
-def leading(results: Results, names: Collection[str]) -> list[str]:
-    """Of these figures, those that open the report: the best system's DET curve, and its sweep."""
-    systems, shown = [key.system for key in results.winners] or list(results.tunings), results.sets[:2][-1:]
-    dets = [f"det_{prefix}{s.name}" for s in shown for prefix in ("", *(f"{system}_" for system in systems))]
-    curves = [f"{axis}_{system}" for system in systems for axis in _AXES]
-    return [name for wanted in (dets, curves) for name in [own for own in wanted if own in names][:1]]
-
-
-def plots(results: Results, description: str) -> Iterator[Plot]:
-    tag = title_tag(description)
+def det_plots(results: Results, _: str) -> Iterator[Plot]:
     for number, trial_set in enumerate(results.sets):
-        yield from _det_plots(results, trial_set, tag, in_full=number < 2)
-    for system, tuning in results.tunings.items():
-        if results.dev and "backend" in tuning.dev.arguments:
-            yield from _sweep_plots(results, system, tag)
+        yield from _det_plots(results, trial_set, title_tag(results.description), in_full=number < 2)
+
+
+def _title(results: Results, system: str) -> str:
+    tuning = results.tunings[system]
+    return f"{system}, {tuning.dev.name}, {tuning.sweep.select_condition} trials{title_tag(results.description)}"
+
+
+def curve_plots(results: Results, system: str) -> Iterator[Plot]:
+    tuning = results.tunings[system]
+    figures = sweeps.SweepFigures(tuning.dev.points, tuning.eer, tuning.selected, _title(results, system))
+    for axis in PLOTTED_AXES:
+        draw = figures.against_xi() if axis == "xi" else figures.against(axis)
+        yield Plot(f"{axis}_{system}", f"{system}: EER against {AXIS_NAMES.get(axis, axis)}. {BANDS}", draw)
+
+
+def map_plots(results: Results, system: str) -> Iterator[Plot]:
+    tuning = results.tunings[system]
+    for number, method in enumerate(name for name in tuning.selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
+        eers = {point: roc.eer() for point, roc in tuning.rocs.items() if point.method == method}
+        draw = partial(sweeps.heat_map_figure, eers, tuning.selected[method], _title(results, system))
+        yield Plot(f"xi_gamma_{system}" + f"_{method}" * bool(number), f"{system}: {method} over ξ and γ.", draw)
+    if len(eigenvalues := np.array(npy.load(tuning.dev.arguments["backend"], "eigenvalues"))) > 1:
+        draw = partial(sweeps.spectrum_figure, eigenvalues, system + title_tag(results.description))
+        yield Plot(f"spectrum_{system}", f"{system}: eigenvalues of the nuisance scatter.", draw)

@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tabulate import tabulate
-
 MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
 AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA", "c": "C", "impostor_c": "impostor C"}
+PLOTTED_AXES = "xi", "corank", "gamma", "c", "impostor_c"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,6 +29,12 @@ def axis_value(axis: str, value: str) -> str:
     if axis == "score_norm":
         return "no norm" if value == "none" else f"{value.upper()}-norm"
     return f"{AXIS_NAMES.get(axis, axis)} {value.replace('inf', '∞')}"
+
+
+def title_tag(description: str) -> str:
+    """A figure travels without its report, so its title says what the `description` calls simulated."""
+    simulated = re.search(r"simulated \w+", description.lower())
+    return f" ({simulated[0]})" if simulated else ""
 
 
 def markdown_text(text: str) -> str:
@@ -60,6 +65,8 @@ class Table:
     text_columns: int = 3  # These come first and are aligned left; the rest are numbers.
 
     def _laid_out(self, form: str, cell: Callable[[str], str]) -> str:
+        from tabulate import tabulate  # Slow to load, and most users of this module lay out no table.
+
         header, *rows = ([cell(text) for text in row] for row in (self.header, *self.rows))
         sides = ["left" if n < self.text_columns else "right" for n in range(len(header))] if rows else None
         return tabulate(rows, header, form, disable_numparse=True, colalign=sides) + "\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,13 +15,6 @@ from vcsvm.report.formats import Table, markdown_text
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
-
-
-class Plot(NamedTuple):
-    name: str
-    caption: str
-    figure: Figure | None
 
 
 class Picture(NamedTuple):
@@ -29,21 +22,8 @@ class Picture(NamedTuple):
 
     name: str
     caption: str
-    png: str  # In base 64.
     width: int
-
-
-def save_plots(plots: Iterable[Plot], folder: Path) -> list[Picture]:
-    from vcsvm.report import fonts, style  # They load matplotlib.
-
-    pictures = []
-    for name, caption, figure in plots:
-        if figure is not None:
-            caption += f" {fonts.CURE}" * fonts.lacks_letters(figure)
-            style.save_figure(figure, folder / f"{name}.png", folder / f"{name}.pdf")
-            png = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
-            pictures.append(Picture(name, caption, png, round(110 * figure.get_figwidth())))
-    return pictures
+    source: str  # A digest of all that it was drawn from, and of those files.
 
 
 def write_tsv(path: Path, table: pd.DataFrame, missing: str = "") -> None:
@@ -69,6 +49,7 @@ class Page:
         loader = jinja2.PackageLoader("vcsvm.report")
         templates = jinja2.Environment(loader=loader, autoescape=jinja2.select_autoescape(), trim_blocks=True)
         templates.filters["text"] = markdown_text
+        templates.filters["png"] = lambda name: base64.b64encode(html.with_name(f"{name}.png").read_bytes()).decode()
         for path in (markdown, html):
             write_text(path, templates.get_template(f"page{path.suffix}").render(vars(self)))
         for table in self.tables:

@@ -25,6 +25,13 @@ class Line(NamedTuple):
     eers: Mapping[float, Estimate]  # By the setting's value.
 
 
+class Panel(NamedTuple):
+    title: str
+    lines: Sequence[Line]
+    levels: Sequence[tuple[str, int, float]] = ()  # A label, a style and an EER.
+    paired: bool = True  # Lines on different trials get no bands.
+
+
 def tick_label(value: float) -> str:
     return spelt(value).replace("inf", "∞")
 
@@ -56,11 +63,7 @@ def _lay_out(axes: Axes, values: Sequence[float], log: bool) -> dict[float, floa
     return places
 
 
-def draw_lines(
-    axes: Axes, lines: Sequence[Line], values: Sequence[float], log: bool = True, paired: bool = True
-) -> None:
-    """Lines that are not `paired`, as they are on different trials, get no bands."""
-    places = _lay_out(axes, values, log)
+def _draw_lines(axes: Axes, lines: Sequence[Line], places: Mapping[float, float], paired: bool) -> None:
     if not (drawn := [eer for line in lines for eer in line.eers.values()]):
         return
     level = over(np.mean, drawn) if paired and len(drawn) > 1 else None
@@ -82,7 +85,13 @@ def draw_lines(
                 axes.vlines(places[value], *bands[value], color=style["color"], alpha=0.2, linewidth=6)
 
 
-def finish(figure: Figure, made: Sequence[Axes]) -> Figure:
+def eer_figure(title: str, setting: str, values: Sequence[float], drawn: Sequence[Panel], log: bool = True) -> Figure:
+    figure, made = panels(len(drawn), title, 3.4 if len(drawn) < 3 else 2.7)
+    for axes, panel in zip(made, drawn, strict=True):
+        for label, style, eer in panel.levels:
+            axes.axhline(eer, label=label, **line_style(style, marked=False))
+        _draw_lines(axes, panel.lines, _lay_out(axes, values, log), panel.paired)
+        axes.set(title=panel.title, xlabel=setting)
     entries = {label: handle for axes in made for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     entries |= {"95% interval, paired": Patch(color="0.85")} if any(axes.collections for axes in made) else {}
     room = int(figure.get_figwidth() / (0.75 + 0.062 * max(map(len, entries), default=0)))

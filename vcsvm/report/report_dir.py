@@ -1,13 +1,14 @@
-"""The files of a report: tables, calibrated scores, figures and pages."""
+"""The files of a report but for its figures and pages: tables, and calibrated scores."""
 
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from vcsvm.io.files import write_text
 from vcsvm.io.trials import write_scores
 from vcsvm.report import tables
-from vcsvm.report.formats import spreadsheet_text
-from vcsvm.report.page import Page, Picture, save_plots, write_tsv
+from vcsvm.report.formats import PLOTTED_AXES, spreadsheet_text
+from vcsvm.report.page import write_tsv
 from vcsvm.report.results import FUSION, Results
 
 
@@ -29,20 +30,18 @@ def _write_data(results: Results, folder: Path) -> None:
             write_scores(folder / "fusion" / trial_set.name, trial_set.trials, scores)
 
 
-def _write_figures(results: Results, folder: Path) -> tuple[list[Picture], list[Picture]]:
-    """Returns those that open the page, and the others."""
-    from vcsvm.report.figures import leading, plots  # Loads matplotlib.
+def _leading(results: Results) -> list[list[str]]:
+    """For the best system's DET curve, and for its sweep, the names of figures that would do, the best first."""
+    systems, shown = [key.system for key in results.winners] or list(results.tunings), results.sets[:2][-1:]
+    dets = [f"det_{prefix}{s.name}" for s in shown for prefix in ("", *(f"{system}_" for system in systems))]
+    return [dets, [f"{axis}_{system}" for system in systems for axis in PLOTTED_AXES]]
 
-    pictures = {picture.name: picture for picture in save_plots(plots(results, results.description), folder)}
-    return [pictures.pop(name) for name in leading(results, pictures)], list(pictures.values())
 
-
-def write_report_dir(results: Results, folder: Path) -> None:
+def write_tables(results: Results, folder: Path) -> dict[str, Any]:
+    """Returns what the pages need."""
     _write_data(results, folder)
-    first, others = _write_figures(results, folder) if results.options.figures else ([], [])
     all_tables, notes, answer = list(tables.tables(results)), list(tables.notes(results)), tables.answer(results)
-    head = "Speaker verification results", "stage 9 of run.sh", results.description, answer
-    page = Page(*head, first, notes, all_tables, others, tables.settings(results))
-    page.write(folder / "RESULTS.md", folder / "report.html")
     lines = [all_tables[0].caption, "", all_tables[0].text(), *filter(None, [answer, results.description, *notes])]
     write_text(folder / "summary.txt", "\n".join(lines) + "\n")
+    found = {"answer": answer, "notes": notes, "settings": tables.settings(results)}
+    return found | {"tables": [*map(vars, all_tables)], "leading": _leading(results)}

@@ -1,15 +1,16 @@
 """Gather an experiment's scores into rows of figures."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from vcsvm.arrays import Array
 from vcsvm.backend.methods import AXES, SCORING_AXES
@@ -27,9 +28,14 @@ from vcsvm.io.files import digest
 from vcsvm.report.calibrator import FUSED, FUSION, Calibrator, Key
 from vcsvm.report.tuning import Tuning, costs_of
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """People cut these tables by column number, so the columns that are rarely swept come last."""
+    import pandas as pd  # Slow to load, and figures do without.
+
     frame = pd.DataFrame(rows)
     return frame[sorted(frame.columns, key=("c", "impostor_c", "n_constant").__contains__)]
 
@@ -100,7 +106,7 @@ class Results:
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
 
     @classmethod
-    def of_report(cls, report_dir: Path) -> "Results":
+    def of_report(cls, report_dir: Path) -> Results:
         """Those behind a finished report."""
         if not (stamp := stamp_of(report_dir)):
             raise UserError(f"{report_dir} is no finished report; run the experiment to its end")

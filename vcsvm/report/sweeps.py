@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
@@ -15,8 +15,7 @@ from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point, spelt
 from vcsvm.evaluation.bootstrap import Estimate
 from vcsvm.report.formats import AXIS_NAMES, axis_value
-from vcsvm.report.panels import IN_A_ROW, Line, draw_lines, finish, panels, tick_label
-from vcsvm.report.style import line_style
+from vcsvm.report.panels import IN_A_ROW, Line, Panel, eer_figure, panels, tick_label
 
 _MAX_TICKS = 8
 
@@ -37,9 +36,9 @@ class SweepFigures:
         """At its tuned point, or at any if it has none."""
         return [*({point.method: point for point in self.points} | dict(self.selected)).values()]
 
-    def _draw(self, axes: Axes, axis: str, through: Sequence[Point], unnamed: Sequence[str]) -> None:
+    def _panel(self, title: str, axis: str, through: Sequence[Point], unnamed: Sequence[str]) -> Panel:
         """Each method along an axis, or its level if it is a baseline without that. Labels give its other axes."""
-        values, lines = _values(self.points, axis), []
+        values, lines, levels = _values(self.points, axis), [], []
         for point in through:
             method = METHODS[point.method]
             found = {v: self.eer(p) for v in values if (p := point._replace(**{axis: v})) in self.points}
@@ -47,30 +46,25 @@ class SweepFigures:
                 setting = ", ".join(axis_value(*pair) for pair in point.values.items() if pair[0] not in unnamed)
                 lines.append(Line(method.name + f" ({setting})" * bool(setting), method.style, found))
             elif method.baseline and point in self.points:
-                axes.axhline(self.eer(point).value, label=method.baseline, **line_style(method.style, marked=False))
-        draw_lines(axes, lines, values)
-        axes.set_xlabel(AXIS_NAMES.get(axis, axis))
+                levels.append((method.baseline, method.style, self.eer(point).value))
+        return Panel(title, lines, levels)
 
-    def against_xi(self) -> Figure | None:
+    def against_xi(self) -> partial[Figure] | None:
         """Karam's figures 3 and 4: a panel for each corank, and a curve for each method that has ξ."""
         if not (with_xi := [point for point in self.points if point.xi is not None]):
             return None
-        coranks = _values(with_xi, "corank") or [None]
-        figure, made = panels(len(coranks), self.title)
-        for axes, corank in zip(made, coranks, strict=True):
-            self._draw(
-                axes, "xi", [p._replace(corank=p.corank and corank) for p in self._each_method], ("xi", "corank")
-            )
-            axes.set_title(f"corank {spelt(corank)}" if corank else "")
-        return finish(figure, made)
+        drawn = []
+        for corank in _values(with_xi, "corank") or [None]:
+            through = [point._replace(corank=point.corank and corank) for point in self._each_method]
+            drawn.append(self._panel(f"corank {spelt(corank)}" if corank else "", "xi", through, ("xi", "corank")))
+        return partial(eer_figure, self.title, "ξ", _values(with_xi, "xi"), drawn)
 
-    def against(self, axis: str) -> Figure | None:
+    def against(self, axis: str) -> partial[Figure] | None:
         """Each method that has the axis, with its other axes at their tuned values."""
-        if len(_values(self.points, axis)) < 1 + (axis != "gamma"):
+        if len(values := _values(self.points, axis)) < 1 + (axis != "gamma"):
             return None
-        figure, made = panels(1, self.title, 3.4)
-        self._draw(made[0], axis, self._each_method, (axis,))
-        return finish(figure, made)
+        panel = self._panel("", axis, self._each_method, (axis,))
+        return partial(eer_figure, self.title, AXIS_NAMES.get(axis, axis), values, [panel])
 
 
 def _ticks(axis: Any, values: Sequence[float]) -> None:
@@ -80,7 +74,6 @@ def _ticks(axis: Any, values: Sequence[float]) -> None:
 
 def heat_map_figure(eers: Mapping[Point, float], tuned: Point, title: str) -> Figure:
     """One method over ξ and γ, with a panel for each corank."""
-    eers = {point: eer for point, eer in eers.items() if point.method == tuned.method}
     coranks, xis, gammas = _values(eers, "corank") or [None], _values(eers, "xi"), _values(eers, "gamma")
     points = [[[tuned._replace(corank=c, xi=xi, gamma=g) for xi in xis] for g in gammas] for c in coranks]
     grids = np.array([[[eers.get(point, np.nan) for point in row] for row in panel] for panel in points])
@@ -104,9 +97,7 @@ def heat_map_figure(eers: Mapping[Point, float], tuned: Point, title: str) -> Fi
     return figure
 
 
-def spectrum_figure(eigenvalues: Array, title: str) -> Figure | None:
-    if len(eigenvalues) < 2:
-        return None
+def spectrum_figure(eigenvalues: Array, title: str) -> Figure:
     figure, (axes,) = panels(1, title, 2.4)
     axes.loglog(np.arange(1, len(eigenvalues) + 1), 100 * eigenvalues / eigenvalues.sum(), color="black")
     for axis, subs in ((axes.xaxis, (1.0,)), (axes.yaxis, (1.0, 3.0))):

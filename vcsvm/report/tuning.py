@@ -17,6 +17,8 @@ from vcsvm.evaluation.metrics import Costs, Roc
 if TYPE_CHECKING:
     from vcsvm.evaluation.bootstrap import Estimate
 
+_BAND_DRAWS = 200  # A sweep has hundreds of points, and a shaded band needs no more.
+
 
 def costs_of(options: Report) -> Costs:
     return Costs(options.p_target, options.c_miss, options.c_fa)
@@ -43,8 +45,8 @@ class Tuning:
 
     @cached_property
     def eer(self) -> Callable[[Point], "Estimate"]:
-        """A point's EER on those trials, with its draws."""
-        bootstrap = self.dev.trial_set.bootstrap(self.report.resamples, self._mask)
+        """A point's EER on those trials, with the draws for its band in a figure."""
+        bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAND_DRAWS), self._mask)
         return cache(lambda point: bootstrap.estimate(self.dev.scores(point)[self._mask]))
 
     @cached_property

@@ -21,8 +21,7 @@ from librispeech_evidence import Evidence, MissingError, bodies, fold_of
 from vcsvm.comparison.runs import Run
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import write_text
-from vcsvm.report.figures import title_tag
-from vcsvm.report.formats import Table, markdown_text, number, with_interval
+from vcsvm.report.formats import Table, markdown_text, number, title_tag, with_interval
 from vcsvm.report.panels import BANDS
 from vcsvm.report.style import save_figure
 from vcsvm.report.sweeps import SweepFigures
@@ -69,9 +68,9 @@ def curves(evidence: Evidence, output: Path) -> Iterator[str]:
     with suppress(MissingError):
         points = [point for method in ("none", "nap", EQUAL, WEIGHTED) for point in evidence.grid(system, method)]
         title = f"{evidence.name}: {system}, dev{title_tag(evidence.description)}"
-        if figure := SweepFigures(points, partial(evidence.on_dev, system), {}, title).against_xi():
+        if draw := SweepFigures(points, partial(evidence.on_dev, system), {}, title).against_xi():
             name = "results/xi_" + re.sub(r"\W+", "_", evidence.name).strip("_") + ".png"
-            save_figure(figure, output / name)
+            save_figure(draw(), output / name)
             yield f"![EER against ξ]({name})\n"
 
 
