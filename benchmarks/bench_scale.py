@@ -8,6 +8,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 import numpy as np
+import soundfile
 from generated_data import nist_size, voxceleb_size
 from measuring import LIKE_KALDI, conf_folder, recipe, watch
 
@@ -43,6 +44,21 @@ def audio(folder: Path, data: Path, count: int) -> None:
         report(f"stage {stage}, {count} utterances", recipe(*options, "--stage", stage, "--stop-stage", stage))
 
 
+def long_recording(folder: Path, data: Path, hours: float) -> None:
+    """Stages 2-4 on one recording, joined from the data's train: whole, and as segments of 10 s."""
+    files = itertools.cycle(read_table(data / "train/wav.scp").values())
+    with soundfile.SoundFile(folder / "long.wav", "w", 8000, 1) as sound:
+        while sound.frames < 8000 * 3600 * hours:
+            sound.write(soundfile.read(next(files), dtype="int16")[0])
+    segments = {f"u{n:05d}": f"long {10 * n} {10 * n + 10}" for n in range(int(360 * hours))}
+    for name, tables in {"whole": {}, "segments": {"segments": segments}}.items():
+        write_data_dir(own := folder / name, {"wav.scp": {"long": str(folder / "long.wav")}, **tables})
+        calls = {"make_mfcc": (own, own / "mfcc"), "compute_vad": (own / "mfcc", own / "vad")}
+        calls |= {"train_ubm": (own / "vad", own / "ubm")}
+        for step, places in (*calls.items(), ("extract_vectors", (own / "ubm", own / "vad", own / "vectors"))):
+            report(f"{hours:g} h, {name}: {step}", watch(root() / f"steps/{step}.py", *places))
+
+
 def metrics(folder: Path, count: int) -> None:
     rng = np.random.default_rng(0)
     target = (rng.random(count) < 0.05).tolist()
@@ -58,13 +74,13 @@ def metrics(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("nist", "voxceleb", "million", "audio", "metrics"))
+    parser.add_argument("work", choices=("nist", "voxceleb", "million", "audio", "long", "cohort", "metrics"))
     parser.add_argument("--share", type=float, default=1.0, help="of the full size")
     parser.add_argument(
-        "--input", type=Path, help="nist: sre06_key.tsv.gz of davidavdav/ROC; audio: LibriSpeech's data"
+        "--input", type=Path, help="nist: sre06_key.tsv.gz of davidavdav/ROC; audio, long: LibriSpeech's data"
     )
     options = parser.parse_args()
-    if options.work in ("nist", "audio") and not options.input:
+    if options.work in ("nist", "audio", "long") and not options.input:
         parser.error(f"{options.work} needs --input")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -73,6 +89,12 @@ def main() -> None:
             back_end(folder, NIST_SWEEP)
         elif options.work == "audio":
             audio(folder, options.input, round(6000 * options.share))
+        elif options.work == "long":
+            long_recording(folder, options.input, 10 * options.share)
+        elif options.work == "cohort":
+            voxceleb_size(folder / "data", round(50_000 * options.share), options.share / 10)
+            conf_folder(folder / "conf", svm="--score-norm=zt --cohort-size=0")
+            back_end(folder, "--methods=cosine")
         elif options.work == "metrics":
             metrics(folder, round(5_000_000 * options.share))
         else:

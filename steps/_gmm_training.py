@@ -17,6 +17,7 @@ from vcsvm.arrays import Array, seeded
 from vcsvm.conf.schema import Ubm
 from vcsvm.dirs.frames import Frames, read_frames
 from vcsvm.errors import UserError
+from vcsvm.features.transforms import every
 from vcsvm.gmm import em
 from vcsvm.gmm.model import DiagGmm, Statistics
 from vcsvm.io.ark import read_all, writing_ark
@@ -40,8 +41,9 @@ def check_enough_frames(frames: int, gaussians: int) -> None:
 
 def subsample(folder: Path, name: str, step: int, seed: int, frames: dict[str, Any]) -> dict[str, str]:
     with writing_ark(scratch(folder) / f"{name}.ark") as ark:
-        for utterance, speech in read_frames(**frames):
-            ark.write(utterance, speech[seeded("subsample", seed, utterance).integers(min(step, len(speech))) :: step])
+        for utterance, count, speech in read_frames(**frames):
+            first = int(seeded("subsample", seed, utterance).integers(min(step, count)))
+            ark.write(utterance, np.concatenate([piece.copy() for piece in every(speech, step, first)]))
     return ark.entries
 
 

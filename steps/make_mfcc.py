@@ -10,7 +10,7 @@ from _importing import ImportingStep
 
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Mfcc
-from vcsvm.data.datadir import Cut, Input
+from vcsvm.data.datadir import Cut, Input, by_recording
 from vcsvm.dirs.data import write_scp
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output
@@ -25,8 +25,8 @@ def compute_mfcc(folder: Path, name: str, root: str, options: dict[str, Any], cu
     mfcc = Mfcc(**options)
     extractor = mfcc_extractor(mfcc)
     with writing_ark(folder / f"feats.{name}.ark") as ark:
-        for utterance, samples in utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc):
-            ark.write(utterance, extractor(samples, seeded("dither", utterance)))
+        for utterance, pieces in utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc):
+            ark.write(utterance, extractor.of_pieces(pieces, seeded("dither", utterance)))
     return ark.entries
 
 
@@ -45,8 +45,11 @@ class MakeMfcc(ImportingStep):
 
     def make(self, folder: Path) -> None:
         cuts = self.audio.entries
-        parts = shards(sorted(cuts, key=lambda u: (cuts[u].audio, cuts[u].side or 0)), 32)
-        tasks = [Task(folder, str(n), {"cuts": {u: cuts[u] for u in part}}) for n, part in enumerate(parts, 1)]
+        # All segments of a recording go to the task of its first, so that it is decoded once.
+        recordings, parts = {own[0]: own for own in by_recording(cuts)}, []
+        for share in shards([utterance for own in recordings.values() for utterance in own], 32):
+            parts.append({utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())})
+        tasks = [Task(folder, f"{n}.{len(part)}", {"cuts": part}) for n, part in enumerate(parts, 1) if part]
         shared = {"root": self.data.root, "options": dataclasses.asdict(self.get(Mfcc))}
         write_scp(
             folder / "feats.scp", self.out, self.launcher.run(f"MFCC {self.out.name}", compute_mfcc, tasks, shared)

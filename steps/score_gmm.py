@@ -57,7 +57,10 @@ def score_tests(folder: Path, name: str, ubm: str, top: int, frames: Any, cohort
 
     needed = np.unique(np.concatenate([np.arange(cohort), *models]).astype(np.intp))
     adapted = AdaptedModels(read_dubm(Path(ubm)), npy.load(scratch(folder), "offsets").take(needed, axis=2))
-    ratios = [adapted.score(speech, top) for _, speech in read_frames(**frames)]
+    ratios: list[Any] = [
+        sum(adapted.score(piece, top) * (len(piece) / count) for piece in speech)
+        for _, count, speech in read_frames(**frames)
+    ]
     own = np.concatenate([row[np.searchsorted(needed, wanted)] for row, wanted in zip(ratios, models, strict=True)])
     npy.save_bundle(scratch(folder) / f"{name}.npz", own=own, cohort=np.stack([row[:cohort] for row in ratios], axis=1))
 

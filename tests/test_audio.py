@@ -48,7 +48,8 @@ def utterances(folder, options=None, **tables):
     data, problems = DataDir(folder, str(folder)), Problems()
     scan(data, data.speech, options or Mfcc(), problems)
     problems.stop_if_any()
-    return dict(utterance_samples(data.speech.entries, data.root, options or Mfcc()))
+    found = utterance_samples(data.speech.entries, data.root, options or Mfcc())
+    return {utterance: np.concatenate([*pieces]) for utterance, pieces in found}
 
 
 @pytest.mark.parametrize(

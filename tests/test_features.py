@@ -89,7 +89,7 @@ def test_sliding_normalisation(window):
         near = FEATURES[start : start + window]
         assert found[t] == pytest.approx((FEATURES[t] - near.mean(axis=0)) / near.std(axis=0), abs=1e-4)
     if window > 50:
-        assert found == pytest.approx(normalise(FEATURES, True), abs=1e-5)
+        assert found == pytest.approx(next(normalise(lambda: [FEATURES], len(FEATURES), True)), abs=1e-5)
 
 
 def test_rasta_removes_an_offset_and_passes_syllable_rates():

@@ -87,8 +87,8 @@ def test_feature_mapping_detects_and_undoes_a_channel():
     channels = [em.adapt(root, root.statistics(x, second_order=True), 16, np.zeros(3)) for x in heard]
     mapping = FeatureMapping(root, channels)
     for number, x in enumerate(heard):
-        assert mapping.detect(x) == number
-        assert np.abs(mapping(x, np.ones(len(x), bool)) - frames).mean() < 0.1 * np.abs(x - frames).mean()
+        assert mapping.detect([x], len(x)) == number
+        assert np.abs(mapping(x, number) - frames).mean() < 0.1 * np.abs(x - frames).mean()
 
 
 def jfa_statistics(loadings, speaker_rank, speakers, sessions, rng):

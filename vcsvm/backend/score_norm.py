@@ -64,9 +64,9 @@ class Norm(NamedTuple):
         """From (models, cohort) scores."""
         return moments(on_cohort, self.top * (self.name == "as"), self.floor)
 
-    def of_cohort(self, among: Array, speakers: Array) -> Array:
-        """For ZT-norm, from the (cohort, cohort) scores of the cohort's models."""
-        return self.of_models(np.where(speakers[:, None] == speakers, np.nan, among))
+    def of_cohort(self, among: Array, speakers: Array, models: slice = slice(None)) -> Array:
+        """For ZT-norm, from the scores of some of the cohort's `models` on the whole cohort."""
+        return self.of_models(np.where(speakers[models, None] == speakers, np.nan, among))
 
     def of_tests(self, of_cohort: Array, own: Array) -> Array:
         """From the (cohort, tests) scores of the cohort's models, with their `own` moments."""
@@ -93,25 +93,37 @@ def _on_cohort(scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], mode
     folds = encode(cohort.speakers.tolist()) % cohort.folds
     for fold in np.unique(folds):
         held_out = np.flatnonzero(np.isin(cohort.impostor_speakers, cohort.speakers[folds == fold]))
-        retrained = scorer.enrol(enrolments, [np.union1d(held_out, rows) for rows in own], models)
+        excluded = [np.union1d(held_out, rows) if len(rows) else held_out for rows in own]
+        retrained = scorer.enrol(enrolments, excluded, models)
         scores[:, folds == fold] = scorer.score(retrained, cohort.rows[folds == fold])
     return scores
+
+
+def _shares(count: int, cohort: Cohort) -> list[slice]:
+    """Of models, so that their scores on the cohort, and the impostors left out, take a bounded memory."""
+    return blocks(
+        count, max(1, _SCORES_AT_ONCE // max(len(cohort.rows), len(cohort.impostor_speakers) // cohort.folds))
+    )
 
 
 def model_moments(scorer: Scorer, cohort: Cohort | None, enrolments: Sequence[Array], models: Any, norm: Norm) -> Array:
     if not (cohort and norm.by_model):
         return neutral(len(enrolments))
-    return norm.of_models(_on_cohort(scorer, cohort, enrolments, models, [np.zeros(0, np.intp)] * len(enrolments)))
+    own = [np.zeros(0, np.intp)] * len(enrolments)
+    scores = (_on_cohort(scorer, cohort, enrolments[p], models[p], own[p]) for p in _shares(len(own), cohort))
+    return np.hstack([*map(norm.of_models, scores)])
 
 
 def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Array]:
     """A model for each cohort utterance, and their moments."""
-    enrolments = list(cohort.rows[:, None])
-    own = [np.flatnonzero(cohort.impostor_speakers == s) for s in cohort.speakers] if scorer.uses_impostors else []
+    enrolments, speakers = list(cohort.rows[:, None]), cohort.speakers.tolist()
+    rows = {s: np.flatnonzero(cohort.impostor_speakers == s) for s in set(speakers) if scorer.uses_impostors}
+    own = [rows[speaker] for speaker in speakers if rows]
     models = scorer.enrol(enrolments, own)
     if norm.name != "zt":
         return models, neutral(len(enrolments))
-    return models, norm.of_cohort(_on_cohort(scorer, cohort, enrolments, models, own), cohort.speakers)
+    scores = ((_on_cohort(scorer, cohort, enrolments[p], models[p], own[p]), p) for p in _shares(len(models), cohort))
+    return models, np.hstack([norm.of_cohort(among, cohort.speakers, part) for among, part in scores])
 
 
 def _test_moments(scorer: Scorer, cohort: Cohort | None, tests: Array, norm: Norm) -> Array:

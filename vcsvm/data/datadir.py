@@ -29,6 +29,14 @@ class Cut(NamedTuple):
     end: float = -1.0
 
 
+def by_recording(cuts: Mapping[str, Cut]) -> list[list[str]]:
+    """The utterances of each side of a recording, in the order of their starts."""
+    found: dict[tuple[str, int | None], list[str]] = {}
+    for utterance in sorted(cuts, key=lambda u: (cuts[u].audio, cuts[u].side or 0, cuts[u].start)):
+        found.setdefault(cuts[utterance][:2], []).append(utterance)
+    return list(found.values())
+
+
 def parse_gender(value: str) -> str:
     if value.lower() not in ("m", "f", "male", "female"):
         raise ValueError(f"has the sex '{value}', which is not m or f")

@@ -1,16 +1,18 @@
 """From the entries of wav.scp to the samples that the front end gets."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.conf.schema import Mfcc
-from vcsvm.data.datadir import Cut
+from vcsvm.data.datadir import Cut, by_recording
 from vcsvm.errors import UserError
 from vcsvm.features.mfcc import MfccExtractor
-from vcsvm.io.audio import check_rate, check_segment, decode, pick_channel, resample
+from vcsvm.io.audio import check_rate, check_segment, decode_blocks, pick_channel, resampled
 
 
 def mfcc_extractor(options: Mfcc) -> MfccExtractor:
@@ -20,16 +22,45 @@ def mfcc_extractor(options: Mfcc) -> MfccExtractor:
     return extractor
 
 
+def _at_rate(entry: str, blocks: Iterable[Array], rate: float, side: int | None, options: Mfcc) -> Iterator[Array]:
+    check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)
+    one_channel = (pick_channel(entry, block, side, options.channel) for block in blocks)
+    return resampled(one_channel, rate, options.sample_frequency)
+
+
 def at_rate(entry: str, channels: Array, rate: float, side: int | None, options: Mfcc) -> Array:
     """One of the (frames, channels), at the front end's rate."""
-    check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)
-    return resample(pick_channel(entry, channels, side, options.channel), rate, options.sample_frequency)
+    return np.concatenate([*_at_rate(entry, [channels], rate, side, options)])
+
+
+class _Recording:
+    """Samples that are read once, and kept only as long as a segment may want them."""
+
+    def __init__(self, pieces: Iterable[Array], rate: float) -> None:
+        self._unread, self._rate, self._read = iter(pieces), rate, 0
+        self._held: list[tuple[int, Array]] = []  # Each piece with the place of its first sample.
+
+    def _pieces(self, keep_from: float) -> Iterator[tuple[int, Array]]:
+        yield from self._held
+        for piece in self._unread:
+            self._held = [(at, own) for at, own in self._held if at + len(own) > keep_from] + [(self._read, piece)]
+            self._read += len(piece)
+            yield self._held[-1]
+
+    def cut_out(self, cut: Cut, utterance: str, next_start: float = math.inf) -> Iterator[Array]:
+        """No later cut may start before `next_start`."""
+        start, end = round(cut.start * self._rate), None if cut.end < 0 else round(cut.end * self._rate)
+        with _naming(utterance):
+            for at, piece in self._pieces(next_start * self._rate - 1):
+                yield piece[max(0, start - at) : None if end is None else max(0, end - at)]
+                if end is not None and end < at + len(piece) and next_start < math.inf:
+                    return  # The last cut reads on, so that damage anywhere is seen.
+            check_segment(cut.start, cut.end, self._read / self._rate)
 
 
 def cut_out(samples: Array, cut: Cut, rate: float, utterance: str) -> Array:
-    with _naming(utterance):
-        check_segment(cut.start, cut.end, len(samples) / rate)
-    return samples[round(cut.start * rate) : None if cut.end < 0 else round(cut.end * rate)]
+    (piece,) = _Recording([samples], rate).cut_out(cut, utterance)
+    return piece
 
 
 @contextmanager
@@ -40,11 +71,16 @@ def _naming(utterance: str) -> Iterator[None]:
         raise UserError(f"{utterance}: {error}") from error
 
 
-def utterance_samples(cuts: Mapping[str, Cut], root: str, options: Mfcc) -> Iterator[tuple[str, Array]]:
-    """Segments of one recording come together, so each recording is decoded once."""
-    loaded, samples = None, np.zeros(0)
-    for utterance, cut in cuts.items():
-        if loaded != (cut.audio, cut.side):
-            with _naming(utterance):
-                samples, loaded = at_rate(cut.audio, *decode(cut.audio, root), cut.side, options), cut[:2]
-        yield utterance, cut_out(samples, cut, options.sample_frequency, utterance)
+def _decoded(entry: str, side: int | None, root: str, options: Mfcc) -> Iterator[Array]:
+    first, rate = next(blocks := decode_blocks(entry, root))
+    yield from _at_rate(entry, chain([first], (block for block, _ in blocks)), rate, side, options)
+
+
+def utterance_samples(cuts: Mapping[str, Cut], root: str, options: Mfcc) -> Iterator[tuple[str, Iterator[Array]]]:
+    """Each utterance's samples in pieces, which must be used before the next one's. A recording is decoded once."""
+    for utterances in by_recording(cuts):
+        audio, side, *_ = cuts[utterances[0]]
+        recording = _Recording(_decoded(audio, side, root, options), options.sample_frequency)
+        starts = [*(cuts[utterance].start for utterance in utterances[1:]), math.inf]
+        for utterance, next_start in zip(utterances, starts, strict=True):
+            yield utterance, recording.cut_out(cuts[utterance], utterance, next_start)

@@ -9,7 +9,7 @@ from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import DataDir, Input
 from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.io.ark import ArkReader, as_vector
-from vcsvm.io.audio import AudioInfo, audio_info, check_rate, check_segment, decode, pick_channel
+from vcsvm.io.audio import AudioInfo, audio_info, check_rate, check_segment, decode_blocks, pick_channel
 from vcsvm.io.pipes import is_pipe
 
 
@@ -38,7 +38,8 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
                     cut.audio, info.rate, options.sample_frequency, options.allow_downsample, options.allow_upsample
                 )
                 if info.channels > 1 and cut.side is None and not 0 <= options.channel < info.channels:
-                    pick_channel(cut.audio, decode(cut.audio, audio.root)[0], None, options.channel)
+                    for block, _ in decode_blocks(cut.audio, audio.root):
+                        pick_channel(cut.audio, block, None, options.channel)
                 known[cut.audio] = info
             if found := known[cut.audio]:
                 check_segment(cut.start, cut.end, found.seconds)

@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from vcsvm.dirs.models import CENTRE_FILE
 from vcsvm.errors import UserError
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.features.mapping import FeatureMapping
+from vcsvm.features.transforms import every
 from vcsvm.gmm.model import DiagGmm
 from vcsvm.gmm.supervector import supervector, whitened_statistics
 from vcsvm.io.ark import read_all, read_matrix, writing_ark
@@ -60,13 +63,14 @@ class Frames:
 
 def read_frames(
     root: str, options: dict[str, Any], mapping_dir: str | None, entries: Mapping[str, Sequence[str]]
-) -> Iterator[tuple[str, Array]]:
+) -> Iterator[tuple[str, int, Iterator[Array]]]:
+    """Each utterance, the number of its speech frames, and those in pieces."""
     process = front_end(Features(**options), mapping_dir)
     cepstra, vad = (read_all({utterance: pair[n] for utterance, pair in entries.items()}, root) for n in (0, 1))
     for (utterance, features), (_, voiced) in zip(cepstra, vad, strict=True):
         if voiced.size != len(features):
             raise UserError(f"{utterance}: has {len(features)} frames, but {voiced.size} VAD decisions in vad.scp")
-        yield utterance, process(features, voiced.ravel() != 0)
+        yield utterance, int(np.count_nonzero(voiced)), process.pieces(features, voiced.ravel() != 0)
 
 
 def check_dimension(path: Path, found: int, dimension: int) -> None:
@@ -82,9 +86,10 @@ def centre_file(ubm: Path, options: Map) -> Path:
     return ubm if options.posterior_scale == 1 else ubm.with_name(CENTRE_FILE)
 
 
-def map_adapted(ubm: DiagGmm, centre: DiagGmm, speech: Array, options: Map) -> tuple[Array, Array]:
-    """An utterance's supervector and its counts."""
-    stats = ubm.statistics(speech[:: options.frame_subsampling], scale=options.posterior_scale)
+def map_adapted(ubm: DiagGmm, centre: DiagGmm, speech: Iterable[Array], options: Map) -> tuple[Array, Array]:
+    """An utterance's supervector and its counts, from the pieces of its speech."""
+    pieces = every(speech, options.frame_subsampling)
+    stats = reduce(add, (ubm.statistics(piece, scale=options.posterior_scale) for piece in pieces))
     return supervector(centre, stats, options.relevance_factor).astype(np.float32), stats.counts.astype(np.float32)
 
 
@@ -96,7 +101,7 @@ def compute_supervectors(folder: Path, name: str, ubm: str, options: Any, into: 
     settings, place = Map(**options), Path(into)
     gmm, centre = read_dubm(Path(ubm)), read_dubm(centre_file(Path(ubm), settings))
     with writing_ark(place / f"vector.{name}.ark") as vectors, writing_ark(place / f"counts.{name}.ark") as counts:
-        for utterance, speech in read_frames(**frames):
+        for utterance, _, speech in read_frames(**frames):
             for ark, values in zip((vectors, counts), map_adapted(gmm, centre, speech, settings), strict=True):
                 ark.write(utterance, values)
     return [vectors.entries, counts.entries]

@@ -4,6 +4,7 @@ Pre-emphasis, window and DFT are all linear, so they are folded into one matrix,
 frames costs three matrix products that stay in cache.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -14,6 +15,11 @@ from vcsvm.arrays import Array, blocks, seeded
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 512
+_HELD = 1 << 22  # Samples that may wait to be cut into frames.
+
+
+def _joined(first: Array, second: Array) -> Array:
+    return np.concatenate([first, second]) if len(first) else second
 
 
 def _mel(hertz: Array | float) -> Array:
@@ -106,29 +112,42 @@ class MfccExtractor:
         half = self.dither * seeded("dither").standard_normal(1 << 15)
         return np.concatenate([half, -half]).astype(np.float32)
 
-    def _frames(self, samples: Array) -> Array:
-        if not self.snip_edges:
-            count = (len(samples) + self.shift // 2) // self.shift
-            if not count:
-                return np.zeros((0, self.length), np.float32)
-            padded = np.pad(samples, self.length + self.shift, mode="symmetric")
-            first = self.length + self.shift + self.shift // 2 - self.length // 2
-            return sliding_window_view(padded[first:], self.length)[:: self.shift][:count]
-        if len(samples) < self.length:
-            return np.zeros((0, self.length), np.float32)
-        return sliding_window_view(samples, self.length)[:: self.shift]
+    def _dithered(self, pieces: Iterable[Array], rng: np.random.Generator) -> Iterator[Array]:
+        """Dither is drawn once for each sample, where Kaldi draws anew for each frame that holds it."""
+        spare = np.zeros(0, "<u2")
+        for piece in pieces:
+            bits = _joined(spare, rng.bit_generator.random_raw(max(0, len(piece) - len(spare)) // 4 + 1).view("<u2"))
+            noise, spare = self._noise.take(bits[: len(piece)]), bits[len(piece) :]
+            yield np.add(noise, piece, out=noise)
 
-    def __call__(self, samples: Array, rng: np.random.Generator) -> Array:
-        """(frames, num_ceps) in float32, from samples on the int16 scale.
+    def _mirrored(self, pieces: Iterable[Array]) -> Iterator[Array]:
+        """With both ends reflected, just so far that whole frames are those of --snip-edges=false."""
+        reach, held, total = self.length + self.shift, np.zeros(0, np.float32), 0
+        skipped = reach + self.shift // 2 - self.length // 2
+        before, first = reach, skipped
+        for piece in pieces:
+            held, total = _joined(held, piece), total + len(piece)
+            if len(held) > 4 * reach:
+                yield np.pad(held[:-reach], (before, 0), mode="symmetric")[first:]
+                held, before, first = held[-reach:], 0, 0
+        if count := (total + self.shift // 2) // self.shift:
+            surplus = total + 2 * reach - skipped - (count - 1) * self.shift - self.length
+            last = np.pad(held, (before, reach), mode="symmetric")[first:]
+            yield last[: len(last) - surplus]
 
-        Dither is drawn once for each sample, where Kaldi draws anew for each frame that holds it.
-        """
-        samples = np.asarray(samples, np.float32)
-        if self.dither:
-            noise = self._noise.take(rng.bit_generator.random_raw(len(samples) // 4 + 1).view("<u2")[: len(samples)])
-            samples = np.add(noise, samples, out=noise)
-        frames = self._frames(samples)
-        dft, filters, dct = self._matrices
+    def _frames(self, pieces: Iterable[Array]) -> Iterator[Array]:
+        held = np.zeros(0, np.float32)
+        for piece in pieces:
+            if len(held := _joined(held, piece)) > _HELD + self.length + _BLOCK * self.shift:
+                count = (len(held) - self.length) // self.shift // _BLOCK * _BLOCK
+                yield sliding_window_view(held, self.length)[:: self.shift][:count]
+                held = held[count * self.shift :]
+        if len(held) >= self.length:
+            yield sliding_window_view(held, self.length)[:: self.shift]
+
+    def _energies(self, frames: Array) -> tuple[Array, Array]:
+        """Those of the mel filters, and of the whole frames."""
+        dft, filters, _ = self._matrices
         mean = np.full(self.length, self.remove_dc_offset / self.length, np.float32)
         mel = np.empty((len(frames), self.num_mel_bins), np.float32)
         energy = np.empty(len(frames), np.float32)
@@ -141,11 +160,26 @@ class MfccExtractor:
             np.square(spectrum, out=spectrum)
             power = np.add(spectrum[: len(filters)], spectrum[len(filters) :], out=spectrum[: len(filters)])
             np.matmul(power.T, filters, out=mel[part])
-        if self.mel_floor and len(mel):
-            mel += np.float32(self.mel_floor) * mel.mean(axis=0)
-        cepstra = np.log(np.maximum(mel, _EPSILON, out=mel), out=mel) @ dct
-        if self.use_energy:
-            cepstra[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
+        return mel, energy
+
+    def of_pieces(self, pieces: Iterable[Array], rng: np.random.Generator) -> Array:
+        """(frames, num_ceps) in float32, from consecutive samples on the int16 scale. Few of those are held at once."""
+        pieces = (np.asarray(piece, np.float32) for piece in pieces if len(piece))
+        pieces = self._dithered(pieces, rng) if self.dither else pieces
+        parts = [*map(self._energies, self._frames(pieces if self.snip_edges else self._mirrored(pieces)))]
+        cepstra = np.empty((end := sum(len(energy) for _, energy in parts), self.num_ceps), np.float32)
+        level = sum(mel.mean(axis=0) * (len(mel) / end) for mel, _ in parts) if self.mel_floor else 0
+        while parts:
+            mel, energy = parts.pop()
+            if self.mel_floor:
+                mel += np.float32(self.mel_floor) * level
+            own, end = cepstra[end - len(mel) : end], end - len(mel)
+            np.matmul(np.log(np.maximum(mel, _EPSILON, out=mel), out=mel), self._matrices[2], out=own)
+            if self.use_energy:
+                own[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
         if self.subtract_mean and len(cepstra):
             cepstra -= cepstra.mean(axis=0, dtype=np.float64)
         return cepstra
+
+    def __call__(self, samples: Array, rng: np.random.Generator) -> Array:
+        return self.of_pieces([samples], rng)

@@ -1,5 +1,7 @@
 """Filters along time, on (frames, dimensions) matrices."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 
 from vcsvm.arrays import Array
@@ -26,23 +28,34 @@ def add_deltas(features: Array, order: int, window: int) -> Array:
     return np.hstack(parts)
 
 
-def rasta(features: Array) -> Array:
+def rasta(features: Array, mean: Array | None = None) -> Array:
     """The RASTA band-pass 0.1 (2 + z⁻¹ - z⁻³ - 2z⁻⁴) / (1 - 0.98 z⁻¹), without its delay of two frames.
 
-    The filter starts as if the utterance's mean had always been its input, so there is no transient.
+    The filter starts as if the utterance's `mean` had always been its input, so there is no transient.
     """
     from scipy.signal import lfilter  # Slow to load, and most front ends do without.
 
-    padded = np.pad(features - features.mean(axis=0), ((0, 2), (0, 0)), mode="edge")
+    padded = np.pad(features - (features.mean(axis=0) if mean is None else mean), ((0, 2), (0, 0)), mode="edge")
     return lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], padded, axis=0)[2:].astype(features.dtype)
 
 
-def normalise(features: Array, variance: bool) -> Array:
-    """Remove the mean, and optionally the variance, of the whole matrix."""
-    centred = features - features.mean(axis=0, dtype=np.float64)
-    if variance:
-        centred /= np.sqrt(np.maximum(np.mean(centred**2, axis=0), _VARIANCE_FLOOR))
-    return centred.astype(features.dtype)
+def normalise(pieces: Callable[[], Iterable[Array]], count: int, variance: bool) -> Iterator[Array]:
+    """Remove the mean, and optionally the variance, of `count` frames. Each call of `pieces` gives them all."""
+    mean = sum(piece.sum(axis=0, dtype=np.float64) for piece in pieces()) / count
+    squares = sum(np.square(piece - mean).sum(axis=0) for piece in pieces()) if variance else 0
+    for piece in pieces():
+        centred = piece - mean
+        if variance:
+            centred /= np.sqrt(np.maximum(squares / count, _VARIANCE_FLOOR))
+        yield centred.astype(piece.dtype)
+
+
+def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]:
+    """[first::step] of the frames of all pieces together. Those that it leaves empty are dropped."""
+    for piece in pieces:
+        if first < len(piece):
+            yield piece[first::step]
+        first = first - len(piece) if first >= len(piece) else (first - len(piece)) % step
 
 
 def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:

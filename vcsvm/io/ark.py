@@ -61,9 +61,13 @@ def _binary_header(stream: BinaryIO) -> tuple[tuple[int, ...], int]:
 def read_binary(stream: BinaryIO) -> Array:
     """The binary matrix or vector at the stream's position, just after the binary mark."""
     shape, size = _binary_header(stream)
-    data = stream.read(size)
+    data = stream.read(size if 0 in shape else 3)
     if 0 in shape:
         return np.zeros(shape, np.float32)
+    if data.startswith(b"F"):  # Through kaldiio, there would be three copies of a long recording's features.
+        stream.read(5 * len(shape))
+        return np.frombuffer(stream.read(4 * math.prod(shape)), "<f4").reshape(shape)
+    data += stream.read(size - 3)
     with np.errstate(all="ignore"):
         if data.startswith((b"CM2", b"CM3")):  # kaldiio rounds these in float32, by up to 0.004 on int16 values.
             (lowest, span), kind = struct.unpack_from("<ff", data, 4), np.dtype("<u2" if data[2:3] == b"2" else "u1")

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -112,32 +112,37 @@ def _opened(entry: str, root: str, is_file: bool = False) -> Iterator[soundfile.
         ) from error
 
 
-def _samples(sound: soundfile.SoundFile) -> Array:
-    # In blocks, so that a false length in the header allocates nothing.
-    exact = sound.subtype in ("PCM_16", "ULAW", "ALAW")
-    size, parts = min(_BLOCK, sound.frames + 1), list[Array]()
-    while not parts or len(parts[-1]) == size:
-        parts.append(sound.read(size, "int16" if exact else "float32", always_2d=True))
-    samples = np.concatenate(parts, dtype=np.float32)
-    if sound.format in ("FLAC", "MP3") and len(samples) < sound.frames < _NO_LENGTH:
-        raise ValueError(containers.TRUNCATED)
-    if not exact:
-        samples *= INT16_SCALE
-        if not np.isfinite(samples).all():
+def _blocks(sound: soundfile.SoundFile) -> Iterator[Array]:
+    """At least one. A false length in the header allocates nothing."""
+    exact, size, count = sound.subtype in ("PCM_16", "ULAW", "ALAW"), min(_BLOCK, sound.frames + 1), 0
+    while True:
+        block = sound.read(size, "int16" if exact else "float32", always_2d=True).astype(np.float32, copy=False)
+        count += len(block)
+        if len(block) < size and sound.format in ("FLAC", "MP3") and count < sound.frames < _NO_LENGTH:
+            raise ValueError(containers.TRUNCATED)
+        if not exact and not np.isfinite(np.multiply(block, INT16_SCALE, out=block)).all():
             raise ValueError("holds NaN or infinity; convert it again")
-    return samples
+        yield block
+        if len(block) < size:
+            return
 
 
 def audio_info(entry: str, root: str) -> AudioInfo:
     with _opened(entry, root) as sound:
-        frames = sound.frames if sound.frames < _NO_LENGTH else len(_samples(sound))
+        frames = sound.frames if sound.frames < _NO_LENGTH else sum(map(len, _blocks(sound)))
         return AudioInfo(sound.samplerate, sound.channels, frames / sound.samplerate)
 
 
-def decode(entry: str, root: str, is_file: bool = False) -> tuple[Array, int]:
+def decode_blocks(entry: str, root: str, is_file: bool = False) -> Iterator[tuple[Array, int]]:
     """Samples (frames, channels) in float32 on the int16 scale, and their rate. If `is_file`, no | makes a command."""
     with _opened(entry, root, is_file) as sound:
-        return _samples(sound), sound.samplerate
+        yield from ((block, sound.samplerate) for block in _blocks(sound))
+
+
+def decode(entry: str, root: str, is_file: bool = False) -> tuple[Array, int]:
+    """The same as one block."""
+    blocks, rates = zip(*decode_blocks(entry, root, is_file), strict=True)
+    return np.concatenate(blocks), rates[0]
 
 
 def check_rate(entry: str, rate: float, wanted: float, allow_downsample: bool, allow_upsample: bool) -> None:
@@ -166,15 +171,21 @@ def pick_channel(entry: str, samples: Array, side: int | None, default: int) -> 
     return samples[:, max(channel, 0)]
 
 
+def resampled(pieces: Iterable[Array], rate: float, wanted: float) -> Iterator[Array]:
+    """Of float32 samples. Together they are what librosa.resample gives, which takes a second to load."""
+    if rate == wanted:
+        yield from pieces
+        return
+    stream, taken, given = soxr.ResampleStream(rate, wanted, 1, quality="HQ"), 0, 0
+    for piece in pieces:
+        yield (found := stream.resample_chunk(np.ascontiguousarray(piece, np.float32)))
+        taken, given = taken + len(piece), given + len(found)
+    found, size = stream.resample_chunk(np.zeros(0, np.float32), last=True), math.ceil(taken * (wanted / rate)) - given
+    yield np.pad(found, (0, max(0, size - len(found))))[:size]
+
+
 def resample(samples: Array, rate: float, wanted: float) -> Array:
-    if rate == wanted or not len(samples):
-        return samples
-    # This is librosa.resample, which takes a second to load.
-    found, size = (
-        soxr.resample(np.ascontiguousarray(samples), rate, wanted, "HQ"),
-        math.ceil(len(samples) * (wanted / rate)),
-    )
-    return np.pad(found, (0, max(0, size - len(found))))[:size]
+    return samples if rate == wanted else np.concatenate([*resampled([samples], rate, wanted)])
 
 
 def check_segment(start: float, end: float, seconds: float) -> None:

@@ -123,7 +123,7 @@ class Copier:
             _unchanged(cohort.feats.path, cohort.identity, dev.index["model"][2]["cohort"])
             frames = cohort.frames()
             chosen = cohort_among(cohort.feats, frames.counts, from_text(Gmm, dev.settings["gmm"]).cohort_size)
-            speech = [own for _, own in read_frames(**frames.part(chosen))]
+            speech = [np.concatenate([*own]) for *_, own in read_frames(**frames.part(chosen))]
             offsets, moments = part.offsets([[own] for own in speech]), neutral(len(speech))
             if part.norm.by_model:
                 part.arrays |= {"frames": np.vstack(speech), "ends": np.cumsum([len(own) for own in speech])}

@@ -93,7 +93,7 @@ class Supervectors:
         return len(self.speech(recording))
 
     def adapted(self, speech: Array) -> tuple[Array, Array]:
-        return map_adapted(self.ubm, self.centre, speech, self.map)
+        return map_adapted(self.ubm, self.centre, [speech], self.map)
 
     def of(self, recording: Recording) -> tuple[Array, Array]:
         """The supervector and the counts of a recording with speech."""
