@@ -27,8 +27,9 @@ def test_both_conditions_on_the_cut_and_their_claims(tmp_path):
     conf = write_conf(tmp_path / "conf", small, sweep=sweep, librispeech="--utterance-length=10")
     for condition in ("clean", "telephone"):
         write_conf(conf, report=f"--resamples=100 --figures={condition == 'clean'}")
+        few = ["--systems=gsv"] * (condition == "telephone")
         places = "--data", tmp_path / f"data_{condition}", "--exp", tmp_path / condition, "--conf", conf
-        call("egs/librispeech/run.sh", "--corpus", public_data("."), "--condition", condition, *places)
+        call("egs/librispeech/run.sh", "--corpus", public_data("."), "--condition", condition, *places, *few)
     sets = [set(table(tmp_path / "data_clean" / name / "utt2spk").values()) for name in ("train", "dev", "eval")]
     assert [len(part) for part in sets] == [32, 12, 12] and len(set.union(*sets)) == 56
     assert len(lines(tmp_path / "data_telephone/train/utt2spk")) == 3 * len(

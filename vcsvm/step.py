@@ -137,7 +137,7 @@ class Step:
         places = [name.rstrip("+") for name in (*self.inputs, "out")]
         words = [sys.executable, str(self.script)]
         for name, value in (arguments | self.given).items():
-            if name not in (*places, "nj", "cmd", "force", "job") and not name.startswith("key."):
+            if name not in (*places, "nj", "cmd", "reuse", "force", "job") and not name.startswith("key."):
                 values = [value] if not isinstance(value, list) else value
                 words += [flag(name) + f"={v}" * (v is not True) for v in values if v or name in self.given]
         words += [

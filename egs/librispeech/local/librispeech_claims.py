@@ -111,7 +111,8 @@ CLAIMS = [
     Claim(
         "VCSVM is steadier over ξ and corank than NAP",
         "Karam, figure 4",
-        f"gsv {WEIGHTED} − nap: the range over all their points, on dev",
+        f"gsv {WEIGHTED} − nap: the range over all their points, on dev. It depends on the smallest ξ, which is "
+        "close to no compensation; our copy of the paper lacks the figure that gives his",
         _grids("gsv", WEIGHTED, "nap"),
         np.ptp,
     ),
