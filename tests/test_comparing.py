@@ -68,6 +68,24 @@ def test_seeds_become_a_mean_and_a_spread_and_differences_are_from_the_first(loo
     assert not re.search(r'(src|href)="(?!data:|#)', (loop.out / "comparison.html").read_text())
 
 
+def test_a_copy_of_a_run_is_no_seed_and_other_trials_are_a_setting(loop, spoken, tmp_path):
+    short, exp = put(tmp_path / "short", lines(spoken.data / "eval/trials")[5:]), tmp_path / "short_list"
+    words = "--exp", exp, "--reuse", loop.folder / "g32-1", "--set"
+    assert "--set sets.evl.trials: no role" in run(*words, f"sets.evl.trials={short}", ok=False)
+    run(*words, f"sets.eval.trials={short}")
+    compare(
+        "--only=nap",
+        "--against",
+        shutil.copytree(loop.folder / "g32-0", tmp_path / "copy"),
+        *loop.folder.glob("g32-?"),
+        exp,
+        tmp_path / "out",
+    )
+    rows = tsv(tmp_path / "out").query("set == 'eval'").set_index("sets.eval.trials")
+    assert rows.seeds.to_dict() == {"short": 1, "trials": 2} and rows.eer_difference.isna().all()
+    assert "give --data a new directory" in run("--exp", exp, "--set", "simulated.sessions=3", ok=False)
+
+
 def test_a_reusing_experiment_is_whole_without_the_other_and_scores_as_a_fresh_one(audio, spoken, tmp_path):
     base, new = shutil.copytree(spoken.exp, tmp_path / "base"), tmp_path / "new"
     (base / "vad/dev/vad.scp").write_text("edited\n")

@@ -71,7 +71,7 @@ def main() -> None:
     only = [word.strip() for word in options.only.split(",") if word.strip()]
     if not any(run.rows for run in runs):
         raise UserError("no experiment has trials with labels, so there is nothing to compare")
-    comparison = Comparison(runs, runs[0], only)
+    comparison = Comparison(runs, only)
     known = {word for method in comparison.all_methods for word in (*method, ":".join(method))}
     for word in sorted(set(only) - known):
         raise UserError(f"--only: no experiment has {word}{nearest(word, known)}")

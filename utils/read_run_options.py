@@ -13,6 +13,7 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.overrides import overridden
+from vcsvm.conf.settings import OVERRIDES
 from vcsvm.errors import UserError, nearest, run_program
 from vcsvm.experiment import FILE, FORMAT, Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
@@ -108,14 +109,17 @@ def first_options(reused: list[str]) -> Experiment:
         if Experiment.read(Path(folder)).vcsvm_format < FORMAT:
             cure = f"run ./run.sh --stop-stage 1 --exp {shlex.quote(folder)}"
             raise UserError(f"--reuse {folder}: has not been upgraded from 0.1.0; {cure}")
-    return Experiment.read(Path(reused[0])) if reused else Experiment()
+    start = Experiment.read(Path(reused[0])) if reused else Experiment()
+    return dataclasses.replace(start, shared_data=start.data)
 
 
-def protect_data(base: Experiment, new: Experiment) -> None:
-    """Stop if stage 0 of the new experiment would replace the data of the one that it reuses."""
-    wanted = new.preparation()
-    for name in (name for name, was in base.prepared.items() if name != "data" and wanted.get(name, was) != was):
-        raise UserError(f"with another {name}, stage 0 would replace {base.data}; give --data a new directory")
+def protect_shared_data(experiment: Experiment) -> None:
+    was = experiment.prepared if experiment.prepares_data and experiment.data == experiment.shared_data else {}
+    for name, wanted in experiment.preparation().items() if was else ():
+        if name != "data" and was.get(name, wanted) != wanted:
+            raise UserError(
+                f"with another {name}, stage 0 would replace {experiment.data}; give --data a new directory"
+            )
 
 
 def main() -> None:
@@ -124,22 +128,24 @@ def main() -> None:
     start = first_options(reused)
     default = lambda: recipe.folder / "exp" / (updated(start, recipe, options).default_name or "default")  # noqa: E731
     exp = Path(os.path.abspath(options.exp or default()))
-    experiment = updated(Experiment.read(exp) if (exp / FILE).exists() else start, recipe, options).placed(exp)
-    if not (exp / FILE).exists() and experiment.prepares_data and start.data == experiment.data:
-        protect_data(start, experiment)
+    if not options.exp and exp.resolve() in [Path(folder).resolve() for folder in reused]:
+        raise UserError(f"--reuse {exp}: is where this run would go; name a new experiment with --exp")
+    known = Experiment.read(exp) if (exp / FILE).exists() else start
+    experiment = updated(known, recipe, options).placed(exp)
+    protect_shared_data(experiment)
     experiment.write_own_layers()
     if options.stage or not experiment.prepares_data:
         require_prepared(experiment)
     cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))
-    # Once there are results, new options are remembered only when they have passed the checks, by open_experiment.py.
+    # open_experiment.py remembers --set, and once there are results all new options, when they have passed the checks.
     if not any(exp.glob("*/*/stamp.json")) and not any(exp.glob("*/*/*/stamp.json")):
-        experiment.write(exp)
+        dataclasses.replace(experiment, overrides=known.overrides).placed(exp).write(exp)
     opts = [f"--conf={layer}" for layer in experiment.layers[1:]] + [f"--nj={options.nj}", f"--cmd={cmd}"]
     opts += [f"--root={experiment.workdir}", f"--log-dir={exp / 'log'}", *["--force"] * options.force]
     opts += [f"--reuse={folder}" for folder in reused]
     recipe_opts = [f"--recipe={root() / experiment.recipe}"]
     recipe_opts += [f"--option={key}={value}" for key, value in experiment.recipe_options.items()]
-    layers = [str(layer) for layer in experiment.layers if layer.parent.name != ".set"]
+    layers = [str(layer) for layer in experiment.layers if layer.parent.name != OVERRIDES]
     summary = f"experiment: {exp}\ndata: {experiment.data}\nconf: {', '.join(layers)}"
     summary += "".join(f"\nset: {name}={value}" for name, value in experiment.overrides.items())
     values = {name: getattr(experiment, name) for name in ("data", "systems", "prepares_data")}

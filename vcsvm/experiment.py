@@ -10,7 +10,7 @@ from typing import Any
 from vcsvm.conf.earlier_defaults import OF_RECIPE, Changes, Kept, changes, of_format_1, write_layers
 from vcsvm.conf.options import as_text
 from vcsvm.conf.overrides import write_layer
-from vcsvm.conf.settings import read_section
+from vcsvm.conf.settings import OVERRIDES, read_section
 from vcsvm.errors import Problems
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import read_stamp, read_versioned
@@ -33,6 +33,7 @@ class Experiment:
     data: str = ""
     prepares_data: bool = True
     prepared: dict[str, str] = field(default_factory=dict)  # The recipe's options and the data's key, after stage 0.
+    shared_data: str = ""  # That of the experiment it was started from, which its stage 0 must not replace.
     workdir: str = ""
     conf: str = ""
     systems: str = ""
@@ -49,7 +50,7 @@ class Experiment:
 
     def placed(self, exp: Path) -> "Experiment":
         """With its own conf folders in `exp`. Overrides get a new one, so a refused run changes no other run's."""
-        layer = str(exp / ".set" / digest(self.overrides)) * bool(self.overrides)
+        layer = str(exp / OVERRIDES / digest(self.overrides)) * bool(self.overrides)
         return dataclasses.replace(self, kept_layer=str(exp / ".kept_defaults") * bool(self.kept), override_layer=layer)
 
     @property

@@ -14,9 +14,15 @@ from vcsvm.report.saving import Plot
 _MAX_METHODS = 5
 
 
+def _ranked(comparison: Comparison) -> list[Group]:
+    """A figure has room for few curves, so the reference and the best on dev come first."""
+    best = comparison.best
+    return sorted(best, key=lambda group: (group is not comparison.reference, group.dev_eer(best[group])))
+
+
 def _lines(comparison: Comparison, setting: str) -> dict[str, dict[float, tuple[Group, Method]]]:
     """By label. If no other setting differs there is one for each of the best methods, and else for each of those."""
-    groups = {group: x for group in comparison.best if (x := as_number(group.values[setting])) is not None}
+    groups = {group: x for group in _ranked(comparison) if (x := as_number(group.values[setting])) is not None}
     ranked = sorted(comparison.methods, key=lambda method: min(group.dev_eer(method) for group in groups))
     lines: dict[str, dict[float, tuple[Group, Method]]] = {}
     for method in ranked[: _MAX_METHODS if len(comparison.settings) == 1 else 1]:
@@ -43,16 +49,20 @@ def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
                 trials.update(*(comparison.trials(*point, name) for point in points.values()))
             drawn.append(Panel(name, lines, paired=len(trials) == 1))
         draw = partial(eer_figure, f"EER against {setting}{tag}", setting, values, drawn, log)
-        yield Plot("eer_" + re.sub(r"[^\w-]", "_", setting), f"Means over the seeds. {BANDS}", draw)
+        yield Plot(
+            "eer_" + re.sub(r"[^\w-]", "_", setting), f"Means over the seeds, for the best rows on dev. {BANDS}", draw
+        )
 
 
 def dets(comparison: Comparison, tag: str, limits: Sequence[float]) -> Iterator[Plot]:
     for name in comparison.main_sets[::-1]:
         curves = [
             Curve(f"{group.label}, {' '.join(method)}", rows[0].roc)
-            for group, method in list(comparison.best.items())[:MAX_CONDITIONS]
-            if (rows := group.rows(method, name))
+            for group, method in comparison.best.items()
+            if group in _ranked(comparison)[:MAX_CONDITIONS] and (rows := group.rows(method, name))
         ]
         if curves:
             draw = partial(det_figure, curves, name + tag, comparison.runs[0].results.costs, limits)
-            yield Plot(f"det_{name}", f"DET on {name}, of each setting's first seed.", draw)
+            yield Plot(
+                f"det_{name}", f"DET on {name}, of each setting's first seed; the best {MAX_CONDITIONS} at most.", draw
+            )

@@ -10,6 +10,7 @@ from vcsvm.arrays import Array
 from vcsvm.comparison.runs import SEED, Method, Run, differing_settings
 from vcsvm.evaluation.bootstrap import Estimate, over_seeds
 from vcsvm.io.columns import is_number
+from vcsvm.io.files import digest
 from vcsvm.io.trials import Trials
 from vcsvm.report.results import ResultRow
 
@@ -52,19 +53,23 @@ def _rows_of(wanted: Trials, have: Trials) -> Array | None:
 
 
 class Comparison:
-    def __init__(self, runs: Sequence[Run], reference: Run, only: Sequence[str] = ()) -> None:
-        """`only` has systems, methods, or both as SYSTEM:METHOD."""
+    def __init__(self, runs: Sequence[Run], only: Sequence[str] = ()) -> None:
+        """Differences are from the group of the first run. `only` has systems, methods, or both as SYSTEM:METHOD."""
+        distinct: dict[str, Run] = {}  # A copy of a run is no further seed.
+        for run in runs:
+            distinct.setdefault(digest([run.settings, [scores.identity for scores in run.results.opened]]), run)
+        self.runs = runs = list(distinct.values())
         columns = differing_settings(runs)
-        if len({tuple(values[n] for values in columns.values()) for n in range(len(runs))}) < len(runs):
-            columns["experiment"] = [run.name for run in runs]
+        alike = [tuple(values[n] for values in columns.values()) for n in range(len(runs))]
+        if len(set(alike)) < len(runs):
+            columns["experiment"] = [run.name * (alike.count(own) > 1) for run, own in zip(runs, alike, strict=True)]
         self.settings = [name for name in columns if name != SEED]
         members: dict[tuple[str, ...], list[Run]] = {}
         for n, run in enumerate(runs):
             members.setdefault(tuple(columns[name][n] for name in self.settings), []).append(run)
         order = sorted(members, key=lambda values: [(as_number(value) or 0, value) for value in values])
         self.groups = [Group(dict(zip(self.settings, values, strict=True)), members[values]) for values in order]
-        self.reference = next(group for group in self.groups if reference in group.runs)
-        self.runs = [reference, *(run for run in runs if run is not reference)]
+        self.reference = next(group for group in self.groups if runs[0] in group.runs)
         self.all_methods = list(dict.fromkeys(method for group in self.groups for method in group.methods))
         self.methods = [m for m in self.all_methods if not only or {*m, ":".join(m)} & {*only}]
         self.sets = list(dict.fromkeys(s.name for run in self.runs for s in run.results.sets))

@@ -1,14 +1,17 @@
 """A finished experiment: its rows, and the settings in which it differs from others."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from vcsvm.conf.options import as_text
+from vcsvm.data.trial_set import TrialSet
 from vcsvm.experiment import Experiment
 from vcsvm.io.files import digest
-from vcsvm.io.output import read_stamp
+from vcsvm.io.output import checksum, read_stamp
 from vcsvm.report.results import ResultRow, Results
 
 Method = tuple[str, str]  # A system, and a method at its tuned point or the name of a pinned point.
@@ -78,6 +81,29 @@ def _columns_of(name: str, by_run: Sequence[Mapping[str, str]]) -> dict[str, lis
     return {name.replace(".", f"_{system}.", 1): values for system, values in each.items()}
 
 
+def _says_more(values: Sequence[Hashable], known: Sequence[Hashable]) -> bool:
+    return len(set(zip(values, known, strict=True))) > len(set(known))
+
+
+def _contents(trial_set: TrialSet) -> str:
+    """A digest of its trials and models, in any order."""
+    trials = trial_set.trials
+    pairs = checksum(np.sort(2 * trials.pair_codes + trials.target).tobytes())
+    return digest([trials.models, trials.tests, pairs, trial_set.enrolments])
+
+
+def _trials_column(name: str, sets: Sequence[TrialSet | None], folders: Sequence[str]) -> dict[str, list[str]]:
+    """One where a set has other trials or models on the same data, and else none."""
+    have = {n: own for n, own in enumerate(sets) if own}
+    contents = {n: _contents(own) for n, own in have.items()}
+    if not _says_more([*contents.values()], [folders[n] for n in have]):
+        return {}
+    files = {contents[n]: own.trials_file.name for n, own in have.items()}
+    if len(set(files.values())) < len(files):
+        files = {key: f"{file} ({key[:4]})" for key, file in files.items()}
+    return {f"sets.{name}.trials": [files[contents[n]] if n in have else "" for n in range(len(sets))]}
+
+
 def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
     """For each setting that differs, its value in each run; empty where it has none."""
     users: dict[str, set[str]] = {}
@@ -92,9 +118,16 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
         ]
         columns |= {column: values for column, values in _columns_of(name, by_run).items() if _varies(values)}
     found = {name: [value or "" for value in values] for name, values in columns.items()}
-    folders = [run.experiment.data or str(run.path) for run in runs]
     # A recipe's options say more than the place of its data.
-    prepared = [digest(run.experiment.prepared | {"data": ""}) for run in runs]
-    if len(set(zip(prepared, folders, strict=True))) > len(set(prepared)) and all(run.experiment.data for run in runs):
-        return {"data": short_names(folders)} | found
+    folders, of_data = (
+        [run.experiment.data for run in runs],
+        {n for run in runs for n in run.settings[_WHOLE] if not n.startswith("report.")},
+    )
+    told = [tuple(found[name][n] for name in found.keys() & of_data) for n in range(len(runs))]
+    if all(folders) and _says_more(folders, told):
+        found = {"data": short_names(folders)} | found
+    for name in dict.fromkeys(s.name for run in runs for s in run.results.sets):
+        found |= _trials_column(
+            name, [next((s for s in run.results.sets if s.name == name), None) for run in runs], folders
+        )
     return found

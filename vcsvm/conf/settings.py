@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # Kaldi's launchers have a syntax of their own; their files are passed on unread.
 LAUNCHER_FILES = ("queue.conf", "slurm.conf")
+OVERRIDES = ".set"  # Holds the conf folders that stand for --set.
 FRONT_END = "mfcc", "vad", "features", "ubm", "map"
 
 
@@ -26,7 +27,8 @@ def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str
             line = line.partition("#")[0].strip()
             key, _, value = line.partition("=")
             if key.startswith("--") and len(key.split()) == 1:
-                yield f"{path}:{number}", key[2:].strip(), value.strip()
+                is_set = path.parent.parent.name == OVERRIDES
+                yield f"--set {path.stem}.{key[2:]}" if is_set else f"{path}:{number}", key[2:].strip(), value.strip()
             elif line:
                 problems.add(f"{path}:{number}: expected --name=value, found '{line}'")
 

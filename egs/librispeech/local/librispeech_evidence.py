@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from librispeech_protocol import FOLDS
+
 from vcsvm.backend.points import Point
 from vcsvm.comparison.runs import Run
 from vcsvm.conf.options import as_text
@@ -103,8 +105,9 @@ def _rank(title: str) -> tuple[int, str]:
 
 
 def bodies(runs: Sequence[Run]) -> list[Evidence]:
-    """The folds hold all speakers of the default protocol, so where there are some, they take its place."""
-    rotated = {_title(run) for run in runs if fold_of(run)}
+    """The folds hold all speakers of the default protocol, so where all are there, they take its place."""
+    present = Counter(title for title, fold in {(_title(run), fold_of(run)) for run in runs} if fold)
+    rotated = {title for title, count in present.items() if count == FOLDS}
     groups: dict[tuple[str, str], list[Run]] = {}
     for run in (run for run in runs if run.results.dev and (fold_of(run) or _title(run) not in rotated)):
         groups.setdefault((_title(run), _settings(run) if fold_of(run) else run.name), []).append(run)
