@@ -62,7 +62,8 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     times, scores, table = [path.stat().st_mtime_ns for path in stored], all_scores(exp), results(exp)
 
     run("--exp", exp, "--stage", 9)
-    assert results(exp).eer.tolist() == table.eer.tolist()
+    fused = table.system == "fusion"  # The report trains a fusion anew, and now regularises it.
+    assert results(exp).system.equals(table.system) and results(exp).eer[~fused].equals(table.eer[~fused])
     audio.set(**settings, sweep="--xi=3,10")
     said = run("--exp", exp, "--stage", 7)
     assert said.count("dev: 1 points to compute, 3 up to date") == 2 and "dev inner products" not in said
