@@ -13,10 +13,9 @@ from typing import Any
 import _environment  # noqa: F401
 import numpy as np
 
-from vcsvm.arrays import Array
+from vcsvm.arrays import Array, components
 from vcsvm.conf.options import with_dashes
 from vcsvm.errors import UserError, run_program
-from vcsvm.evaluation.bootstrap import linked_speakers
 from vcsvm.evaluation.calibration import Calibration
 from vcsvm.evaluation.fusion import fuse
 from vcsvm.evaluation.metrics import Roc, cllr
@@ -39,7 +38,7 @@ def trained(trials: Trials, scores: Array, prior: float) -> tuple[Calibration, A
         calibration = Calibration.fit(scores, trials.target, prior)
         return calibration, calibration(scores)
     sides = np.stack([trials.model, len(trials.models) + trials.test])
-    speakers = linked_speakers(len(trials.models) + len(trials.tests), sides[:, trials.target])
+    speakers = components(len(trials.models) + len(trials.tests), sides[:, trials.target])
     return fuse(scores, trials.target, prior, *speakers[sides])
 
 

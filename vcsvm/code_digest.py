@@ -20,7 +20,7 @@ def _named(tree: ast.AST, scope: dict[str, Any]) -> dict[str, Any]:
     """What the code names: of its module, of the modules that it imports itself, and as MODULE.NAME."""
     scope, nodes = dict(scope), list(ast.walk(tree))
     for node in nodes:
-        if isinstance(node, ast.ImportFrom | ast.Import):
+        if isinstance(node, ast.ImportFrom | ast.Import) and "vcsvm" in ast.unparse(node):
             exec(ast.unparse(node), scope)
     found = {node.id: scope[node.id] for node in nodes if isinstance(node, ast.Name) and node.id in scope}
     for node in (node for node in reversed(nodes) if isinstance(node, ast.Attribute)):
@@ -37,12 +37,27 @@ def _constant(value: object) -> str:
 
 
 @cache
+def _module_tree(name: str) -> ast.Module:
+    return ast.parse(inspect.getsource(sys.modules[name]))
+
+
+def _tree(definition: Any) -> ast.AST:
+    """inspect would read the whole file again for each definition."""
+    node: Any = _module_tree(definition.__module__)
+    for name in definition.__qualname__.split("."):
+        if not (found := [child for child in node.body if getattr(child, "name", "") == name]):
+            return ast.parse(textwrap.dedent(inspect.getsource(definition)))
+        node = found[-1]
+    return node
+
+
+@cache
 def _parsed(definition: Any) -> tuple[str, list[Any]]:
     """The code of a function or a class with its constants, and the package's definitions that it names."""
-    tree = ast.parse(textwrap.dedent(inspect.getsource(definition)))
+    tree = _tree(definition)
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            node.body, node.decorator_list = node.body[ast.get_docstring(node) is not None :], []
+            node.body, node.decorator_list = node.body[ast.get_docstring(node, clean=False) is not None :], []
     named = _named(tree, vars(sys.modules[definition.__module__]))
     constants = [f"{name}={text}" for name, value in named.items() if (text := _constant(value))]
     callables = [inspect.unwrap(v) for v in named.values() if inspect.isroutine(v) or inspect.isclass(v)]
@@ -58,5 +73,6 @@ def code_digest(*definitions: Any) -> str:
     return digest(sorted(_parsed(definition)[0] for definition in found))
 
 
+@cache
 def method_digest(method: Method) -> str:
     return code_digest(method.kernel, SCORERS[method.scorer], BackEnd.metric, TrialVectors.kernel, score_trials)

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from vcsvm.arrays import encode, seed_of, seeded
+from vcsvm.arrays import components, encode, seed_of, seeded
 from vcsvm.data.tables import Tables, recording_of
-from vcsvm.evaluation.bootstrap import linked_speakers
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ def merged(labels: Mapping[str, str], utt2uniq: Mapping[str, str]) -> dict[str, 
         return dict(labels)
     order = sorted(labels, key=lambda utterance: (utt2uniq.get(utterance, utterance) != utterance, utterance))
     nodes = encode([*((labels[u],) for u in order), *(utt2uniq.get(u, u) for u in order)]).reshape(2, -1)
-    groups, names = linked_speakers(nodes.size, nodes)[nodes[0]].tolist(), dict[int, str]()
+    groups, names = components(nodes.size, nodes)[nodes[0]].tolist(), dict[int, str]()
     return {u: names.setdefault(group, labels[u]) for u, group in zip(order, groups, strict=True)}
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vcsvm.arrays import Array, encode
+from vcsvm.arrays import Array, components, encode
 from vcsvm.data.datadir import DataDir, require_all
 from vcsvm.errors import Problems, UserError, first_few, near_miss
 from vcsvm.io.text import read_lines, read_table, word_set
@@ -184,8 +184,6 @@ class TrialSet:
 
     def linked(self, links: Array) -> tuple[Array, Array]:
         """A number for each model and each test, shared by those that a label, utt2uniq or a trial in `links` joins."""
-        from vcsvm.evaluation.bootstrap import linked_speakers  # Loads scipy, which jobs must not wait for.
-
         trials = self.trials
         firsts = [own[0] if own else model for model, own in zip(trials.models, self.enrolments, strict=True)]
         sides = (self.enrol_data, firsts), (self.data, trials.tests)
@@ -193,7 +191,7 @@ class TrialSet:
         people = [person or n for n, person in enumerate([*self.model_people, *self.test_people])]
         label_links = np.stack([np.tile(np.arange(len(people)), 2), len(people) + encode([*people, *sources])])
         trial_links = np.stack([trials.model, len(firsts) + trials.test])[:, links]
-        groups = linked_speakers(3 * len(people), np.hstack([label_links, trial_links]))
+        groups = components(3 * len(people), np.hstack([label_links, trial_links]))
         return groups[: len(firsts)], groups[len(firsts) : len(people)]
 
     def linked_people(self) -> tuple[Array, Array]:

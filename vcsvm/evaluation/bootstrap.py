@@ -12,19 +12,12 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from vcsvm.arrays import Array, blocks, seeded
 from vcsvm.evaluation.metrics import Roc, crossing
 
 # Thresholds lie at up to this many target scores, closer together at low miss rates.
 _THRESHOLDS = 400
-
-
-def linked_speakers(count: int, links: Array) -> Array:
-    """A speaker number for each of `count` items, where the (2, n) `links` join items of one person."""
-    graph = sparse.coo_array((np.ones(links.shape[1], bool), (links[0], links[1])), (count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def _eers(counts: Array) -> Array:

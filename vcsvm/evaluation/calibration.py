@@ -9,6 +9,7 @@ from vcsvm.evaluation.metrics import REJECT
 
 # Keeps the weights finite, and defined when two systems are the same.
 _RIDGE = 1e-7
+_MAX_STEPS = 200
 
 
 def has_speech(scores: Array) -> Array:
@@ -31,6 +32,29 @@ def trial_losses(llrs: Array, target: Array, prior: float) -> Array:
     return _trial_weights(target, prior) * np.logaddexp(0, (1 - 2.0 * target) * (llrs + np.log(prior / (1 - prior))))
 
 
+def _regress(signed: Array, weight: Array, contrary: Array, ridge: Array, theta: Array) -> Array:
+    """Logistic regression by damped Newton steps. With the weight `contrary`, a trial counts for the other class."""
+    both = weight + contrary
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        """With each trial's probability of the other class."""
+        margin = theta @ signed
+        small = np.exp(-np.minimum(np.abs(margin), 100))
+        value = ridge @ theta**2 / 2 + both @ (np.log1p(small) - np.minimum(margin, 0)) + contrary @ margin
+        return value, np.where(margin > 0, small, 1) / (1 + small)
+
+    value, wrong = loss(theta)
+    for _ in range(_MAX_STEPS):
+        slope = ridge * theta - signed @ (both * wrong - contrary)
+        step = np.linalg.solve((signed * (both * wrong * (1 - wrong))) @ signed.T + np.diag(ridge + 1e-14), slope)
+        if slope @ step < 1e-12 * value:
+            return theta - step
+        while (tried := loss(theta - step))[0] > value - 1e-4 * slope @ step and slope @ step > 1e-15 * value:
+            step /= 2
+        theta, (value, wrong) = theta - step, tried
+    return theta
+
+
 @dataclass(frozen=True)
 class Calibration:
     """llr = weights · scores + offset."""
@@ -47,8 +71,6 @@ class Calibration:
         `penalties` are on the squared weights of the standardised scores; an infinite one leaves its system out.
         `groups` number the trials from 0, and each weighs the same.
         """
-        from scipy import optimize, special  # Slow to load, and applying a calibration does without.
-
         used = has_speech(scores)
         scores, target, groups = scores[:, used], target[used], np.broadcast_to(groups, used.shape)[used]
         if target.all() or not target.any():
@@ -59,27 +81,13 @@ class Calibration:
         weight, log_odds = _trial_weights(target, prior, groups), np.log(prior / (1 - prior))
         ridge = np.append(np.full(len(scores), _RIDGE) + np.minimum(penalties, 1), 0)
 
-        def solve(contrary: Array) -> Array:
-            """Each trial also counts for the other class, with the weight `contrary`."""
-            both = weight + contrary
-
-            def loss(theta: Array) -> tuple[float, Array]:
-                margin = theta @ signed
-                value = ridge @ theta**2 / 2 - both @ special.log_expit(margin) + contrary @ margin
-                return value, ridge * theta - signed @ (both * special.expit(-margin) - contrary)
-
-            def hessian(theta: Array) -> Array:
-                wrong = special.expit(-theta @ signed)
-                return (signed * (both * wrong * (1 - wrong))) @ signed.T + np.diag(ridge)
-
-            start, limits = np.append(np.zeros(len(scores)), log_odds), {"gtol": 1e-9, "initial_trust_radius": 10.0}
-            return optimize.minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=limits).x
-
-        margins = (theta := solve(np.zeros(len(target)))) @ signed
+        start = np.append(np.zeros(len(scores)), log_odds)
+        margins = (theta := _regress(signed, weight, np.zeros(len(target)), ridge, start)) @ signed
         if margins[target].min() + margins[~target].min() > 1e-6:
             # Without an error the best slope is infinite. By Laplace's rule, each class gets one among the other's.
             own = np.where(target, target.sum(), (~target).sum())
-            theta = solve(np.where(target, 1 - prior, prior) / (len(target) - own + 2) / own)
+            contrary = np.where(target, 1 - prior, prior) / (len(target) - own + 2) / own
+            theta = _regress(signed, weight, contrary, ridge, start)
         weights = theta[:-1] / deviation
         return cls(weights, float(theta[-1] - log_odds - weights @ mean))
 

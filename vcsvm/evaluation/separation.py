@@ -11,7 +11,7 @@ def tendency(values: Array, target: Array) -> int:
     This is Mann and Whitney's test at about one in a thousand. Trials are not independent, so in a long list the
     share of pairs in order must also be 0.05 away from a half.
     """
-    targets, others = values[target], np.sort(values[~target])
+    targets, others = np.sort(values[target]), np.sort(values[~target])
     pairs = len(targets) * len(others)
     if not pairs:
         return 0

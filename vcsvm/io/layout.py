@@ -7,7 +7,7 @@ and one for telling targets from non-targets. A tie is refused, and so are two c
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import combinations, islice, product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from vcsvm.arrays import Array
@@ -61,7 +61,7 @@ def is_index(table: Table, n: int) -> bool:
     """Whether a column numbers the rows, as in files from pandas and R."""
     if n or table.columns[0].heading:
         return False
-    start = [*islice(table.columns[0], 1000)]
+    start = table.columns[0].first(1000)
     counts = any(start == [str(first + row) for row in range(len(start))] for first in (0, 1))
     return table.has_header or (counts and table.size > 2)
 
@@ -99,7 +99,7 @@ def _lack(table: Table, option: str, labels: Sequence[object], scores: Sequence[
     table.refuse_uneven_lines()
     columns, (number, line) = table.columns, table.line(0)
     if scores and scores != [None] and not labels:
-        if len(columns) == 4 and set(columns[0]) & set(columns[1]):
+        if len(columns) == 4 and set(columns[0].coded[0]) & set(columns[1].coded[0]):
             return UserError(
                 f"{table.path}: has no labels. If it has bob's four columns (claimed id, real id, test, score), "
                 f"give {option}=model,speaker,test,score; else a trial list is needed too"
@@ -125,7 +125,7 @@ def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed |
 
     @cache
     def known(side: int, n: int | None) -> int:
-        return sum(map((listed.models, listed.tests)[side].__contains__, columns[n])) if listed and n is not None else 0
+        return columns[n].count_among((listed.models, listed.tests)[side]) if listed and n is not None else 0
 
     @cache
     def tells(layout: Layout) -> bool:

@@ -11,12 +11,12 @@ from vcsvm.errors import Problems, UserError
 from vcsvm.io.files import write_lines
 
 
-def read_blocks(path: Path) -> Iterator[str]:
+def read_blocks(path: Path, size: int = 1 << 16) -> Iterator[str]:
     """The text, in pieces of whole lines. A name that ends in .gz is unzipped."""
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as stream:
-            while block := stream.read(1 << 16) + stream.readline():
+            while block := stream.read(size) + stream.readline():
                 if "\0" in block:
                     raise UserError(f"{path}: holds binary data; save it as UTF-8 text")
                 yield block

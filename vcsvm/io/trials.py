@@ -1,15 +1,20 @@
 """Trial lists and score files, in the layouts that the field uses. Ids are kept as text."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from vcsvm.arrays import Array, blocks
 from vcsvm.errors import UserError, first_few, near_miss
 from vcsvm.evaluation.separation import tendency
+from vcsvm.io import arrow
 from vcsvm.io.columns import ROLE_OF_HEADING, Table
 from vcsvm.io.conditions import Conditions, read_conditions
 from vcsvm.io.files import writing
@@ -45,6 +50,19 @@ class Trials:
     @property
     def pair_codes(self) -> Array:
         return self.model.astype(np.int64) * len(self.tests) + self.test
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows, sorted by model and then by test. Lines with the same pair keep their order."""
+        codes = self.pair_codes
+        if len(self.models) * len(self.tests) * len(self) >= 2**63:
+            return np.argsort(codes, kind="stable")
+        return np.sort(codes * len(self) + np.arange(len(self))) % len(self)  # Twice as fast.
+
+    @cached_property
+    def id_cells(self) -> list[arrow.Cells]:
+        """The models and the tests as they are written, each with a blank after it."""
+        return [arrow.of_texts([name and f"{name} " for name in names]) for names in (self.models, self.tests)]
 
     @property
     def notes(self) -> list[str]:
@@ -99,8 +117,10 @@ def _read(
 
 def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) -> Array:
     """For each line, the first one with its pair of ids. The two must agree in `values`."""
-    _, first, inverse = np.unique(trials.pair_codes, return_index=True, return_inverse=True)
-    first = first[inverse]
+    order, first = trials.order, np.arange(len(trials))
+    if (is_new := np.diff(trials.pair_codes[order], prepend=-1) != 0).all():
+        return first
+    first[order] = order[is_new][np.cumsum(is_new) - 1]
     for index in np.flatnonzero(values != values[first])[:1]:
         raise UserError(
             f"{table.path}:{table.line(index)[0]}: the trial {trials.pair(index)} has two {what}; "
@@ -111,7 +131,8 @@ def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) ->
 
 def _without_repeats(trials: Trials, first: Array) -> tuple[Trials, Array]:
     """A repeated trial is in each condition that any of its lines names."""
-    keep = first == np.arange(len(first))
+    if (keep := first == np.arange(len(first))).all():
+        return trials, keep
     conditions = trials.conditions.renumbered((np.cumsum(keep, dtype=np.int32) - 1)[first], int(keep.sum()))
     parts = trials.model[keep], trials.test[keep], trials.target[keep]
     return Trials(trials.models, trials.tests, *parts, conditions, len(trials) - len(parts[0]), trials.labelled), keep
@@ -161,8 +182,8 @@ def _rows_of(wanted: Trials, have: Trials) -> Array:
         _positions(wanted.tests, have.tests)[wanted.test],
     )
     sought, codes = np.where((model < 0) | (test < 0), -1, model * len(have.tests) + test), have.pair_codes
-    order = np.argsort(codes)
-    found = order[np.minimum(np.searchsorted(codes[order], sought), len(order) - 1)]
+    found = np.empty(len(wanted), np.intp)  # Sought in order, they stay in cache.
+    found[wanted.order] = have.order.take(codes[have.order].searchsorted(sought[wanted.order]), mode="clip")
     return np.where(codes[found] == sought, found, -1)
 
 
@@ -199,7 +220,11 @@ def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, A
 
 def read_scores(path: Path, trials: Trials, columns: Columns = Columns()) -> Array:
     """The score of each of `trials`, found by its pair of ids. Scores of other trials are ignored."""
-    table = Table(path)
+    return _scores_of(trials, Table(path), columns)
+
+
+def _scores_of(trials: Trials, table: Table, columns: Columns) -> Array:
+    path = table.path
 
     def labels(layout: Layout) -> tuple[Array, Array]:
         rows = _rows_of(trials, _trials(table, layout))
@@ -232,8 +257,10 @@ def read_scored_trials(
     if trial_list is None:
         trials, values = read_labelled_scores(scores, Columns(columns))
     else:
-        trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
-        values = read_scores(scores, trials, Columns(columns))
+        with ThreadPoolExecutor(1) as pool:
+            table = pool.submit(Table, scores)
+            trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
+        values = _scores_of(trials, table.result(), Columns(columns))
     require_both_classes(trials, trial_list or scores)
     values = -values if negate else values
     if negate is not False and tendency(values, trials.target) < 0:
@@ -244,9 +271,13 @@ def read_scored_trials(
 
 def write_scores(path: Path, trials: Trials, scores: Array, labelled: bool = False) -> None:
     """Lines of `model test score`, with the label after it if `labelled`. They read back as the same numbers."""
-    ends = (" nontarget\n", " target\n") if labelled and trials.labelled else ("\n", "\n")
+    models, tests = trials.id_cells
+    ends = arrow.of_texts((" nontarget\n", " target\n") if labelled and trials.labelled else ("\n", "\n"))
     with writing(path) as stream:
         for block in blocks(len(trials), 100_000):
-            rows = zip(*(a[block].tolist() for a in (trials.model, trials.test, scores, trials.target)), strict=True)
-            lines = [f"{trials.models[m]} {trials.tests[t]} {s!r}{ends[y]}".lstrip(" ") for m, t, s, y in rows]
-            stream.write("".join(lines).encode())
+            values = arrow.of_numbers(scores[block].astype(np.float64)).cast(pa.large_string())
+            if (scores[block] == np.rint(scores[block])).any():  # They must not look like labels.
+                values = pc.replace_substring_regex(values, r"^-?[0-9]+$", r"\0.0")
+            rows = (arrow.of_numbers(own[block].astype(np.int32)) for own in (trials.model, trials.test, trials.target))
+            model, test, end = (cells.take(own) for cells, own in zip((models, tests, ends), rows, strict=True))
+            stream.write(arrow.joined(pc.binary_join_element_wise(model, test, values, end, arrow.text(""))))

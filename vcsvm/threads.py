@@ -1,0 +1,23 @@
+"""Loops over small matrices, on which BLAS threads are idle or in each other's way, shared among threads of our own."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """As `map`, with as many threads as BLAS has been given. The results do not depend on their number."""
+    count = min((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+        return list((pool.map if count > 1 else map)(function, items))
