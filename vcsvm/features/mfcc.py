@@ -1,8 +1,4 @@
-"""MFCCs by Kaldi's algorithm.
-
-Pre-emphasis, window and DFT are all linear, so they are folded into one matrix, and a block of
-frames costs three matrix products that stay in cache.
-"""
+"""MFCCs by Kaldi's algorithm, on blocks of frames that stay in cache."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
@@ -12,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vcsvm.arrays import Array, blocks, seeded
+from vcsvm.features.spectrum import PowerSpectrum
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 512
@@ -69,11 +66,10 @@ class MfccExtractor:
         return 1 << (self.length - 1).bit_length() if self.round_to_power_of_two else self.length
 
     @cached_property
-    def _shaping(self) -> Array:
-        """(length, length): a frame times this is pre-emphasised and windowed."""
+    def _window(self) -> Array:
         angle = 2 * np.pi * np.arange(self.length) / (self.length - 1)
         hann = 0.5 - 0.5 * np.cos(angle)
-        window = {
+        return {
             "povey": hann**0.85,
             "hamming": 0.54 - 0.46 * np.cos(angle),
             "hanning": hann,
@@ -81,9 +77,6 @@ class MfccExtractor:
             "blackman": self.blackman_coeff - 0.5 * np.cos(angle) + (0.5 - self.blackman_coeff) * np.cos(2 * angle),
             "rectangular": np.ones(self.length),
         }[self.window_type]
-        emphasis = np.eye(self.length) - self.preemphasis_coefficient * np.eye(self.length, k=1)
-        emphasis[0, 0] -= self.preemphasis_coefficient
-        return emphasis * window
 
     @cached_property
     def filters(self) -> Array:
@@ -94,17 +87,20 @@ class MfccExtractor:
         return np.maximum(0, np.minimum(mel - edges[:-2], edges[2:] - mel) / (edges[1] - edges[0]))
 
     @cached_property
-    def _matrices(self) -> tuple[Array, Array, Array]:
-        """Frame to real and imaginary parts, their powers to mel energies, and log energies to cepstra."""
-        bins = np.flatnonzero(self.filters.any(axis=1))
-        phase = 2 * np.pi * np.outer(np.arange(self.length), bins) / self._padded
-        dft = self._shaping @ np.hstack([np.cos(phase), np.sin(phase)])
+    def _spectrum(self) -> tuple[PowerSpectrum, Array]:
+        """With the filters for its rows."""
+        spectrum = PowerSpectrum(self._window, self._padded)
+        return spectrum, (self.filters[spectrum.bins].T * (spectrum.bins >= 0)).astype(np.float32, order="C")
+
+    @cached_property
+    def _dct(self) -> Array:
+        """From log energies to liftered cepstra."""
         order = np.arange(self.num_ceps)
         dct = np.cos(np.pi / self.num_mel_bins * np.outer(np.arange(self.num_mel_bins) + 0.5, order))
         dct *= np.sqrt(np.where(order, 2, 1) / self.num_mel_bins)
         if self.cepstral_lifter:
             dct *= 1 + self.cepstral_lifter / 2 * np.sin(np.pi * order / self.cepstral_lifter)
-        return dft.T.astype(np.float32, order="C"), self.filters[bins].astype(np.float32), dct.astype(np.float32)
+        return dct.astype(np.float32)
 
     @cached_property
     def _noise(self) -> Array:
@@ -147,19 +143,21 @@ class MfccExtractor:
 
     def _energies(self, frames: Array) -> tuple[Array, Array]:
         """Those of the mel filters, and of the whole frames."""
-        dft, filters, _ = self._matrices
+        (spectrum, filters), factor = self._spectrum, np.float32(-self.preemphasis_coefficient)
         mean = np.full(self.length, self.remove_dc_offset / self.length, np.float32)
         mel = np.empty((len(frames), self.num_mel_bins), np.float32)
         energy = np.empty(len(frames), np.float32)
         for part in blocks(len(frames), _BLOCK):
-            block = frames[part].copy()
-            block -= (block @ mean)[:, None]
-            measured = block if self.raw_energy else block @ self._shaping
-            energy[part] = np.vecdot(measured, measured)
-            spectrum = dft @ block.T
-            np.square(spectrum, out=spectrum)
-            power = np.add(spectrum[: len(filters)], spectrum[len(filters) :], out=spectrum[: len(filters)])
-            np.matmul(power.T, filters, out=mel[part])
+            block = np.array(frames[part].T, order="C")  # A column for each frame.
+            block -= mean @ block
+            emphasised = np.empty((spectrum.length, block.shape[1]), np.float32)
+            own, emphasised[self.length :] = emphasised[: self.length], 0
+            own[0] = factor * block[0]
+            np.multiply(block[:-1], factor, out=own[1:])
+            own += block
+            measured = block if self.raw_energy else own * self._window[:, None]
+            energy[part] = np.einsum("ij,ij->j", measured, measured)
+            mel[part] = (filters @ spectrum(emphasised)).T
         return mel, energy
 
     def of_pieces(self, pieces: Iterable[Array], rng: np.random.Generator) -> Array:
@@ -174,7 +172,7 @@ class MfccExtractor:
             if self.mel_floor:
                 mel += np.float32(self.mel_floor) * level
             own, end = cepstra[end - len(mel) : end], end - len(mel)
-            np.matmul(np.log(np.maximum(mel, _EPSILON, out=mel), out=mel), self._matrices[2], out=own)
+            np.matmul(np.log(np.maximum(mel, _EPSILON, out=mel), out=mel), self._dct, out=own)
             if self.use_energy:
                 own[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
         if self.subtract_mean and len(cepstra):

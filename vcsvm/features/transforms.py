@@ -41,13 +41,13 @@ def rasta(features: Array, mean: Array | None = None) -> Array:
 
 def normalise(pieces: Callable[[], Iterable[Array]], count: int, variance: bool) -> Iterator[Array]:
     """Remove the mean, and optionally the variance, of `count` frames. Each call of `pieces` gives them all."""
-    mean = sum(piece.sum(axis=0, dtype=np.float64) for piece in pieces()) / count
+    mean = np.sum([np.ones(len(piece)) @ piece for piece in pieces()], axis=0) / count
     squares = sum(np.square(piece - mean).sum(axis=0) for piece in pieces()) if variance else 0
     for piece in pieces():
-        centred = piece - mean
+        centred = piece - mean.astype(piece.dtype)
         if variance:
-            centred /= np.sqrt(np.maximum(squares / count, _VARIANCE_FLOOR))
-        yield centred.astype(piece.dtype)
+            centred /= np.sqrt(np.maximum(squares / count, _VARIANCE_FLOOR)).astype(piece.dtype)
+        yield centred
 
 
 def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]:
@@ -58,19 +58,27 @@ def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]
         first = first - len(piece) if first >= len(piece) else (first - len(piece)) % step
 
 
+def _running_sums(values: Array) -> Array:
+    """In float64, from a row of zeros on. numpy's cumsum is slow down the columns, so it gets only every 16th row."""
+    runs = np.zeros((len(values) // 16 + 1, 16, values.shape[1]))
+    runs.reshape(-1, values.shape[1])[1 : len(values) + 1] = values
+    runs[1:, 0] += np.cumsum(np.ones(16) @ runs[:-1], axis=0)
+    return (np.tri(16) @ runs).reshape(-1, values.shape[1])
+
+
 def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:
     """The frames with the indices `wanted`, normalised as by Kaldi's apply-cmvn-sliding --center=true."""
     window = min(window, len(features))
     start = np.clip(wanted - window // 2, 0, len(features) - window)
 
     def window_mean(values: Array) -> Array:
-        running = np.zeros((len(values) + 1, values.shape[1]))
-        np.cumsum(values, axis=0, dtype=np.float64, out=running[1:])
-        return (running[start + window] - running[start]) / window
+        running = _running_sums(values)
+        means = running[window : len(values) + 1] - running[: len(values) + 1 - window]
+        return np.multiply(means, 1 / window, out=means)
 
     mean = window_mean(features)
-    centred = features[wanted] - mean
+    centred = features.take(wanted, axis=0) - mean.astype(features.dtype).take(start, axis=0)
     if variance:
         spread = window_mean(np.square(features, dtype=np.float64)) - mean**2
-        centred /= np.sqrt(np.maximum(spread, _VARIANCE_FLOOR))
-    return centred.astype(features.dtype)
+        centred /= np.sqrt(np.maximum(spread, _VARIANCE_FLOOR)).astype(features.dtype).take(start, axis=0)
+    return centred
