@@ -1,13 +1,11 @@
 """EM for a GMM on one data dir, with all passes over the data done by jobs.
 
-The mixture is grown on a sample of bounded size. EM then streams over subsampled frames on disk, one utterance at a
+The mixture is grown on a sample of bounded size. EM then streams over subsampled frames on disk, a few utterances at a
 time, so memory does not grow with the corpus.
 """
 
 import dataclasses
-import functools
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from vcsvm.dirs.frames import Frames, read_frames
 from vcsvm.errors import UserError
 from vcsvm.features.transforms import every
 from vcsvm.gmm import em
-from vcsvm.gmm.model import DiagGmm, Statistics
+from vcsvm.gmm.model import DiagGmm, Statistics, total
 from vcsvm.io.ark import read_all, writing_ark
 from vcsvm.io.files import write_lines
 from vcsvm.io.npy import load_bundle, save_bundle
@@ -29,6 +27,7 @@ from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 
 _INIT_FRAMES_PER_GAUSSIAN = 100
+_JOINED_FRAMES = 1 << 14
 
 
 def check_enough_frames(frames: int, gaussians: int) -> None:
@@ -55,13 +54,20 @@ def grow(folder: Path, name: str, sample: Any, share: float, gaussians: int, flo
     save_bundle(scratch(folder) / f"{name}.npz", floor=floor, **dataclasses.asdict(gmm))
 
 
-def _total(parts: Iterable[Statistics]) -> Statistics:
-    return functools.reduce(operator.add, parts)
+def _joined(utterances: Iterable[tuple[str, Array]]) -> Iterator[Array]:
+    """Short ones together, as each E-step has a fixed cost."""
+    waiting = []
+    for _, frames in utterances:
+        waiting.append(frames)
+        if sum(map(len, waiting)) > _JOINED_FRAMES:
+            yield np.concatenate(waiting) if len(waiting) > 1 else frames
+            waiting = []
+    yield from [np.concatenate(waiting)] if waiting else ()
 
 
 def accumulate(folder: Path, name: str, model: str, sample: Any, scale: float = 1.0) -> None:
     gmm = DiagGmm(**load_bundle(model))
-    stats = _total(gmm.statistics(frames, True, scale) for _, frames in read_all(sample, scratch(folder)))
+    stats = total(gmm.statistics(frames, True, scale) for frames in _joined(read_all(sample, scratch(folder))))
     save_bundle(scratch(folder) / f"{name}.npz", **dataclasses.asdict(stats))
 
 
@@ -69,18 +75,15 @@ class Trainer:
     def __init__(
         self, launcher: Launcher, folder: Path, frames: Frames, options: Ubm, title: str, gaussians: int
     ) -> None:
-        self.run, self.folder, self.title, self.options, self.gaussians = (
-            launcher.run,
-            folder,
-            title,
-            options,
-            gaussians,
-        )
+        self.launcher, self.folder, self.title = launcher, folder, title
+        self.options, self.gaussians = options, gaussians
         self.count = sum(frames.counts.values()) // options.subsample
         check_enough_frames(self.count, gaussians)
         parts = enumerate(shards(list(frames.counts)))
         tasks = [Task(folder, f"sample{n}", {"frames": frames.part(part)}) for n, part in parts]
-        entries = self.run(f"{title} frames", subsample, tasks, {"step": options.subsample, "seed": options.seed})
+        entries = self.launcher.run(
+            f"{title} frames", subsample, tasks, {"step": options.subsample, "seed": options.seed}
+        )
         self.sample = {key: entry for part in entries for key, entry in part.items()}
 
     def statistics(
@@ -90,17 +93,17 @@ class Trainer:
         save_bundle(model, **dataclasses.asdict(gmm))
         parts = enumerate(shards(utterances or list(self.sample)))
         tasks = [Task(self.folder, f"{name}.{n}", {"sample": {u: self.sample[u] for u in part}}) for n, part in parts]
-        self.run(f"{self.title} {name}", accumulate, tasks, {"model": model, "scale": scale})
+        self.launcher.run(f"{self.title} {name}", accumulate, tasks, {"model": model, "scale": scale})
         bundles: Iterable[Any] = (load_bundle(scratch(self.folder) / f"{task.name}.npz") for task in tasks)
-        return _total(Statistics(**bundle) for bundle in bundles)
+        return total(Statistics(**bundle) for bundle in bundles)
 
     def train(self) -> tuple[DiagGmm, Array]:
         """The mixture and its variance floor. The likelihood before each pass goes into likelihood.txt."""
         wanted = max(self.options.init_frames, _INIT_FRAMES_PER_GAUSSIAN * self.gaussians)
         arguments = {"sample": self.sample, "share": wanted / self.count, "gaussians": self.gaussians}
         arguments |= {"floor_share": self.options.variance_floor, "seed": self.options.seed}
-        self.run(f"{self.title} splitting", grow, [Task(self.folder, "grown", arguments)])
-        grown = load_bundle(scratch(self.folder) / "grown.npz")
+        self.launcher.run_one(f"{self.title} splitting", grow, self.folder, **arguments)
+        grown = load_bundle(scratch(self.folder) / "grow.npz")
         floor = grown.pop("floor")
         gmm, history = DiagGmm(**grown), []
         for number in range(1, self.options.num_iters + 1):

@@ -2,8 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,7 @@ from vcsvm.errors import UserError
 from vcsvm.features.front_end import FrontEnd
 from vcsvm.features.mapping import FeatureMapping
 from vcsvm.features.transforms import every
-from vcsvm.gmm.model import DiagGmm
+from vcsvm.gmm.model import DiagGmm, total
 from vcsvm.gmm.supervector import supervector, whitened_statistics
 from vcsvm.io.ark import read_all, read_matrix, writing_ark
 from vcsvm.io.dubm import read_dubm
@@ -89,7 +87,7 @@ def centre_file(ubm: Path, options: Map) -> Path:
 def map_adapted(ubm: DiagGmm, centre: DiagGmm, speech: Iterable[Array], options: Map) -> tuple[Array, Array]:
     """An utterance's supervector and its counts, from the pieces of its speech."""
     pieces = every(speech, options.frame_subsampling)
-    stats = reduce(add, (ubm.statistics(piece, scale=options.posterior_scale) for piece in pieces))
+    stats = total(ubm.statistics(piece, scale=options.posterior_scale) for piece in pieces)
     return supervector(centre, stats, options.relevance_factor).astype(np.float32), stats.counts.astype(np.float32)
 
 

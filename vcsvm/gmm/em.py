@@ -1,15 +1,19 @@
 """Training a mixture: the M-step, growth by splitting, and adaptation to a channel."""
 
+from functools import partial
+
 import numpy as np
 
-from vcsvm.arrays import Array
-from vcsvm.gmm.model import DiagGmm, Statistics
+from vcsvm.arrays import Array, blocks
+from vcsvm.gmm.model import DiagGmm, Statistics, total
+from vcsvm.threads import in_threads
 
 # Fewer frames than this for each Gaussian cannot give a mean and a variance.
 MIN_FRAMES_PER_GAUSSIAN = 10
 _MIN_COUNT = 1e-3
 _MIN_VARIANCE = 1e-6
 _PASSES_PER_SPLIT = 4
+_SHARE = 1 << 13  # Frames for a thread at a time.
 
 
 def variance_floor(frames: Array, share: float) -> Array:
@@ -47,8 +51,9 @@ def grow(frames: Array, num_gauss: int, floor: Array, rng: np.random.Generator) 
         gmm = _split(gmm, min((size + 1) // 2, num_gauss - size), rng)
         # A small mixture is settled by a few hundred frames for each Gaussian.
         sample = frames[:: max(1, len(frames) // (400 * len(gmm.weights)))]
+        parts = [sample[part] for part in blocks(len(sample), _SHARE)]
         for _ in range(_PASSES_PER_SPLIT):
-            gmm = maximise(gmm, gmm.statistics(sample, second_order=True), floor)
+            gmm = maximise(gmm, total(in_threads(partial(gmm.statistics, second_order=True), parts)), floor)
     return gmm
 
 

@@ -8,18 +8,18 @@ Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel f
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
-from threadpoolctl import threadpool_limits
+from scipy.linalg import cho_solve, get_lapack_funcs
 
 from vcsvm.arrays import Array, seeded
+from vcsvm.threads import in_threads
 
-_BATCH = 256
+_BATCH = 512
 
 
 class Batch(NamedTuple):
@@ -30,23 +30,24 @@ class Batch(NamedTuple):
     sizes: list[int]  # The number of utterances of each speaker.
 
 
-def _one_thread() -> AbstractContextManager[object]:
-    """For loops over small matrices, where the BLAS threads of numpy and scipy only get in each other's way."""
-    return threadpool_limits(1)
+def _factorised(matrix: Array) -> tuple[Array, float]:
+    """The lower Cholesky factor and the log determinant of a positive definite matrix, which is overwritten."""
+    factor, _ = get_lapack_funcs("potrf", [matrix])(matrix.T, lower=True, overwrite_a=True)
+    return factor, 2 * float(np.log(factor.diagonal()).sum(dtype=np.float64))
 
 
 def _inverse(matrix: Array) -> tuple[Array, float]:
-    """The inverse and the log determinant of a positive definite matrix."""
+    """The same with its inverse."""
     if not matrix.size:
         return matrix, 0.0
-    factor, _ = lapack.dpotrf(matrix, lower=True)
-    root, _ = lapack.dtrtri(factor, lower=True)
-    return root.T @ root, 2 * float(np.log(np.diag(factor)).sum())
+    factor, log_determinant = _factorised(matrix)
+    root, _ = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)
+    return root.T @ root, log_determinant
 
 
 @dataclass(frozen=True)
 class FactorModel:
-    loadings: Array  # (C, D, R): V, then U. Its dtype is that of the large matrix products.
+    loadings: Array  # (C, D, R): V, then U. Its dtype is that of the arithmetic on each utterance.
     speaker_rank: int
 
     @classmethod
@@ -69,61 +70,66 @@ class FactorModel:
     def _grams(self) -> Array:
         return np.stack([(block.T @ block).take(self._triangle[0]) for block in self.loadings])
 
-    def _speaker_posterior(self, packed: Array, linear: Array, means: Array, moments: Array | None) -> float:
+    def _precision(self, packed: Array) -> Array:
+        """That of one utterance's y and x. The prior of y is left out, as it counts once for a speaker."""
+        precision = packed.take(self._triangle[1])
+        precision.ravel()[self.speaker_rank * (len(precision) + 1) :: len(precision) + 1] += 1
+        return precision
+
+    def _speaker_posterior(self, packed: Array, linear: Array, means: Array, moments: Array) -> float:
         """The joint posterior of one speaker's y and all its x_h, by eliminating each x_h in turn.
 
         Fills `means` (n, R) and the packed second `moments`. Returns the log-likelihood, less that under the UBM.
         """
-        pack, unpack = self._triangle
         rank = self.speaker_rank
-        precision_y, linear_y = np.eye(rank), linear[:, :rank].sum(axis=0)
+        precision_y, linear_y = np.eye(rank), linear[:, :rank].sum(axis=0, dtype=np.float64)
         eliminated, objective = [], 0.0
-        for triangle, row in zip(packed, linear, strict=True):
-            precision = triangle.astype(np.float64).take(unpack)
-            covariance, log_determinant = _inverse(precision[rank:, rank:] + np.eye(len(row) - rank))
+        for precision, row in zip(map(self._precision, packed), linear, strict=True):
+            covariance, log_determinant = _inverse(precision[rank:, rank:])
             gain = covariance @ precision[rank:, :rank]
             precision_y += precision[:rank, :rank] - precision[:rank, rank:] @ gain
             linear_y -= row[rank:] @ gain
             eliminated.append((covariance, gain))
             objective -= log_determinant / 2
         covariance_y, log_determinant = _inverse(precision_y)
-        y = covariance_y @ linear_y
+        y, covariance_y = (covariance_y @ linear_y).astype(means.dtype), covariance_y.astype(means.dtype)
         for h, (covariance, gain) in enumerate(eliminated):
             means[h] = np.concatenate([y, covariance @ linear[h, rank:] - gain @ y])
-            if moments is not None:
-                moment = np.outer(means[h], means[h])
-                moment[rank:, rank:] += covariance
-                if rank:
-                    cross = covariance_y @ gain.T
-                    moment[:rank, :rank] += covariance_y
-                    moment[:rank, rank:] -= cross
-                    moment[rank:, rank:] += gain @ cross
-                moments[h] = moment.take(pack)
-        return objective - log_determinant / 2 + float(np.sum(linear * means)) / 2
+            moment = np.dot(means[h, :, None], means[h, None])
+            moment[rank:, rank:] += covariance
+            if rank:
+                cross = covariance_y @ gain.T
+                moment[:rank, :rank] += covariance_y
+                moment[:rank, rank:] -= cross
+                moment[rank:, rank:] += gain @ cross
+            moment.take(self._triangle[0], out=moments[h], mode="clip")
+        return objective - log_determinant / 2 + float(np.sum(linear * means, dtype=np.float64)) / 2
 
-    def _posteriors(self, batch: Batch, with_moments: bool) -> tuple[Array, Array | None, float]:
-        packed = batch.counts.astype(self.loadings.dtype) @ self._grams
-        flat = self.loadings.reshape(-1, self.loadings.shape[2])
-        linear = (batch.first.reshape(len(packed), -1) @ flat).astype(np.float64)
-        means, moments = np.empty_like(linear), np.empty_like(packed) if with_moments else None
-        objective, start = 0.0, 0
-        with _one_thread():
-            for size in batch.sizes:
-                rows = slice(start, start := start + size)
-                objective += self._speaker_posterior(
-                    packed[rows], linear[rows], means[rows], None if moments is None else moments[rows]
-                )
-        return means, moments, objective
+    def _natural(self, counts: Array, first: Array) -> tuple[Array, Array]:
+        """For each utterance, the packed precision and the linear term of its likelihood."""
+        dtype, flat = self.loadings.dtype, self.loadings.reshape(-1, self.loadings.shape[2])
+        return np.asarray(counts, dtype) @ self._grams, np.asarray(first, dtype).reshape(len(counts), -1) @ flat
+
+    def _posteriors(self, batch: Batch) -> tuple[Array, Array, float]:
+        packed, linear = self._natural(batch.counts, batch.first)
+        means = np.empty_like(linear)
+
+        def one_speaker(rows: slice) -> float:  # The moments take the place of the precisions.
+            return self._speaker_posterior(packed[rows], linear[rows], means[rows], packed[rows])
+
+        speakers = starmap(slice, pairwise(accumulate(batch.sizes, initial=0)))
+        return means, packed, sum(in_threads(one_speaker, speakers))
 
     def extract(self, counts: Array, first: Array) -> Array:
         """Each utterance's speaker factors, estimated jointly with its channel factors; or its i-vector."""
-        # For one utterance, y and x are a single latent vector.
-        means = self._as_one._posteriors(Batch(counts, first, [1] * len(counts)), with_moments=False)[0]
-        return means[:, : self.speaker_rank or None]
+        packed, linear = self._natural(counts, first)
 
-    @cached_property
-    def _as_one(self) -> "FactorModel":
-        return FactorModel(self.loadings, 0)
+        def mean(n: int) -> Array:
+            precision = self._precision(packed[n]).astype(np.float64)
+            precision[np.diag_indices(self.speaker_rank)] += 1
+            return cho_solve((_factorised(precision)[0], True), linear[n], check_finite=False)
+
+        return np.stack(in_threads(mean, range(len(counts))))[:, : self.speaker_rank or None]
 
     def expect(self, batches: Iterable[Batch]) -> "FactorStatistics":
         """The E-step."""
@@ -133,12 +139,11 @@ class FactorModel:
             np.zeros((gaussians, size)), np.zeros((gaussians * dimension, rank)), np.zeros((2, size))
         )
         for batch in batches:
-            means, moments, objective = self._posteriors(batch, with_moments=True)
-            assert moments is not None
+            means, moments, objective = self._posteriors(batch)
             total.weighted_moments += batch.counts.astype(moments.dtype).T @ moments
-            total.correlation += batch.first.reshape(len(means), -1).T @ means.astype(moments.dtype)
-            total.moments[0] += moments[np.cumsum(batch.sizes) - 1].sum(axis=0, dtype=np.float64)
-            total.moments[1] += moments.sum(axis=0, dtype=np.float64)
+            total.correlation += batch.first.reshape(len(means), -1).T @ means
+            total.moments[0] += moments[np.cumsum(batch.sizes) - 1].sum(axis=0)
+            total.moments[1] += moments.sum(axis=0)
             total.speakers += len(batch.sizes)
             total.utterances += len(means)
             total.objective += objective
@@ -153,10 +158,13 @@ class FactorModel:
         root = np.linalg.cholesky(stats.moments[1].take(unpack) / stats.utterances)
         by_speaker = np.linalg.cholesky(stats.moments[0].take(unpack)[:rank, :rank] / stats.speakers)
         root[:, :rank] = root[:, :rank] @ np.linalg.solve(root[:rank, :rank], by_speaker)
-        loadings = np.empty_like(self.loadings)
+        loadings, correlations = np.empty_like(self.loadings), stats.correlation.reshape(self.loadings.shape)
         ridge = 1e-6 * np.eye(len(unpack))  # Gives an empty Gaussian zero loadings.
-        for k, correlation in enumerate(stats.correlation.reshape(loadings.shape)):
-            loadings[k] = np.linalg.solve(stats.weighted_moments[k].take(unpack) + ridge, correlation.T).T @ root
+
+        def solve(k: int) -> None:
+            loadings[k] = np.linalg.solve(stats.weighted_moments[k].take(unpack) + ridge, correlations[k].T).T @ root
+
+        in_threads(solve, range(len(loadings)))
         return FactorModel(loadings, rank)
 
 

@@ -1,12 +1,24 @@
 """GMM-UBM scoring: the mean log-likelihood ratio of MAP-adapted models, on each frame's top Gaussians."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
 from vcsvm.gmm.model import DiagGmm
 
-_BLOCK_VALUES = 1 << 21
-_SINGLE_LIMIT, _DOUBLE_LIMIT = 80, 700  # Of the logarithms whose exponentials can be added up.
+_BLOCK_VALUES, _CACHED_VALUES = 1 << 25, 1 << 17
+_LIMIT = 80  # Of the logarithms whose exponentials can be added up in float32.
+
+
+def _log_sums(terms: Array) -> Array:
+    """The log of the sum of the exponentials, along the first axis."""
+    shares = terms.clip(-_LIMIT, _LIMIT)
+    sums = np.log(np.exp(shares, out=shares).sum(axis=0))
+    if max(-sums.min(), sums.max()) > _LIMIT - 20:  # There the clipping could matter.
+        odd = np.abs(sums) > _LIMIT - 20
+        sums[odd] = np.logaddexp.reduce(terms[:, odd], axis=0)
+    return sums
 
 
 def map_offsets(counts: Array, first: Array, relevance: float) -> Array:
@@ -19,34 +31,38 @@ class AdaptedModels:
 
     def __init__(self, ubm: DiagGmm, offsets: Array) -> None:
         """`offsets` is (gaussians, dimension, models), from map_offsets."""
-        half_squares = 0.5 * np.einsum("kdm,kdm->km", offsets, offsets)[:, None]
-        # [z, 1, log posterior] times this is a model's log density less the UBM's, where z is the whitened frame.
-        self.ubm, self._linear = ubm, np.hstack([offsets, -half_squares, np.ones_like(half_squares)], dtype=np.float32)
+        gaussians, dimension, models = offsets.shape
+        self.ubm, self._means = ubm, ubm.means.astype(np.float32)
+        # [x - μ, 1, log posterior] times this is the log of a model's weighted Gaussian, over the UBM's density.
+        self._linear = np.ones((gaussians, dimension + 2, models), np.float32)
+        np.multiply(offsets, ubm.variances[:, :, None].astype(np.float32) ** -0.5, out=self._linear[:, :-2])
+        self._linear[:, -2] = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets)
+        self._room = np.empty(0, np.float32)
 
     def score(self, frames: Array, top: int) -> Array:
-        """(models,) ratios. A model's log density is the UBM's plus z·δ - |δ|²/2."""
+        """(models,) ratios. With z for the whitened frame, a model's log density is the UBM's plus z·δ - |δ|²/2."""
         total = np.zeros(self._linear.shape[2])
-        for part in blocks(len(frames), max(1, _BLOCK_VALUES // len(total))):
-            ratios = self._log_ratios(frames[part], top, np.float32, _SINGLE_LIMIT)
-            # Where the clipping could matter, the frame is done again in a wider range.
-            if len(odd := np.flatnonzero(np.abs(ratios).max(axis=1) > _SINGLE_LIMIT - 20)):
-                ratios[odd] = self._log_ratios(frames[part][odd], top, np.float64, _DOUBLE_LIMIT)
-            total += ratios.sum(axis=0, dtype=np.float64)
+        for part in blocks(len(frames), max(1, _BLOCK_VALUES // len(total) // top)):
+            terms, places = self._terms(frames[part], top)
+            for some in blocks(places.shape[1], max(1, _CACHED_VALUES // len(total) // top)):
+                total += _log_sums(terms.take(places[:, some], axis=0)).sum(axis=0)
         return total / len(frames)
 
-    def _log_ratios(self, frames: Array, top: int, dtype: type, limit: float) -> Array:
+    def _terms(self, frames: Array, top: int) -> tuple[Array, Array]:
+        """A row of all models for each top Gaussian of each frame, and the (top, frames) places of those rows."""
         gaussians, densities = self.ubm.top_gaussians(frames, top)
-        log_posteriors = densities - np.logaddexp.reduce(densities, axis=1, keepdims=True)
+        densities -= densities[:, :1].copy()
+        log_posteriors = densities - np.log(np.exp(densities).sum(axis=1, keepdims=True))
         # Sorted by Gaussian, the frames that share one meet all models in one matrix product.
-        order = np.argsort(gaussians, axis=None, kind="stable")
-        chosen, frame = gaussians.ravel()[order], order // gaussians.shape[1]
-        rows: Array = np.ones((len(order), self._linear.shape[1]), dtype)
-        rows[:, :-2] = (frames[frame] - self.ubm.means[chosen]) / np.sqrt(self.ubm.variances)[chosen]
-        rows[:, -1] = log_posteriors.ravel()[order]
-        sums: Array = np.zeros((len(frames), self._linear.shape[2]), dtype)
-        edges = np.searchsorted(chosen, np.arange(len(self._linear) + 1))
-        for k in np.flatnonzero(np.diff(edges)):
-            own = slice(edges[k], edges[k + 1])
-            terms = rows[own] @ self._linear[k]
-            sums[frame[own]] += np.exp(terms.clip(-limit, limit, out=terms), out=terms)
-        return np.log(sums, out=sums)
+        order = np.argsort(gaussians.astype(np.min_scalar_type(len(self._linear))), axis=None, kind="stable")
+        chosen, places = gaussians.take(order), np.empty_like(gaussians)
+        places.put(order, np.arange(len(order)))
+        rows = np.ones((len(order), self._linear.shape[1]), np.float32)
+        rows[:, :-2] = frames.take(order // gaussians.shape[1], axis=0) - self._means.take(chosen, axis=0)
+        rows[:, -1] = log_posteriors.take(order)
+        if len(self._room) < (size := len(order) * self._linear.shape[2]):  # New memory is slow to touch.
+            self._room = np.empty(size, np.float32)
+        terms, edges = self._room[:size].reshape(len(order), -1), chosen.searchsorted(np.arange(len(self._linear) + 1))
+        for linear, (start, stop) in zip(self._linear, pairwise(edges.tolist()), strict=True):
+            np.matmul(rows[start:stop], linear, out=terms[start:stop])
+        return terms, places.T

@@ -1,8 +1,9 @@
 """A diagonal Gaussian mixture, and its E-step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class Statistics:
             self.log_likelihood + other.log_likelihood,
             self.frames + other.frames,
         )
+
+
+def total(parts: Iterable[Statistics]) -> Statistics:
+    return reduce(add, parts)
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ class DiagGmm:
             yield block, np.matmul(block, natural, out=densities[: len(block)])
 
     def statistics(self, frames: Array, second_order: bool = False, scale: float = 1.0) -> Statistics:
-        """The E-step on (frames, dimension). Call it for each utterance, so that sums do not depend on sharding.
+        """The E-step on (frames, dimension).
 
         The joint log densities are multiplied by `scale`, which leaves the likelihood without meaning unless it is 1.
         """
@@ -100,18 +105,18 @@ class DiagGmm:
         ones = np.ones(len(self.weights), np.float32)
         for block, posteriors in self._log_densities(frames, natural):
             np.exp(np.clip(posteriors, -_LOG_LIMIT, _LOG_LIMIT + 1, out=posteriors), out=posteriors)
-            total = posteriors @ ones
+            norms = posteriors @ ones
             # Where the clipping could matter, the frame is done again, relative to its own peak.
-            if len(odd := np.flatnonzero((total < _LOWEST_TOTAL) | (total > np.exp(_LOG_LIMIT)))):
+            if len(odd := np.flatnonzero((norms < _LOWEST_TOTAL) | (norms > np.exp(_LOG_LIMIT)))):
                 densities = block[odd] @ natural
                 peak = densities.max(axis=1, keepdims=True)
                 posteriors[odd] = redone = np.exp(np.clip(densities - peak, -_LOG_LIMIT, 0))
-                total[odd] = redone @ ones
+                norms[odd] = redone @ ones
                 log_likelihood += float(peak.sum(dtype=np.float64))
-            # Dividing the frames by the total is cheaper than dividing the posteriors.
-            sums += (block[:, :width] / total[:, None]).T @ posteriors
+            # Dividing the frames by their norms is cheaper than dividing the posteriors.
+            sums += (block[:, :width] / norms[:, None]).T @ posteriors
             reference = block @ self._reference.astype(np.float32)
-            log_likelihood += float((np.log(total) + reference).sum(dtype=np.float64))
+            log_likelihood += float((np.log(norms) + reference).sum(dtype=np.float64))
         origin = self._origin.astype(np.float64)
         counts, first, second = sums[0], sums[1 : 1 + dimension].T, sums[1 + dimension :].T
         if second_order:
