@@ -7,14 +7,12 @@ import tempfile
 from pathlib import Path
 
 import _environment  # noqa: F401
-import numpy as np
 import soundfile
-from generated_data import nist_size, voxceleb_size
+from generated_data import many_supervectors, nist_size, scored_trials, voxceleb_size
 from measuring import LIKE_KALDI, conf_folder, recipe, watch
 
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import run_program
-from vcsvm.io.files import write_lines
 from vcsvm.io.text import read_table
 from vcsvm.recipes import root
 
@@ -59,22 +57,9 @@ def long_recording(folder: Path, data: Path, hours: float) -> None:
             report(f"{hours:g} h, {name}: {step}", watch(root() / f"steps/{step}.py", *places))
 
 
-def metrics(folder: Path, count: int) -> None:
-    rng = np.random.default_rng(0)
-    target = (rng.random(count) < 0.05).tolist()
-    scores = (rng.normal(size=count) + 3 * np.array(target)).tolist()
-
-    def pair(n: int) -> str:
-        return f"model{n // 1000:06d} segment{n * 7919 % (count // 10):07d}"
-
-    write_lines(folder / "trials", (f"{pair(n)} {'target' if target[n] else 'nontarget'}" for n in range(count)))
-    write_lines(folder / "scores", (f"{pair(n)} {scores[n]:.6f}" for n in rng.permutation(count).tolist()))
-    report(f"metrics, {count} trials", watch(root() / "utils/compute_metrics.py", folder / "scores", folder / "trials"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("nist", "voxceleb", "million", "audio", "long", "cohort", "metrics"))
+    parser.add_argument("work", choices=("nist", "large", "voxceleb", "million", "audio", "long", "cohort", "metrics"))
     parser.add_argument("--share", type=float, default=1.0, help="of the full size")
     parser.add_argument(
         "--input", type=Path, help="nist: sre06_key.tsv.gz of davidavdav/ROC; audio, long: LibriSpeech's data"
@@ -96,7 +81,11 @@ def main() -> None:
             conf_folder(folder / "conf", svm="--score-norm=zt --cohort-size=0")
             back_end(folder, "--methods=cosine")
         elif options.work == "metrics":
-            metrics(folder, round(5_000_000 * options.share))
+            files = scored_trials(folder, round(5_000_000 * options.share))
+            report("metrics", watch(root() / "utils/compute_metrics.py", *files))
+        elif options.work == "large":
+            many_supervectors(folder / "data", round(40_000 * options.share))
+            back_end(folder, "--methods=vcsvm-weighted --corank=256 --xi=3,22")
         else:
             impostors = 150_000 if options.work == "voxceleb" else 1_000_000
             voxceleb_size(folder / "data", round(impostors * options.share), options.share)

@@ -33,7 +33,7 @@ class Bench:
             exp / "gsv/subspaces", exp / "gsv/scores/dev/.products", options
         )
         self.kernel, self.models = lambda point: job.together.kernel(point, options), job.enrolments
-        self.impostors = job.together.back_end.rows("impostors").stop
+        self.together, self.impostors = job.together, job.together.back_end.rows("impostors").stop
         self.labels = np.append(-np.ones(self.impostors), 1)
         self.biases: dict[str, list[float]] = {}
 
@@ -45,7 +45,8 @@ class Bench:
         return whole[: self.impostors + 1, : self.impostors + 1].copy(), own
 
     def our_sweep(self) -> float:
-        """Forming each point's kernel is counted."""
+        """Forming each point's kernel is counted, and so is all that the points share but the inner products."""
+        vars(self.together).pop("_plain", None)
         started, svms = time.perf_counter(), None
         for point in POINTS:
             svms = train_svms(self.kernel(point), self.models, C, starts=svms)

@@ -8,6 +8,7 @@ import numpy as np
 from vcsvm.arrays import blocks, encode, seeded
 from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.io.ark import writing_ark
+from vcsvm.io.files import write_lines
 from vcsvm.io.text import read_lines
 
 _SESSION = 1.3  # How far a session moves a speaker's own factors, which no compensation can undo.
@@ -90,3 +91,25 @@ def voxceleb_size(data: Path, impostors: int, share: float) -> None:
         256,
         noise=0.5,
     )
+
+
+def many_supervectors(data: Path, impostors: int) -> None:
+    """Of the default size, ten for each speaker. 400 models are each tried on 2,000 tests."""
+    people = {f"t{n:04d}": f"p{n % 400}" for n in range(2400)}
+    names = list(people)
+    trials = [(model, test, people[model] == people[test]) for model in names[:400] for test in names[400:]]
+    _write(data, impostors, 10, trials, people, 15360, noise=1.5)
+
+
+def scored_trials(folder: Path, count: int) -> tuple[Path, Path]:
+    """A score file, and its trial list in another order."""
+    rng = np.random.default_rng(0)
+    target = (rng.random(count) < 0.05).tolist()
+    scores = (rng.normal(size=count) + 3 * np.array(target)).tolist()
+
+    def pair(n: int) -> str:
+        return f"model{n // 1000:06d} segment{n * 7919 % (count // 10):07d}"
+
+    write_lines(folder / "trials", (f"{pair(n)} {'target' if target[n] else 'nontarget'}" for n in range(count)))
+    write_lines(folder / "scores", (f"{pair(n)} {scores[n]:.6f}" for n in rng.permutation(count).tolist()))
+    return folder / "scores", folder / "trials"

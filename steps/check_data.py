@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import _environment  # noqa: F401
 
+from vcsvm.backend.form import form_of, whole_bytes
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.schema import Features, Mfcc, Report, Run, Subspace, Svm, Sweep, Ubm
 from vcsvm.errors import UserError, first_few
@@ -159,7 +160,6 @@ class CheckData(Step):
 
     def memory_needs(self, name: str, dimension: int, gaussians: int) -> list[tuple[float, str]]:
         """Estimated peak bytes of the largest steps, each with the way to lower it."""
-        from vcsvm.backend.preparation import is_long
         from vcsvm.backend.svm import WHOLE_LIMIT
 
         system, roles, fewer_gaussians = all_systems()[name], self.roles, "lower --num-gauss in ubm.conf"
@@ -183,10 +183,15 @@ class CheckData(Step):
             and len(roles.impostors.required(system.reads).entries) > WHOLE_LIMIT
         ):
             raise UserError(f"svm.conf: --solver=whole takes up to {WHOLE_LIMIT} impostors; {cure}")
-        if is_long(count, dimension):
-            products = 20.0 * (count + models) * (count + tests)
-            return [*needs, (4.0 * dimension * (count + tests) + max(48.0 * count**2, products), cure)]
-        return [*needs, (8.0 * dimension * (count + tests) + 48.0 * dimension**2, cure)]
+        form = form_of(count, dimension, roles.points(name), self.settings.get(Run).max_memory_gb * 1e9)
+        if form.large:
+            speakers = len({roles.subspace.person(u) or u for u in roles.subspace.required(system.reads).entries})
+            rank = min(form.corank, dimension) + speakers * form.has_v
+            training = 8.0 * dimension * min(16 * form.corank, dimension) + 48.0 * speakers**2 * form.has_v
+            scoring = 4.0 * (count + tests) * rank + 32.0 * dimension * rank + 4.0 * dimension * tests
+            return [*needs, (max(training, scoring), cure + ", or sweep no method with γ" * form.has_v)]
+        scoring = 20.0 * (count + models) * (count + tests) if form.long else 4.0 * dimension * (count + tests)
+        return [*needs, (max(whole_bytes(count, dimension), scoring + 4.0 * dimension * tests), cure)]
 
     def check_systems(self, kind: str, systems: list[str]) -> None:
         problems, (dimension, frames), gaussians = self.settings.problems, self.scan_inputs(kind), 0

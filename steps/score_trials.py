@@ -73,7 +73,8 @@ class ScoreTrials(ScoringStep):
             return dict.fromkeys(pinned_points(sweep, svm), False)
         if self.arguments.points is not None:
             return dict.fromkeys(parse_points(filter(None, self.arguments.points.split(",")), "--points", svm), True)
-        short = all_systems()[self.system].short and not read_json(self.model.path / "info.json")["long"]
+        info = read_json(self.model.path / "info.json")
+        short = all_systems()[self.system].short and not (info["long"] or info.get("large"))
         swept = swept_points(sweep, svm, self.system, self.get(Run).max_points, short)
         return dict.fromkeys([*swept, *pinned_points(sweep, svm)], False) | dict.fromkeys(swept, True)
 
@@ -141,7 +142,7 @@ class ScoreTrials(ScoringStep):
         with self.products.building(self.arguments.force) as folder:
             work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
             work["sides"] = number_vectors(folder, self.trial_set, len(self.model.back_end.vectors))
-            if self.model.back_end.info["long"]:
+            if self.model.back_end.form.long:
                 self.launcher.run_one(f"{self.system} {self.out.name} inner products", inner_products, folder, **work)
             else:  # Short vectors are only read and prepared.
                 inner_products(folder, "", **work)

@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Train the back end: the preparation of vectors, the nuisance subspace U and the speaker subspace V.
 
-OUT also holds the impostors and the cohort. All directions are kept, so no change of corank comes back here.
+OUT also holds the impostors and the cohort. All directions are kept, so no change of corank comes back here; but of
+more than 6,000 long vectors, only those that the sweep asks for.
 """
 
 import argparse
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,8 +14,11 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
+from vcsvm.backend.form import Form, form_of, is_small
+from vcsvm.backend.points import ALL
 from vcsvm.conf.options import stamped
-from vcsvm.conf.schema import Subspace, Svm
+from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
+from vcsvm.conf.sweep import pinned_points, swept_points
 from vcsvm.data.datadir import require_all
 from vcsvm.dirs.data import InputDir, table_text
 from vcsvm.dirs.models import check_same_space, conf_files
@@ -24,31 +29,40 @@ from vcsvm.progress import say
 from vcsvm.step import Step, path
 
 
+def dimension_of(entries: Mapping[str, str], root: str) -> int:
+    from vcsvm.io.ark import read_matrix
+
+    return read_matrix(entries, [min(entries)], root).shape[1]
+
+
 def store(folder: Path, back_end: Any, utterances: list[str]) -> None:
     from vcsvm.io import npy
 
-    npy.save(folder, **back_end.arrays, **(back_end.factors(back_end.gram) if back_end.info["long"] else {}))
+    arrays = {name: part for name, part in back_end.arrays.items() if name != "vectors" or not back_end.form.large}
+    npy.save(folder, **arrays, **(back_end.factors(back_end.gram) if back_end.form.long else {}))
     write_json(folder / "info.json", back_end.info)
     write_lines(folder / "utterances", utterances)
 
 
 def estimate(
-    folder: Path, _: str, root: str, sets: list[Any], roles: dict[str, int], options: Any, **labels: Any
+    folder: Path, _: str, root: str, sets: list[Any], roles: dict[str, int], options: Any, form: Any, **labels: Any
 ) -> Any:
     """`sets` are the entries of each directory, and `roles` say which of them each role has."""
     import numpy as np
 
     from vcsvm.arrays import encode
     from vcsvm.backend.back_end import BackEnd
+    from vcsvm.io import npy
     from vcsvm.io.ark import read_matrix
 
     ends = np.cumsum([0, *map(len, sets)]).tolist()
     rows = [slice(start, stop) for start, stop in pairwise(ends)]
-    vectors = np.empty((ends[-1], read_matrix(sets[0], [next(iter(sets[0]))], root).shape[1]), np.float32)
+    shape, form = (ends[-1], dimension_of(sets[0], root)), form and Form(*form)
+    vectors = npy.create(folder, "vectors", shape) if form and form.large else np.empty(shape, np.float32)
     for entries, part in zip(sets, rows, strict=True):
         read_matrix(entries, list(entries), root, vectors[part])
     people, channels = (encode(labels[name]) for name in ("people", "channels"))
-    back_end = BackEnd.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels)
+    back_end = BackEnd.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels, form)
     store(folder, back_end, [utterance for entries in sets for utterance in entries])
     return vectors.shape[1], *back_end.subspaces.overlap.shape
 
@@ -74,6 +88,17 @@ class TrainSubspaces(Step):
     def system(self) -> str:
         return self.roles["subspace"].about.get("system", "vectors")
 
+    @cached_property
+    def form(self) -> Form | None:
+        """None for a background so small that its dimension need not be read to tell."""
+        run, sweep, svm = self.get(Run), self.get(Sweep), self.get(Svm)
+        count = sum(len(data.utt2spk or data.vectors.entries) for data in dict.fromkeys(self.roles.values()))
+        if is_small(count, memory := run.max_memory_gb * 1e9):
+            return None
+        dimension = dimension_of(self.roles["subspace"].vectors.entries, self.arguments.root)
+        swept = swept_points(sweep, svm, self.system, run.max_points, short=False)
+        return form_of(count, dimension, [*swept, *pinned_points(sweep, svm)], memory)
+
     def plan(self) -> Output:
         own, subspace, inputs = self.roles["subspace"], self.get(Subspace), dict[str, str]()
         if self.arguments.untrained:
@@ -84,6 +109,8 @@ class TrainSubspaces(Step):
             inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
         inputs |= {"utt2chan": digest(own.utt2chan)} if subspace.criterion == "channel-pairs" else {}
         options = stamped(self.get(Svm), "center", "length_norm") | stamped(subspace, "criterion")
+        if self.form and self.form.corank < ALL:
+            options["what the sweep asks for"] = f"corank {self.form.corank}" + " and V" * self.form.has_v
         settings = own.settings | self.texts(Subspace, Svm)
         about = self.about(settings, system=self.system, space=own.about.get("space"), labelled=bool(own.utt2spk))
         people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
@@ -91,12 +118,11 @@ class TrainSubspaces(Step):
 
     def _make_untrained(self, folder: Path) -> None:
         from vcsvm.backend.back_end import BackEnd
-        from vcsvm.io.ark import read_matrix
 
         if self.get(Svm).center:
             raise UserError("--untrained has no mean to subtract; give --center=false")
         entries = self.roles["subspace"].vectors.entries
-        store(folder, BackEnd.untrained(read_matrix(entries, [min(entries)], self.arguments.root).shape[1]), [])
+        store(folder, BackEnd.untrained(dimension_of(entries, self.arguments.root)), [])
 
     def make(self, folder: Path) -> None:
         if self.arguments.untrained:
@@ -118,6 +144,7 @@ class TrainSubspaces(Step):
         work: dict[str, Any] = {
             "roles": {role: directories.index(data) for role, data in self.roles.items()},
             "options": options,
+            "form": self.form,
         }
         work |= {"root": self.arguments.root, "sets": sets, "people": people, "channels": [*channels.values()]}
         sizes = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)

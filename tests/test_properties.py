@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
+from vcsvm.arrays import components
 from vcsvm.conf.options import flag, rules, show
 from vcsvm.conf.schema import Sweep
 from vcsvm.conf.settings import read_section
@@ -139,3 +141,10 @@ def test_a_damaged_dubm_gives_a_mixture_or_our_error(folder, position, damage, c
     with contextlib.suppress(UserError):
         gmm = read_dubm(folder / "a.dubm")
         assert gmm.means.shape == (2, 4) and (gmm.variances > 0).all()
+
+
+@given(st.lists(st.tuples(st.integers(0, 39), st.integers(0, 39)), max_size=60))
+def test_components_are_scipys(pairs):
+    links = np.array(pairs, np.intp).reshape(-1, 2).T
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(links)), (40, 40))
+    assert components(40, links).tolist() == sparse.csgraph.connected_components(graph, directed=False)[1].tolist()

@@ -10,7 +10,8 @@ from test_svm import ENROLMENTS, OTHERS, SPEAKERS, TRAIN, form, ours, plain_kern
 
 from vcsvm import Backend
 from vcsvm.backend.compensation import Compensation
-from vcsvm.backend.kernel import GramKernel
+from vcsvm.backend.kernel import FactoredKernel
+from vcsvm.backend.products import ComputedProducts, StoredProducts
 from vcsvm.backend.svm import train_svms
 
 
@@ -87,8 +88,11 @@ def test_many_impostors_at_the_bound(seed):
     s[n + 1] *= 0.05
     exact, identity = s.astype(float), Compensation(1.0, np.zeros(0), np.zeros((len(s), 0)))
     kernel = plain_kernel(s[:n], s[n:])
-    if seed % 7 > 3:
-        kernel = GramKernel(exact @ exact.T, np.vecdot(exact, exact), identity, n, renorm=False)
+    if seed % 7 > 2:
+        gram = exact @ exact.T
+        stored = StoredProducts(gram[:n, :n].copy(), gram[:n, n:], gram[n:, n:], gram.diagonal(), n)
+        products = stored if seed % 7 > 4 else ComputedProducts(s.__getitem__, s[:n], gram.diagonal())
+        kernel = FactoredKernel(products, identity, renorm=False)
     enrolments = [np.array([n]), np.array([n + 1]), np.arange(n + 2, n + 8)]
     check_optimal(kernel, exact, n, enrolments, c, impostor_c, [np.arange(k, n, 5) for k in range(3)] * (seed > 15))
 

@@ -10,6 +10,7 @@ from vcsvm import Backend
 from vcsvm.backend import qp
 from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.form import Form
 from vcsvm.backend.kernel import FeatureKernel
 from vcsvm.backend.points import Point
 from vcsvm.backend.svm import train_svms
@@ -34,6 +35,7 @@ ENROLMENTS = [slice(0, 1), slice(5, 8)]
 def form(request, monkeypatch):
     """The same small problem through both kernels."""
     monkeypatch.setattr("vcsvm.backend.back_end.is_long", lambda *_: request.param == "long")
+    monkeypatch.setattr("vcsvm.api.form_of", lambda *_: Form(request.param == "long"))
 
 
 def ours(method, c, **axes):
@@ -131,6 +133,7 @@ def test_the_interior_point_path_alone_gives_the_same_scores(monkeypatch):
 def test_a_wrong_answer_from_cvxopt_is_caught(monkeypatch):
     solve = qp.solvers.qp
     monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"][::-1] * 0.9})
+    monkeypatch.setattr(qp.lapack, "posv", lambda *_: None)
     with pytest.raises(qp.NotOptimalError):
         ours("none", 10)
 

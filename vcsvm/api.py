@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from vcsvm.arrays import Array, as_rows, encode
 from vcsvm.backend.back_end import BackEnd
+from vcsvm.backend.form import form_of, is_long
 from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import ALL, Point
-from vcsvm.backend.preparation import is_long
 from vcsvm.backend.score_norm import neutral
 from vcsvm.backend.tuned import Enrolled, Tuned
 from vcsvm.conf.options import parse_value, rules
-from vcsvm.conf.schema import Subspace, Svm, Sweep
+from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.io.files import StrPath, digest
 from vcsvm.io.npy import load_kind, save_kind
 
@@ -134,10 +134,9 @@ class Backend:
             raise ValueError(f"{self.method} takes {takes}, got {sorted(given)}")
         return fitting
 
-    def _filled(self, values: dict[str, Any], back_end: BackEnd) -> dict[str, Any]:
+    def _filled(self, values: dict[str, Any], labels: Array, dimension: int, rank: int = ALL) -> dict[str, Any]:
         """With what was left to the data. Among more speakers than dimensions, only the graded kernel does well."""
-        (count, dimension), rank = back_end.vectors.shape, len(back_end.subspaces.eigenvalues)
-        method = self._methods_for(values)[-1 if len(np.unique(back_end.arrays["people"])) > dimension else 0]
+        method, count = self._methods_for(values)[-1 if labels.max() >= dimension else 0], len(labels)
         defaults = _DEFAULTS | {"corank": max(1, min(_DEFAULTS["corank"], rank // 2))}
         defaults |= _GRADED_DEFAULTS if METHODS[method].whitens else {}
         filled = {axis: defaults[axis] for axis in METHODS[method].axes if values[axis] is None}
@@ -158,8 +157,11 @@ class Backend:
         values, background, labels = self._checked(), as_rows(vectors), _labels(speakers)
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
-        back_end = BackEnd.fit(background, labels, _point_and_options(values)[1])
-        point, options = _point_and_options(self._filled(values, back_end))
+        (count, dimension), memory = background.shape, Run.max_memory_gb * 1e9
+        point, options = _point_and_options(self._filled(values, labels, dimension))
+        back_end = BackEnd.fit(background, labels, options, form=form_of(count, dimension, [point], memory))
+        rank = len(back_end.subspaces.eigenvalues)
+        point, options = _point_and_options(self._filled(values, labels, dimension, rank))
         if reason := back_end.unsupported(point, options):
             raise ValueError(reason)
         cohort = None if values["score_norm"] == "none" else back_end.cohort([*map(str, range(len(labels)))], options)

@@ -5,7 +5,7 @@ The background's rows are the impostors, then the subspace set and the cohort wh
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,13 @@ import numpy as np
 from vcsvm.arrays import Array, blocks, encode, row_blocks
 from vcsvm.backend import subspace
 from vcsvm.backend.compensation import Compensation
-from vcsvm.backend.kernel import FeatureKernel, GramKernel, Kernel, times_sparse
+from vcsvm.backend.form import Form, corank_used, is_long, uses_v
+from vcsvm.backend.kernel import FactoredKernel, FeatureKernel, Kernel
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import ALL, NORMS, Point
-from vcsvm.backend.preparation import Preparation, inner_products, is_long
+from vcsvm.backend.preparation import Preparation, inner_products
+from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, weighted_sums
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
 from vcsvm.backend.subspace import Speakers, StackedSubspaces, Subspaces
@@ -47,20 +49,27 @@ class BackEnd:
         options: Options,
         rows: Mapping[str, slice] | None = None,
         channels: Array | None = None,
+        form: Form | None = None,
     ) -> "BackEnd":
         """From (n, dimension) float32 vectors, which are prepared in place, and a speaker's number for each.
 
-        `rows` are those of the impostors, the subspace set and the cohort; by default each has all.
+        `rows` are those of the impostors, the subspace set and the cohort; by default each has all. Without a `form`,
+        all directions are found.
         """
         preparation = Preparation.fit(
             vectors[rows["impostors"]] if rows else vectors, options["center"], options["length_norm"]
         )
         back_end = cls.of(preparation, preparation.apply_in_place(vectors), rows)
+        form = form or back_end.form
+        back_end.info |= form._asdict()
         own, criterion = back_end.rows("subspace"), options["criterion"]
         speakers = encode(people[own].tolist())
         groups = channels if criterion == "channel-pairs" and channels is not None else speakers
-        if back_end.info["long"]:
-            found = subspace.from_gram(back_end.gram[own, own], speakers, groups, criterion)
+        if form.long:
+            found = subspace.from_gram(back_end.gram[own, own], speakers, groups, criterion, form.corank)
+        elif form.large:
+            labels = speakers if form.has_v else None
+            found = subspace.from_many_vectors(vectors[own], labels, groups, criterion, form.corank)
         else:
             found = subspace.from_vectors(vectors[own], speakers, groups, criterion)
         back_end.arrays |= {"people": people, **{name: getattr(found, name) for name in _STORED}}
@@ -89,6 +98,10 @@ class BackEnd:
         return slice(*self.info["rows"][role])
 
     @property
+    def form(self) -> Form:
+        return Form(**{name: self.info[name] for name in Form._fields if name in self.info})
+
+    @property
     def vectors(self) -> Array:
         return self.arrays["vectors"]
 
@@ -104,7 +117,7 @@ class BackEnd:
     def _speakers(self) -> Speakers:
         rows = self.rows("subspace")
         speakers = encode(self.arrays["people"][rows].tolist())
-        means = subspace.group_means(self.gram[rows, rows] if self.info["long"] else self.vectors[rows], speakers)
+        means = subspace.group_means(self.gram[rows, rows] if self.form.long else self.vectors[rows], speakers)
         return Speakers(
             (means @ self.arrays["v"]).var(axis=0, ddof=1), len(means), len(speakers), self.info["dimension"]
         )
@@ -132,8 +145,12 @@ class BackEnd:
             return "without training vectors there is only the method cosine"
         if options.get("score_norm") in NORMS[1:] and min(self._cohort_speakers, options["cohort_size"] or 3) < 3:
             return "score normalisation needs a cohort of at least three speakers; see --cohort-size"
-        if method.scorer == "plda" and self.info["long"]:
+        if method.scorer == "plda" and self.form.long:
             return "plda needs short vectors, and these have more dimensions than there are utterances"
+        if corank_used(point) == ALL > self.form.corank:
+            return f"{point.method} needs every direction of U; for so many long vectors, raise --max-memory-gb"
+        if corank_used(point) > self.form.corank or (uses_v(point) and not self.form.has_v):
+            return "the back end has only the directions that its sweep asked for; train it with this one in sweep.conf"
         if point.corank == ALL and rank == dimension and point.xi in (None, np.inf):
             return "corank all leaves nothing of the vectors once U is removed"
         if point.corank and dimension <= point.corank < ALL:
@@ -162,14 +179,20 @@ class BackEnd:
         if point in self.explicit:
             return self.explicit[point]
         found = _kernel_of(point, options, self.subspaces)
-        if not self.info["long"]:
+        if not self.form.long:
             return found
         vectors = self.vectors[self.rows("subspace")]
         directions = [vectors[:, part].T @ found.directions for part in blocks(vectors.shape[1], 4096)]
         return Compensation(found.plain, found.weights, np.vstack(directions))
 
+    def along(self, directions: Array, vectors: Array) -> Array:
+        """Their products. A large back end has them in single precision, like the vectors themselves."""
+        return vectors @ directions.astype(np.float32) if self.form.large else inner_products(vectors, directions.T)
+
     def metric_on_background(self, point: Point, options: Options) -> Array:
         """For long vectors, their products with those directions."""
+        if self.form.large:
+            return self.along(self.metric(point, options).directions, self.vectors)
         return self.gram[:, self.rows("subspace")] @ _kernel_of(point, options, self.subspaces).directions
 
     def plda(self, point: Point) -> Plda:
@@ -185,7 +208,7 @@ class BackEnd:
 
     def products(self, vectors: Array, enrolled: int) -> dict[str, Array]:
         """What all points share on some prepared vectors, of which the first are `enrolled` (Karam's eq. 8)."""
-        if not self.info["long"]:
+        if not self.form.long:
             return {"vectors": vectors}
         cross = inner_products(self.vectors, vectors)
         return {
@@ -226,30 +249,39 @@ class TrialVectors:
     def vectors(self, rows: Array) -> Array:
         """Prepared vectors by number."""
         background, own = self.back_end.vectors, self.products["vectors"]
-        vectors, inside = np.empty((len(rows), own.shape[1]), np.float32), rows < len(background)
-        vectors[inside], vectors[~inside] = background[rows[inside]], own[rows[~inside] - len(background)]
+        if not len(background):
+            return own[rows]
+        vectors, outside = background.take(rows, axis=0, mode="clip"), rows >= len(background)
+        vectors[outside] = own[rows[outside] - len(background)]
         return vectors
 
     @cached_property
-    def _inner_products(self) -> Array:
-        cross, enrolment = self.products["with_background"], self.products["with_enrolment"]
-        return np.block([[self.back_end.gram, cross], [cross[:, : len(enrolment)].T, enrolment]])
+    def _plain(self) -> Products:
+        back_end, own, impostors = self.back_end, self.products, self.back_end.rows("impostors").stop
+        if back_end.form.long:
+            squares = np.concatenate([back_end.gram.diagonal(), own["squares"]])
+            return StoredProducts(back_end.gram, own["with_background"], own["with_enrolment"], squares, impostors)
+        squares = np.concatenate([np.vecdot(v, v) for v in (back_end.vectors, own["vectors"])], dtype=np.float64)
+        return ComputedProducts(self.vectors, back_end.vectors[:impostors], squares)
+
+    def _factors(self, point: Point, options: Options) -> Compensation:
+        """A point's kernel, with the products of all vectors in place of its directions."""
+        back_end, own = self.back_end, self.products
+        if not back_end.explicit and back_end.form.long:
+            parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, own)]
+            return _kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
+        metric, z = back_end.metric(point, options), back_end.arrays.get("z")
+        if z is None:
+            z = back_end.along(metric.directions, back_end.vectors)
+            back_end.arrays |= {"z": z} if back_end.explicit else {}
+        return replace(metric, directions=np.vstack([z, back_end.along(metric.directions, own["vectors"])]))
 
     def kernel(self, point: Point, options: Options) -> Kernel:
-        back_end, own = self.back_end, self.products
-        impostors, renorm = back_end.rows("impostors").stop, _renormalises(point, options)
-        if not back_end.info["long"]:
-            return FeatureKernel([back_end.vectors, own["vectors"]], back_end.metric(point, options), impostors, renorm)
-        if metric := back_end.explicit.get(point):
-            if "z" not in back_end.arrays:
-                back_end.arrays["z"] = inner_products(back_end.vectors, metric.directions.T)
-            z = np.vstack([back_end.arrays["z"], inner_products(own["vectors"], metric.directions.T)])
-            factors = Compensation(metric.plain, metric.weights, z)
-        else:
-            parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, own)]
-            factors = _kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
-        squares = np.concatenate([back_end.gram.diagonal(), own["squares"]])
-        return GramKernel(self._inner_products, squares, factors, impostors, renorm)
+        back_end, renorm = self.back_end, _renormalises(point, options)
+        if back_end.form.long or back_end.form.large:
+            return FactoredKernel(self._plain, self._factors(point, options), renorm)
+        parts = [back_end.vectors, self.products["vectors"]]
+        return FeatureKernel(parts, back_end.metric(point, options), back_end.rows("impostors").stop, renorm)
 
     def scorer(self, point: Point, options: Options) -> Scorer:
         if point.scorer == "plda":
@@ -269,9 +301,6 @@ class TrialVectors:
         bias = np.array([model.bias for model in expansions])
         if isinstance(kernel, FeatureKernel):
             return metric.root().apply(kernel.compact(expansions)), bias
-        assert isinstance(kernel, GramKernel)
-        coefficients, sums = kernel.coefficients(expansions), np.zeros((len(models), self.back_end.info["dimension"]))
-        used = np.unique(coefficients.indices)
-        for rows in (used[part] for part in blocks(len(used), 256)):
-            sums += times_sparse(coefficients[:, rows], self.vectors(rows))
+        assert isinstance(kernel, FactoredKernel)
+        sums = weighted_sums(kernel.coefficients(expansions), self.vectors)
         return metric.apply(sums.astype(metric.directions.dtype)), bias

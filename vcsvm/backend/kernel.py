@@ -1,19 +1,20 @@
 """A compensated kernel over numbered vectors, of which the first are the impostors.
 
-Long vectors come as inner products, short ones as themselves; in the second form no
-impostor-by-impostor matrix exists. The solver sees only the Kernel protocol.
+Long vectors come as inner products, and short ones as themselves. K is never formed whole.
+The solver sees only the class Kernel.
 """
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from vcsvm.arrays import Array, blocks, row_blocks
+from vcsvm.arrays import Array, blocks, row_blocks, times_sparse
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.preparation import unit_length
+from vcsvm.backend.products import LastBlock, Products, weighted_sums
 
 
 class Expansion(NamedTuple):
@@ -25,113 +26,120 @@ class Expansion(NamedTuple):
     summed: Array | None = None  # More terms, which a FeatureKernel has added up into one weight vector.
 
 
-class Kernel(Protocol):
+class Kernel(ABC):
     impostors: int
+    models_at_once = 256
+    terms = 0.0  # If K is a difference, the size of its terms, on which the rounding of `screen` depends.
 
+    @abstractmethod
     def block(self, rows: Array) -> Array:
         """K among `rows`, in float64."""
 
+    def successive_blocks(self) -> Callable[[Array], Array]:
+        """`block`, for sets of rows that each have much in common with the one before."""
+        return self.block
+
+    @abstractmethod
     def screen(self, models: Sequence[Expansion]) -> Array:
         """(models, impostors) scores without the bias, in float32."""
 
+    @abstractmethod
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
         """(models, rows) scores, in float64."""
 
+    @abstractmethod
     def times(self, coefficients: Array) -> Array:
         """A float32 (models, impostors) matrix times the K of the impostors."""
 
     def sums(self, members: Array, coefficient: float) -> list[Expansion]:
         """For each row of a boolean (models, impostors) matrix, its impostors with one coefficient."""
-
-
-def _stacked(models: Sequence[Expansion], width: int, dtype: type) -> sparse.csr_array:
-    starts = np.cumsum([0] + [len(model.rows) for model in models])
-    values: Array = np.concatenate([model.coefficients for model in models], dtype=dtype)
-    return sparse.csr_array((values, np.concatenate([model.rows for model in models]), starts), (len(models), width))
-
-
-def times_sparse(stacked: sparse.csr_array, matrix: Array) -> Array:
-    """With many support vectors, a dense product is faster."""
-    return (
-        stacked.toarray() if 24 * stacked.nnz > np.prod(stacked.shape) and stacked.shape[0] > 8 else stacked
-    ) @ matrix
+        return [Expansion(rows, np.full(len(rows), coefficient)) for rows in map(np.flatnonzero, members)]
 
 
 def _biases(models: Sequence[Expansion]) -> Array:
     return np.array([model.bias for model in models])[:, None]
 
 
-class GramKernel:
-    """From stored inner products and factors, which all sweep points share (Karam's eq. 8)."""
+class FactoredKernel(Kernel):
+    """The plain inner product, and a correction of low rank (Karam's eq. 8)."""
 
-    def __init__(self, products: Array, squares: Array, factors: Compensation, impostors: int, renorm: bool) -> None:
-        """`products` is (n, all): the first n vectors, which models can be made of, against all of them.
+    def __init__(self, products: Products, factors: Compensation, renorm: bool) -> None:
+        """`factors.directions` is (all, r)."""
+        self._products, self._plain, self._weights, self._z = (
+            products,
+            factors.plain,
+            factors.weights,
+            factors.directions,
+        )
+        self.impostors, self.models_at_once, self._scale = products.impostors, products.models_at_once, None
+        squares = products.squares
+        if renorm:
+            diagonal = self._plain * squares + np.einsum("ir,ir,r->i", self._z, self._z, self._weights)
+            self._scale = 1 / np.sqrt(np.maximum(diagonal, 1e-12))
+            squares = squares * self._scale**2
+        self.terms = (self._plain + np.abs(self._weights).max(initial=0)) * squares[: self.impostors].max(initial=0)
 
-        `squares` is (all,), the squared lengths. `factors.directions` is (all, r).
-        """
-        self.impostors, self._products, self._factors = impostors, products, factors
-        z = factors.directions
-        diagonal = factors.plain * squares + np.einsum("ir,ir,r->i", z, z, factors.weights)
-        self._scale = 1 / np.sqrt(np.maximum(diagonal, 1e-12)) if renorm else np.ones(len(squares))
-        self._square: Array | None = None
+    @cached_property
+    def _by_sign(self) -> list[tuple[np.ufunc, Array | slice, Array]]:
+        masks = {np.add: self._weights > 0, np.subtract: self._weights < 0}
+        parts = {update: slice(None) if mask.all() else mask for update, mask in masks.items() if mask.any()}
+        return [(update, part, np.sqrt(np.abs(self._weights[part]))) for update, part in parts.items()]
 
-    def _among(self, rows: Array) -> Array:
-        z = self._factors.directions[rows]
-        block = self._factors.plain * self._products[np.ix_(rows, rows)] + (z * self._factors.weights) @ z.T
-        return block * np.outer(self._scale[rows], self._scale[rows])
+    def _corrected(self, plain: Array, rows: Array, columns: Array) -> Array:
+        block, left = self._plain * plain, self._z.take(rows, axis=0)
+        if columns is rows:  # A product with its own transpose takes half the time.
+            for update, part, roots in self._by_sign:
+                own = left[:, part] * roots
+                update(block, own @ own.T, out=block)
+        else:
+            block += (left * self._weights) @ self._z.take(columns, axis=0).T
+        return block if self._scale is None else block * np.outer(self._scale[rows], self._scale[columns])
 
-    def _tabulate(self) -> Array:
-        """K among the first n vectors. Training reads it so often that it pays to form it once."""
-        if self._square is None:
-            n, factors = len(self._products), self._factors
-            z = factors.directions[:n] * self._scale[:n, None]
-            square = np.empty((n, n))
-            for rows in blocks(n, 256):
-                upto = slice(0, rows.stop)
-                block = (z[rows] * factors.weights) @ z[upto].T
-                block += self._products[rows, upto] * (factors.plain * self._scale[rows, None]) * self._scale[upto]
-                square[rows, upto], square[upto, rows] = block, block.T
-            self._square = square
-        return self._square
+    def _between(self, rows: Array, columns: Array) -> Array:
+        return self._corrected(self._products.between(rows, columns), rows, columns)
 
     def block(self, rows: Array) -> Array:
-        if self._square is None:
-            return self._among(rows)
-        return self._square.take(rows[:, None] * len(self._square) + rows)
+        return self._between(rows, rows)
+
+    def successive_blocks(self) -> Callable[[Array], Array]:
+        return LastBlock(self._between, lambda rows: self._corrected(self._products.among(rows), rows, rows))
+
+    def coefficients(self, models: Sequence[Expansion], dtype: type = np.float64) -> Array:
+        """(models, all): of the vectors as they are before any scaling."""
+        found: Array = np.zeros((len(models), len(self._z)), dtype)
+        for own, (rows, values, *_) in zip(found, models, strict=True):
+            np.add.at(own, rows, (values if self._scale is None else values * self._scale[rows]).astype(dtype))
+        return found
 
     @cached_property
     def _single(self) -> Array:
-        return self._tabulate()[:, : self.impostors].astype(np.float32)
+        return self._z.astype(np.float32, copy=False)
+
+    def _on_impostors(self, coefficients: Array) -> Array:
+        coefficients = coefficients[:, : self._products.enrollable]
+        sums = times_sparse(coefficients, self._single[: coefficients.shape[1]]) * self._weights.astype(np.float32)
+        scores = sums @ self._single[: self.impostors].T
+        if self._plain:
+            scores += self._products.on_impostors(np.float32(self._plain) * coefficients)
+        return scores if self._scale is None else scores * self._scale[: self.impostors].astype(np.float32)
 
     def screen(self, models: Sequence[Expansion]) -> Array:
-        return times_sparse(_stacked(models, len(self._single), np.float32), self._single)
+        return self._on_impostors(self.coefficients(models, np.float32))
 
     def times(self, coefficients: Array) -> Array:
-        return coefficients @ self._single[: self.impostors]
-
-    def sums(self, members: Array, coefficient: float) -> list[Expansion]:
-        return [Expansion(rows, np.full(len(rows), coefficient)) for rows in map(np.flatnonzero, members)]
-
-    def coefficients(self, models: Sequence[Expansion]) -> sparse.csr_array:
-        """(models, n): of the vectors as they are before any scaling."""
-        stacked = _stacked(models, len(self._products), np.float64)
-        stacked.data *= self._scale[stacked.indices]
-        return stacked
+        scale = 1 if self._scale is None else self._scale[: self.impostors].astype(np.float32)
+        return self._on_impostors(coefficients * scale)
 
     def scores(self, models: Sequence[Expansion], rows: Array) -> Array:
-        n, z = len(self._products), self._factors.directions
-        if self._square is not None and len(models) == 1 and rows.max(initial=0) < n:
-            support, coefficients = models[0][:2]
-            if 8 * len(support) > n:  # Whole rows are read faster than scattered values.
-                return self._square[rows] @ np.bincount(support, coefficients, n) + _biases(models)
-            return coefficients @ self._square[np.ix_(support, rows)] + _biases(models)
-        stacked = self.coefficients(models)
-        plain = times_sparse(stacked, self._products.take(rows, axis=1))
-        low_rank = (times_sparse(stacked, np.ascontiguousarray(z[:n])) * self._factors.weights) @ z[rows].T
-        return (self._factors.plain * plain + low_rank) * self._scale[rows] + _biases(models)
+        scores = np.empty((len(models), len(rows)))
+        for part in blocks(len(models), 256):
+            coefficients = self.coefficients(models[part])
+            low_rank = (weighted_sums(coefficients, self._z.__getitem__) * self._weights) @ self._z[rows].T
+            scores[part] = self._plain * self._products.on(coefficients, rows) + low_rank
+        return (scores if self._scale is None else scores * self._scale[rows]) + _biases(models)
 
 
-class FeatureKernel:
+class FeatureKernel(Kernel):
     """From the vectors themselves, transformed so that K is their plain inner product (Karam's eq. 5)."""
 
     def __init__(self, parts: Sequence[Array], explicit: Compensation, impostors: int, renorm: bool) -> None:

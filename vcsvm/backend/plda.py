@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.preparation import unit_length
@@ -39,6 +38,8 @@ class Plda:
 
     @classmethod
     def fit(cls, vectors: Array, speakers: Array, lda: int) -> "Plda":
+        from scipy import linalg  # Slow to load, and the other scorers do without.
+
         projection = _projection(vectors, speakers, lda)
         deviations = Deviations(_project(vectors, projection), speakers, "within-speaker")
         scatter, sizes = deviations.scatter(), np.bincount(speakers)[:, None]

@@ -47,8 +47,3 @@ def inner_products(left: Array, right: Array) -> Array:
         part = left[:, columns].astype(np.float64)
         products += part @ (part if right is left else right[:, columns].astype(np.float64)).T
     return products
-
-
-def is_long(count: int, dimension: int) -> bool:
-    """Whether `count` background vectors are better handled through their Gram matrix."""
-    return dimension > max(count, 1000)

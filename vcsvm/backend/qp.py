@@ -3,17 +3,19 @@
 In terms of β = yα, the dual is: minimise βᵀKβ / 2 - yᵀβ, with Σβ = 0 and 0 ≤ yβ ≤ C.
 
 Once it is known which α lie strictly inside the box, this is a QP with one equality constraint,
-which cvxopt solves exactly with one factorisation. So a guess of that set is pivoted until the
+which one Cholesky factorisation solves exactly. So a guess of that set is pivoted until the
 optimality conditions hold. Pivoting can cycle where the kernel is nearly singular; then cvxopt's
 interior-point method solves the boxed QP. Either way the conditions are checked here, because
 cvxopt can report `optimal` far from the optimum.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from cvxopt import matrix, solvers, spmatrix
+from cvxopt import lapack, matrix, solvers, spmatrix
 
 from vcsvm.arrays import Array
 
@@ -29,7 +31,8 @@ class NotOptimalError(ArithmeticError):
     """No solution passed the optimality check."""
 
 
-class Dual(NamedTuple):
+@dataclass
+class Dual:
     """The dual on some examples, while the α of all others are held."""
 
     kernel: Array  # (n, n)
@@ -41,6 +44,17 @@ class Dual(NamedTuple):
 
     def margins(self, beta: Array) -> Array:
         return self.kernel @ beta + self.held_margins
+
+    @cached_property
+    def offset(self) -> float:
+        """Under Σβ = constant, adding a constant to K changes nothing, but it makes K of centred vectors definite."""
+        return float(self.kernel.trace()) / len(self.kernel) ** 2
+
+    @cached_property
+    def definite(self) -> Array:
+        shifted = self.kernel + self.offset
+        shifted.flat[:: len(shifted) + 1] += _RIDGE
+        return shifted
 
 
 class Solution(NamedTuple):
@@ -67,16 +81,14 @@ def _judged(dual: Dual, beta: Array, margins: Array) -> Solution:
 
 def _on_face(dual: Dual, free: Array, beta: Array) -> tuple[Array, float]:
     """The best step from `beta` that moves only the indices `free` and ignores the box, and the bias there."""
-    rows = dual.kernel[free]
-    quadratic = rows[:, free]
-    # Under Σβ = constant, adding a constant to K changes nothing, but it makes K of centred vectors definite.
-    offset = quadratic.trace() / len(free) ** 2
-    quadratic += offset
-    quadratic.flat[:: len(free) + 1] += _RIDGE
-    total = -float(beta.sum()) - dual.held_sum
-    linear = matrix(rows @ beta + (dual.held_margins - dual.labels)[free])
-    result = solvers.qp(matrix(quadratic.T), linear, A=matrix(1.0, (1, len(free))), b=matrix(total), options=_QUIET)
-    return np.asarray(result["x"])[:, 0], result["y"][0] + offset * total
+    size, quadratic = len(free), matrix(0.0, (len(free), len(free)))
+    dual.definite.take(free, axis=0).take(free, axis=1, out=np.asarray(quadratic).T, mode="clip")
+    total, solved = -float(beta.sum()) - dual.held_sum, matrix(1.0, (size, 2))
+    step, per_bias = np.asarray(solved).T
+    step[:] = (dual.labels - (dual.margins(beta) if beta.any() else dual.held_margins))[free]
+    lapack.posv(quadratic, solved)
+    bias = (step.sum() - total) / per_bias.sum()
+    return step - bias * per_bias, bias + dual.offset * total
 
 
 def _pivot(dual: Dual, free: Array, bound: Array, pivots: int) -> Solution | None:
@@ -186,7 +198,7 @@ def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
     scale = float(dual.kernel.trace()) / len(guess) or 1.0
     bound = guess >= dual.c * (1 - 1e-9)
     beta = dual.labels * np.where(bound, dual.c, guess) * scale
-    dual = dual._replace(kernel=dual.kernel / scale, c=dual.c * scale, held_sum=dual.held_sum * scale)
+    dual = replace(dual, kernel=dual.kernel * (1 / scale), c=dual.c * scale, held_sum=dual.held_sum * scale)
     solution = _pivot(dual, (guess > 0) & ~bound, bound, 4 if feasible else _PIVOTS)
     with suppress(ValueError, ArithmeticError):
         solution = solution or (_descend(dual, beta) if feasible else None)

@@ -4,6 +4,7 @@ Those are held there, and enter the QP as one sum. The working set is a band of 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class SoftSearch(Search):
 
     def _dual(self, kernel: Kernel, held: Expansion) -> Dual:
         margins, total = kernel.scores([held], self.rows)[0], -self.box.impostor * np.count_nonzero(self.held)
-        return self.dual(kernel)._replace(held_margins=margins, held_sum=total)
+        return replace(self.dual(), held_margins=margins, held_sum=total)
 
     def finished(self, kernel: Kernel, scores: Array, round_: int) -> bool:
         # Each side is checked with the end of the bias's interval that is worst for it, so that both ends are found.

@@ -2,16 +2,18 @@
 
 Each scatter is SᵀHᵀHS, where S holds the vectors as rows and H takes deviations. With long vectors
 the eigenproblem is solved on H S SᵀHᵀ, so no supervector-sized square is ever formed.
+Where only the leading directions are wanted, they come from products with S, or with S Sᵀ.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
 
 from vcsvm.arrays import Array, row_blocks
+from vcsvm.backend.lanczos import NOISE, leading_pairs
 
 # An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
 RANK_CUTOFF = 1e-9
@@ -73,6 +75,8 @@ class StackedSubspaces(Subspaces):
 
 def group_means(matrix: Array, groups: Array) -> Array:
     """(groups, columns) means in float64 of the rows with each label."""
+    from scipy import sparse  # Slow to load, and scoring does without.
+
     sizes = np.bincount(groups)
     averaging = sparse.csc_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
     means = np.zeros((len(sizes), matrix.shape[1]))
@@ -112,16 +116,32 @@ class Deviations:
         return total
 
 
+def _deviated(matrix: Array, groups: Array, criterion: str) -> Array:
+    deviations, result = Deviations(matrix, groups, criterion), np.empty(matrix.shape)
+    for rows in row_blocks(matrix):
+        result[rows] = deviations[rows]
+    return result
+
+
 def leading(symmetric: Array, scale: float) -> tuple[Array, Array]:
     """Eigenvalues above the cutoff, falling, and their eigenvectors."""
+    from scipy import linalg
+
     values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     keep = np.flatnonzero(values > RANK_CUTOFF * max(values[-1], scale))[::-1]
     return values[keep], vectors[:, keep]
 
 
+def _some_leading(times: Callable[[Array], Array], size: int, count: int, scale: float) -> tuple[Array, Array]:
+    values, vectors = leading_pairs(times, size, count)
+    keep = values > NOISE * max(values[0], scale)
+    return values[keep], vectors[:, keep]
+
+
 def _centred_means(matrix: Array, speakers: Array) -> Array:
     means = group_means(matrix, speakers)
-    return means - means.mean(axis=0)
+    means -= means.mean(axis=0)
+    return means
 
 
 def from_vectors(vectors: Array, speakers: Array, groups: Array, criterion: str) -> Subspaces:
@@ -133,17 +153,30 @@ def from_vectors(vectors: Array, speakers: Array, groups: Array, criterion: str)
     return Subspaces(u, eigenvalues / len(vectors), v, u.T @ v)
 
 
-def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str) -> Subspaces:
+def from_many_vectors(vectors: Array, speakers: Array | None, groups: Array, criterion: str, corank: int) -> Subspaces:
+    """The same, with up to `corank` directions of U. Without `speakers`, V is empty."""
+    scale, deviate = float(np.mean(np.vecdot(vectors, vectors))), partial(_deviated, groups=groups, criterion=criterion)
+
+    def scattered(block: Array) -> Array:
+        weights = deviate(deviate(vectors @ block.astype(np.float32)))
+        return (weights.astype(np.float32).T @ vectors).T.astype(np.float64)
+
+    eigenvalues, u = _some_leading(scattered, vectors.shape[1], corank, scale)
+    v = u[:, :0]
+    if speakers is not None:
+        means = _centred_means(vectors, speakers)
+        spread, mixes = leading(means @ means.T, scale)
+        v = means.T @ (mixes / np.sqrt(spread))
+    return Subspaces(u, eigenvalues / len(vectors), v, u.T @ v)
+
+
+def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str, corank: int) -> Subspaces:
     """U and V as coefficients on the vectors S whose Gram matrix is given: `.mapped(S.T)` makes them explicit."""
-    scale = float(np.mean(np.diag(gram)))
-
-    def deviate(matrix: Array) -> Array:
-        deviations, result = Deviations(matrix, groups, criterion), np.empty(matrix.shape)
-        for rows in row_blocks(matrix):
-            result[rows] = deviations[rows]
-        return result
-
-    eigenvalues, u = leading(deviate(deviate(gram).T).T, scale)
+    scale, deviate = float(np.mean(np.diag(gram))), partial(_deviated, groups=groups, criterion=criterion)
+    if corank < len(gram):
+        eigenvalues, u = _some_leading(lambda block: deviate(gram @ deviate(block)), len(gram), corank, scale)
+    else:
+        eigenvalues, u = leading(deviate(deviate(gram).T).T, scale)
     u = deviate(u)
     u /= np.sqrt(eigenvalues)
     spread, v = leading(_centred_means(_centred_means(gram, speakers).T, speakers), scale)

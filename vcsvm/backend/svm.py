@@ -35,7 +35,7 @@ def _whole(kernel: Kernel, search: Search) -> None:
     if kernel.impostors > WHOLE_LIMIT:
         raise NotOptimalError(f"--solver=whole takes up to {WHOLE_LIMIT} impostors, not {kernel.impostors}")
     search.working = np.setdiff1d(np.arange(kernel.impostors), search.excluded)
-    search.model = Expansion(search.rows, *solve_whole(search.dual(kernel)))
+    search.model = Expansion(search.rows, *solve_whole(search.dual()))
 
 
 def _settle(kernel: Kernel, active: Sequence[Search]) -> None:
@@ -72,9 +72,9 @@ def train_svms(
     box = Box(box.enrolment / shrink, box.impostor / shrink, box.impostors)
     kind = SoftSearch if box.impostor < _SOFT * box.enrolment else HardSearch
     trained = []
-    for part in blocks(len(enrolments), max(1, min(256, kind.scores_at_once // kernel.impostors))):
+    for part in blocks(len(enrolments), max(1, min(kernel.models_at_once, kind.scores_at_once // kernel.impostors))):
         searches = [
-            kind(enrolments[n], excluded[n] if excluded else np.zeros(0, np.intp), box)
+            kind(kernel, enrolments[n], excluded[n] if excluded else np.zeros(0, np.intp), box)
             for n in range(part.start, part.stop)
         ]
         if any(len(search.excluded) >= kernel.impostors for search in searches):

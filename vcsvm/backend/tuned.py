@@ -49,7 +49,8 @@ class Tuned:
         cls, back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, small: bool = False
     ) -> "Tuned":
         """It keeps only the background that the point needs. If `small`, long weights are in single precision."""
-        dtype = np.float32 if small and back_end.info["long"] else np.float64
+        form = back_end.form
+        dtype = np.float32 if small and (form.long or form.large) else np.float64
         metric, impostors = back_end.metric(point, options), back_end.rows("impostors").stop * (point.scorer == "svm")
         rows = np.union1d(np.arange(impostors), cohort.rows if cohort else np.zeros(0, np.intp))
         arrays = {
@@ -59,15 +60,16 @@ class Tuned:
         }
         arrays["background"] = back_end.vectors if len(rows) == len(back_end.vectors) else back_end.vectors[rows]
         info = {"scale": back_end.preparation.scale, "plain": metric.plain, "impostors": impostors}
-        if back_end.info["long"]:
+        if form.long:
             arrays |= {"gram": back_end.gram[np.ix_(rows, rows)]}
+        if form.long or form.large:
             arrays |= {"z": back_end.metric_on_background(point, options)[rows]}
         if point.scorer == "plda":
             arrays |= {f"plda_{name}": part for name, part in asdict(back_end.plda(point)).items()}
         if cohort:
             arrays |= {"cohort_rows": np.searchsorted(rows, cohort.rows), "cohort_speakers": cohort.speakers}
             arrays |= {"impostor_speakers": cohort.impostor_speakers[:impostors]}
-        tuned = cls(point, options, info | {"long": back_end.info["long"]}, arrays)
+        tuned = cls(point, options, info | {"long": form.long, "large": form.large}, arrays)
         tuned._enrol_cohort()
         return tuned
 
@@ -82,7 +84,8 @@ class Tuned:
     @cached_property
     def _back_end(self) -> BackEnd:
         back_end = BackEnd.of(Preparation(self.arrays["mean"], self.info["scale"]), self.arrays["background"])
-        back_end.info["rows"]["impostors"], back_end.info["long"] = (0, self.info["impostors"]), self.info["long"]
+        back_end.info["rows"]["impostors"] = 0, self.info["impostors"]
+        back_end.info |= {name: self.info[name] for name in self.info.keys() & {"long", "large"}}
         back_end.arrays |= {name: self.arrays[name] for name in self.arrays.keys() & {"gram", "z"}}
         back_end.explicit[self.point] = self._metric
         return back_end

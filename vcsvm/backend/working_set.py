@@ -43,18 +43,18 @@ class Search:
 
     scores_at_once: ClassVar[int]
 
-    def __init__(self, positives: Array, excluded: Array, box: Box) -> None:
-        self.positives, self.excluded, self.box = positives, excluded, box
+    def __init__(self, kernel: Kernel, positives: Array, excluded: Array, box: Box) -> None:
+        self.block, self.positives, self.excluded, self.box = kernel.successive_blocks(), positives, excluded, box
         self.model, self.working = Expansion(positives, np.ones(len(positives))), np.zeros(0, np.intp)
-        self.highest_bias = self.rounding = 0.0
+        self.highest_bias, self.rounding, self.terms = 0.0, 0.0, kernel.terms
 
     @property
     def rows(self) -> Array:
         return np.concatenate([self.positives, self.working])
 
-    def dual(self, kernel: Kernel) -> Dual:
+    def dual(self) -> Dual:
         sizes, box = (len(self.positives), len(self.working)), self.box
-        return Dual(kernel.block(self.rows), np.repeat((1.0, -1.0), sizes), np.repeat(box[:2], sizes), box.tolerance)
+        return Dual(self.block(self.rows), np.repeat((1.0, -1.0), sizes), np.repeat(box[:2], sizes), box.tolerance)
 
     def optimise(self, dual: Dual, guess: Array, feasible: bool = False) -> Array:
         """Make the optimum on the working set the model. Returns its β."""
@@ -63,7 +63,8 @@ class Search:
         self.model = Expansion(self.rows[support], solution.beta[support], solution.bias)
         self.highest_bias = solution.highest_bias
         # A generous bound on the error of a float32 score.
-        self.rounding = 1e-5 * float((np.abs(solution.beta).sum() - dual.held_sum) * dual.kernel.diagonal().max())
+        size = max(dual.kernel.diagonal().max(), self.terms / 2)
+        self.rounding = 1e-5 * float((np.abs(solution.beta).sum() - dual.held_sum) * size)
         return solution.beta
 
     def resume(self, model: Expansion, working: Array) -> None:
@@ -112,7 +113,7 @@ class HardSearch(Search):
             found = rows[places] == earlier.rows
             guess = np.zeros(len(rows))
             guess[places[found]] = np.abs(earlier.coefficients[found])
-            search.optimise(search.dual(kernel), guess)
+            search.optimise(search.dual(), guess)
 
     def finished(self, kernel: Kernel, scores: Array, round_: int) -> bool:
         scores[self.excluded] = -np.inf

@@ -1,5 +1,6 @@
 """Arrays on disk. Nothing is ever pickled."""
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,14 @@ def save(folder: Path, **arrays: Array) -> None:
     for name, values in arrays.items():
         with writing(folder / f"{name}.npy") as stream:
             np.save(stream, values, allow_pickle=False)
+
+
+def create(folder: Path, name: str, shape: tuple[int, int]) -> Array:
+    """A float32 matrix that is filled in its file, and so need not fit into memory."""
+    matrix = np.lib.format.open_memmap(path := folder / f"{name}.npy", "w+", np.float32, shape)
+    with path.open("r+b") as stream:  # Else a full disk would end the process with a bus error.
+        os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
+    return np.asarray(matrix)
 
 
 def load(folder: str | Path, name: str) -> Array:

@@ -1,0 +1,45 @@
+"""The leading eigenvectors of a matrix that is known only by its products, by the block Lanczos method.
+
+scipy's solvers multiply one vector at a time, and so read all the data a thousand times, or converge slowly.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from vcsvm.arrays import Array, seeded
+
+_WIDTH = 64  # A narrower block converges on fewer vectors, and a wider one multiplies faster.
+_TOLERANCE = 1e-6  # Of each residual, over its eigenvalue.
+NOISE = 1e-6  # Below this share of the largest, an eigenvalue may be no more than the rounding of single precision.
+
+
+def _next_block(rest: Array, basis: Sequence[Array], rng: np.random.Generator) -> Array:
+    """Orthonormal, also to the basis. Noise fills in for what `rest` lacks in rank."""
+    block = rest + rng.standard_normal(rest.shape) * (1e-12 * np.abs(rest).max() or 1.0)
+    block = np.linalg.qr(block)[0]
+    for earlier in basis:
+        block -= earlier @ (earlier.T @ block)
+    return np.linalg.qr(block)[0]
+
+
+def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tuple[Array, Array]:
+    """The `count` largest eigenvalues, falling, and their vectors. `times` multiplies by a semidefinite matrix."""
+    from scipy import linalg  # Slow to load, and scoring does without.
+
+    rng, count, basis = seeded("lanczos"), min(count, size), list[Array]()
+    rest, projected, next_check = np.zeros((size, _WIDTH)), np.zeros((0, 0)), 2.0 * count
+    while True:
+        basis.append(_next_block(rest[:, : size - len(projected)], basis, rng))
+        rest, width = times(basis[-1]), basis[-1].shape[1]
+        parts = [block.T @ rest for block in basis]
+        for block, part in zip(basis, parts, strict=True):
+            rest -= block @ part
+        projected = np.pad(projected, (0, width))
+        projected[-width:] = np.vstack(parts).T
+        if (known := len(projected)) >= min(next_check, size):
+            values, mixes = linalg.eigh(projected, lower=True, subset_by_index=(known - count, known - 1))
+            residuals, next_check = np.linalg.norm(rest @ mixes[-width:], axis=0), 1.15 * known
+            if known == size or (residuals <= _TOLERANCE * np.maximum(values, NOISE * values[-1])).all():
+                parts = np.split(mixes[:, ::-1], range(_WIDTH, known, _WIDTH))
+                return values[::-1], sum(map(np.matmul, basis, parts), np.zeros((size, count)))

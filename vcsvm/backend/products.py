@@ -1,0 +1,139 @@
+"""The plain inner products of numbered vectors, which all sweep points share: stored, or computed as they are needed.
+
+Neither form copies the background, so the jobs on one machine share its mapped files.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from vcsvm.arrays import Array, blocks, times_sparse
+
+Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
+_REMEMBERED_BYTES = 1 << 28
+
+
+class LastBlock:
+    """Square blocks of a symmetric matrix. Of each, only what the one before lacks is computed."""
+
+    def __init__(self, between: Between, first: Callable[[Array], Array] | None = None) -> None:
+        self._between, self._first = between, first or (lambda rows: between(rows, rows))
+        self.rows, self.values = np.zeros(0, np.intp), np.zeros((0, 0))
+
+    def __call__(self, rows: Array) -> Array:
+        places, new = np.zeros(0, np.intp), np.arange(len(rows))
+        if len(self.rows):
+            order = self.rows.argsort()
+            places = order.take(self.rows[order].searchsorted(rows), mode="clip")
+            new = np.flatnonzero(self.rows[places] != rows)
+        if 2 * len(new) > len(rows):
+            values = self._first(rows)
+        else:
+            values = self.values.take(places, axis=0).take(places, axis=1)
+            values[new] = across = self._between(rows[new], rows)
+            values[:, new] = across.T
+        self.rows, self.values = rows, values
+        return values
+
+
+def weighted_sums(coefficients: Array, vectors: Callable[[Array], Array]) -> Array:
+    """(models, n) coefficients times n vectors, of which only those that are used are fetched, a few at a time."""
+    used = np.flatnonzero(coefficients.any(axis=0))
+    sums = np.zeros((len(coefficients), vectors(used[:0]).shape[1]), coefficients.dtype)
+    for rows in (used[part] for part in blocks(len(used), max(256, (1 << 22) // max(1, sums.shape[1])))):
+        sums += times_sparse(coefficients[:, rows], vectors(rows))
+    return sums
+
+
+class Products(ABC):
+    models_at_once = 256
+
+    def __init__(self, squares: Array, impostors: int, enrollable: int) -> None:
+        """`squares` are those of all lengths. The first vectors are the impostors, and the `enrollable` ones."""
+        self.squares, self.impostors, self.enrollable = squares, impostors, enrollable
+        self._blocks, self._bytes = dict[int, LastBlock](), 0
+
+    @abstractmethod
+    def between(self, rows: Array, columns: Array) -> Array:
+        """In float64, for vectors that models can be made of."""
+
+    @abstractmethod
+    def on_impostors(self, coefficients: Array) -> Array:
+        """(models, impostors), for float32 coefficients on the first vectors."""
+
+    @abstractmethod
+    def on(self, coefficients: Array, rows: Array) -> Array:
+        """(models, rows) in float64."""
+
+    def among(self, rows: Array) -> Array:
+        """A model's first row is its own, and its other rows change little from point to point, so they are kept."""
+        block = self._blocks.pop(key := int(rows[0]), None) or LastBlock(self.between)
+        self._bytes += 8 * len(rows) ** 2 - block.values.nbytes
+        while self._blocks and self._bytes > _REMEMBERED_BYTES:
+            self._bytes -= self._blocks.pop(next(iter(self._blocks))).values.nbytes
+        self._blocks[key] = block
+        return block(rows)
+
+
+class StoredProducts(Products):
+    def __init__(self, gram: Array, cross: Array, enrolment: Array, squares: Array, impostors: int) -> None:
+        """Of the background with itself, of it with the other vectors, and of the first of those with them all."""
+        super().__init__(squares, impostors, len(gram) + len(enrolment))
+        self._gram, self._cross = gram, cross
+        self._enrolment = np.hstack([cross[:, : len(enrolment)].T, enrolment])
+
+    def between(self, rows: Array, columns: Array) -> Array:
+        n = len(self._gram)
+        found = self._gram.take(rows[:, None] * n + columns, mode="clip") if n else np.empty((len(rows), len(columns)))
+        for own, others, view in ((rows, columns, found), (columns, rows, found.T)):
+            if len(enrolled := np.flatnonzero(own >= n)):
+                view[enrolled] = self._enrolment[own[enrolled, None] - n, others]
+        return found
+
+    @cached_property
+    def _single(self) -> Array:
+        return np.vstack([part[:, : self.impostors] for part in (self._gram, self._enrolment)], dtype=np.float32)
+
+    def on_impostors(self, coefficients: Array) -> Array:
+        return times_sparse(coefficients, self._single[: coefficients.shape[1]])
+
+    def on(self, coefficients: Array, rows: Array) -> Array:
+        n, used = len(self._gram), np.flatnonzero(coefficients.any(axis=0))
+        if 8 * len(used) < n and rows.max(initial=0) < self.enrollable:
+            return coefficients[:, used] @ self.between(used, rows)
+        inside, background = rows < n, np.ascontiguousarray(coefficients[:, :n])
+        found = times_sparse(coefficients[:, n : self.enrollable], self._enrolment.take(rows, axis=1))
+        found[:, inside] += times_sparse(background, self._gram[rows[inside]].T)
+        found[:, ~inside] += times_sparse(background, self._cross.take(rows[~inside] - n, axis=1))
+        return found
+
+
+class ComputedProducts(Products):
+    models_at_once = 64
+
+    def __init__(self, vectors: Callable[[Array], Array], impostors: Array, squares: Array) -> None:
+        """`vectors` gives any of them by number."""
+        super().__init__(squares, len(impostors), len(squares))
+        self._vectors, self._impostors = vectors, impostors
+
+    def between(self, rows: Array, columns: Array) -> Array:
+        left, found = self._vectors(rows), np.zeros((len(rows), len(columns)))
+        right = left if columns is rows else self._vectors(columns)
+        for part in blocks(left.shape[1], 512):
+            own = left[:, part].astype(np.float64)
+            found += own @ (own if right is left else right[:, part].astype(np.float64)).T
+        return found
+
+    def on_impostors(self, coefficients: Array) -> Array:
+        own, others = np.split(coefficients, [self.impostors], axis=1)
+        sums = times_sparse(own, self._impostors)
+        sums += weighted_sums(others, lambda rows: self._vectors(self.impostors + rows))
+        return sums @ self._impostors.T
+
+    def on(self, coefficients: Array, rows: Array) -> Array:
+        sums, found = weighted_sums(coefficients, self._vectors), np.empty((len(coefficients), len(rows)))
+        for part in blocks(len(rows), 256):
+            found[:, part] = sums @ self._vectors(rows[part]).T
+        return found
