@@ -8,7 +8,7 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -32,6 +32,10 @@ from vcsvm.progress import say
 from vcsvm.systems import all_systems
 
 _MODELS_PER_TASK = 400
+
+
+def _row(task: Task) -> Point:
+    return task.arguments["points"][0][0]._replace(xi=None)
 
 
 class ScoreTrials(ScoringStep):
@@ -165,15 +169,18 @@ class ScoreTrials(ScoringStep):
         groups = defaultdict(list)
         for point in outputs:
             groups[point._replace(score_norm=None)].append(point)
-        tasks = []
-        for points, share in product(groups.values(), shares):
+        # Each point starts from the models of the one before, and those are most alike along ξ.
+        rows, tasks = defaultdict(list), []
+        for point, points in groups.items():
+            rows[point._replace(xi=None)].append(points)
+        for points, share in product(chain.from_iterable(rows.values()), shares):
             work = [(point, scoring_of(point, self.get(Svm)), folders[point]) for point in points]
             name = f"models{share[0]}"
             if not all((scratch(folders[point]) / f"{name}.npy").exists() for point in points):
                 Task(folders[points[0]], name, {}).receipt.unlink(missing_ok=True)
             tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}))
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
-        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)
+        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared, kin=_row)
         for point, folder in folders.items():
             scores = np.empty(len(model))
             for first, last in shares:

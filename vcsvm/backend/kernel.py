@@ -1,6 +1,6 @@
 """A compensated kernel over numbered vectors, of which the first are the impostors.
 
-Long vectors come as inner products, and short ones as themselves. K is never formed whole.
+Long vectors come as inner products, and short ones as themselves.
 The solver sees only the class Kernel.
 """
 
@@ -15,6 +15,8 @@ from vcsvm.arrays import Array, blocks, row_blocks, times_sparse
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.preparation import unit_length
 from vcsvm.backend.products import LastBlock, Products, weighted_sums
+
+_VALUES_OF_A_MODEL = 150_000  # About so many of K go into training one.
 
 
 class Expansion(NamedTuple):
@@ -34,6 +36,9 @@ class Kernel(ABC):
     @abstractmethod
     def block(self, rows: Array) -> Array:
         """K among `rows`, in float64."""
+
+    def expect(self, models: int) -> None:  # noqa: B027
+        """So many are about to be trained."""
 
     def successive_blocks(self) -> Callable[[Array], Array]:
         """`block`, for sets of rows that each have much in common with the one before."""
@@ -72,6 +77,7 @@ class FactoredKernel(Kernel):
             factors.directions,
         )
         self.impostors, self.models_at_once, self._scale = products.impostors, products.models_at_once, None
+        self._table: Array | None = None
         squares = products.squares
         if renorm:
             diagonal = self._plain * squares + np.einsum("ir,ir,r->i", self._z, self._z, self._weights)
@@ -85,14 +91,26 @@ class FactoredKernel(Kernel):
         parts = {update: slice(None) if mask.all() else mask for update, mask in masks.items() if mask.any()}
         return [(update, part, np.sqrt(np.abs(self._weights[part]))) for update, part in parts.items()]
 
-    def _corrected(self, plain: Array, rows: Array, columns: Array) -> Array:
-        block, left = self._plain * plain, self._z.take(rows, axis=0)
-        if columns is rows:  # A product with its own transpose takes half the time.
+    def _add_correction(self, block: Array, rows: Array, columns: Array) -> Array:
+        if self._table is not None and max(rows.max(initial=0), columns.max(initial=0)) < len(self._table):
+            block += self._table.take(rows[:, None] * len(self._table) + columns)
+        elif columns is rows:  # A product with its own transpose takes half the time.
+            left = self._z.take(rows, axis=0)
             for update, part, roots in self._by_sign:
                 own = left[:, part] * roots
                 update(block, own @ own.T, out=block)
         else:
-            block += (left * self._weights) @ self._z.take(columns, axis=0).T
+            block += (self._z.take(rows, axis=0) * self._weights) @ self._z.take(columns, axis=0).T
+        return block
+
+    def expect(self, models: int) -> None:
+        """A correction of nearly full rank is tabulated, if their blocks would cost more."""
+        rows = np.arange(self._products.enrollable)
+        if self._table is None and 4 * len(self._weights) > len(rows) and len(rows) ** 2 < models * _VALUES_OF_A_MODEL:
+            self._table = self._add_correction(np.zeros((len(rows),) * 2), rows, rows)
+
+    def _corrected(self, plain: Array, rows: Array, columns: Array) -> Array:
+        block = self._add_correction(self._plain * plain, rows, columns)
         return block if self._scale is None else block * np.outer(self._scale[rows], self._scale[columns])
 
     def _between(self, rows: Array, columns: Array) -> Array:

@@ -72,6 +72,7 @@ def train_svms(
     box = Box(box.enrolment / shrink, box.impostor / shrink, box.impostors)
     kind = SoftSearch if box.impostor < _SOFT * box.enrolment else HardSearch
     trained = []
+    kernel.expect(len(enrolments))
     for part in blocks(len(enrolments), max(1, min(kernel.models_at_once, kind.scores_at_once // kernel.impostors))):
         searches = [
             kind(kernel, enrolments[n], excluded[n] if excluded else np.zeros(0, np.intp), box)

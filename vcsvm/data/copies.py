@@ -9,6 +9,8 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
+import numpy as np
+
 from vcsvm.data.datadir import DataDir, Input
 from vcsvm.data.scan import scan_arks
 from vcsvm.errors import Problems, UserError
@@ -16,7 +18,7 @@ from vcsvm.io.audio import audio_file, decode
 from vcsvm.io.pipes import is_pipe
 from vcsvm.io.scp import parse_entry
 
-_SAMPLE = 4096
+_SAMPLE = 1 << 15
 _WHOLE = 0.0, math.inf
 
 
@@ -31,7 +33,7 @@ def _sound(entry: str, root: str) -> Hashable:
             size = stream.seek(0, os.SEEK_END)
             stream.seek(size // 2)
             sample = stream.read(_SAMPLE)
-        if len(sample) == _SAMPLE and len(set(sample)) > 64:
+        if len(sample) == _SAMPLE and np.count_nonzero(np.bincount(np.frombuffer(sample, "u1"))) > 64:
             return size, hash(sample)
         samples = decode(entry, root)[0]
         return hashlib.sha256(samples.tobytes()).digest() if (samples != samples[:1]).any() else None

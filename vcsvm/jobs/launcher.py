@@ -25,7 +25,7 @@ from vcsvm.io.files import digest, read_json, write_json, write_text
 from vcsvm.jobs.call import parse_call
 from vcsvm.jobs.local import run_locally
 from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, KEEP_MEMORY, THREAD_VARIABLES, cores
-from vcsvm.jobs.tasks import Task, do_tasks
+from vcsvm.jobs.tasks import Task, dealt, do_tasks
 from vcsvm.progress import Progress
 
 LOCAL_CMD = "utils/run.py"
@@ -96,24 +96,25 @@ class Launcher:
         tasks: Sequence[Task],
         shared: dict[str, Any] | None = None,
         threads: int = 1,
+        kin: Callable[[Task], object] = id,
     ) -> list[Any]:
         """The result of each task. Those with a receipt are not run again. On this machine, a job gets `threads`."""
         if todo := [task for task in tasks if not task.receipt.exists()]:
-            jobs, name = min(self.nj, len(todo)), re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
+            shares, name = dealt(todo, self.nj, kin), re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
             for folder in (self.folder, self.logs):
                 folder.mkdir(parents=True, exist_ok=True)
             module = function.__module__
             module = module if "." in module or module == "__main__" else inspect.getfile(function)
-            for job in range(jobs):
+            for job, own in enumerate(shares, 1):
                 work = {"module": module, "function": function.__name__, "shared": shared or {}}
-                write_json(self.folder / f"{name}.{job + 1}.json", work | {"tasks": todo[job::jobs]})
+                write_json(self.folder / f"{name}.{job}.json", work | {"tasks": own})
             with Progress(title, len(todo)) as progress:
                 tick = lambda: progress.poll(lambda: sum(task.receipt.exists() for task in todo))  # noqa: E731
-                status, said = self._launch(name, jobs, threads, tick)
+                status, said = self._launch(name, len(shares), threads, tick)
                 deadline = time.monotonic() + FILE_SYSTEM_DELAY * (Path(self.cmd[0]).stem != "run")
                 while not status and not all(task.receipt.exists() for task in todo) and time.monotonic() < deadline:
                     time.sleep(0.5)
-                unfinished = [job + 1 for job in range(jobs) if not all(t.receipt.exists() for t in todo[job::jobs])]
+                unfinished = [job for job, own in enumerate(shares, 1) if not all(t.receipt.exists() for t in own)]
                 if status or unfinished:
                     named = re.search(rf"{name}\.([0-9]+)\.log", said)
                     raise self._failure(title, f"{name}.{named[1] if named else (unfinished or [1])[0]}.log", said)

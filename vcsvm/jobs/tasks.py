@@ -6,7 +6,8 @@ receipt, so results are the same for any number of jobs, and a rerun does only w
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
@@ -33,6 +34,17 @@ def shards(items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequ
     """Consecutive parts of nearly equal size."""
     count = max(1, min(most, len(items) // smallest))
     return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+
+
+def dealt(tasks: Sequence[Task], jobs: int, kin: Callable[[Task], object] = id) -> list[list[Task]]:
+    """Even shares for up to so many jobs. Neighbours of one `kin` stay together, as far as that allows."""
+    shares: list[list[Task]] = [[] for _ in range(jobs)]
+    for _, run in groupby(tasks, kin):
+        own = min(shares, key=len)
+        for task in run:
+            own = own if len(own) * jobs < len(tasks) else min(shares, key=len)
+            own.append(task)
+    return [own for own in shares if own]
 
 
 def import_file(path: Path) -> ModuleType:
