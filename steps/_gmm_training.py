@@ -5,13 +5,13 @@ time, so memory does not grow with the corpus.
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import Array, seeded
+from vcsvm.arrays import Array, runs, seeded
 from vcsvm.conf.schema import Ubm
 from vcsvm.dirs.frames import Frames, read_frames
 from vcsvm.errors import UserError
@@ -27,7 +27,7 @@ from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 
 _INIT_FRAMES_PER_GAUSSIAN = 100
-_JOINED_FRAMES = 1 << 14
+_JOINED_FRAMES = 1 << 14  # Each E-step has a fixed cost, so short utterances go together.
 
 
 def check_enough_frames(frames: int, gaussians: int) -> None:
@@ -54,20 +54,10 @@ def grow(folder: Path, name: str, sample: Any, share: float, gaussians: int, flo
     save_bundle(scratch(folder) / f"{name}.npz", floor=floor, **dataclasses.asdict(gmm))
 
 
-def _joined(utterances: Iterable[tuple[str, Array]]) -> Iterator[Array]:
-    """Short ones together, as each E-step has a fixed cost."""
-    waiting = []
-    for _, frames in utterances:
-        waiting.append(frames)
-        if sum(map(len, waiting)) > _JOINED_FRAMES:
-            yield np.concatenate(waiting) if len(waiting) > 1 else frames
-            waiting = []
-    yield from [np.concatenate(waiting)] if waiting else ()
-
-
 def accumulate(folder: Path, name: str, model: str, sample: Any, scale: float = 1.0) -> None:
     gmm = DiagGmm(**load_bundle(model))
-    stats = total(gmm.statistics(frames, True, scale) for frames in _joined(read_all(sample, scratch(folder))))
+    joined = map(np.concatenate, runs((frames for _, frames in read_all(sample, scratch(folder))), len, _JOINED_FRAMES))
+    stats = total(gmm.statistics(frames, True, scale) for frames in joined)
     save_bundle(scratch(folder) / f"{name}.npz", **dataclasses.asdict(stats))
 
 

@@ -1,13 +1,14 @@
 """Array types and seeded randomness, shared by the numerical modules."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 
 def seed_of(*names: object) -> int:
@@ -81,3 +82,14 @@ def times_sparse(coefficients: Array, matrix: Array) -> Array:
     starts = at.searchsorted(len(matrix) * np.arange(len(coefficients) + 1))
     # By columns, each row of the matrix is read once, which is three times as fast.
     return sparse.csr_array((coefficients.take(at), at % len(matrix), starts), coefficients.shape).tocsc() @ matrix
+
+
+def runs(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
+    """Consecutive items, as many at a time as make their sizes add up to `least`."""
+    waiting, count = [], 0
+    for item in items:
+        waiting.append(item)
+        if (count := count + size(item)) >= least:
+            yield waiting
+            waiting, count = [], 0
+    yield from [waiting] if waiting else ()

@@ -16,7 +16,7 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.io.trials import Trials
 
 SIZES = (1, 2, 3, 5, 8, 16)
-_DRAWS, _MODELS, _TESTS = 2, 1200, 200  # At most: for each size of one speaker; in all; of each class for one model.
+_DRAWS, _MODELS, _TESTS = 2, 480, 200  # At most: for each size of one speaker; in all; of each class for one model.
 
 
 def _grouped(keys: Array, values: Array, count: int) -> list[Array]:

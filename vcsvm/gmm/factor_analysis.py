@@ -10,16 +10,17 @@ Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel f
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, get_lapack_funcs
 
-from vcsvm.arrays import Array, seeded
+from vcsvm.arrays import Array, blocks, runs, seeded
 from vcsvm.threads import in_threads
 
 _BATCH = 512
+_STACK = 16  # Utterances whose matrices are worked on together.
+_KEPT_BYTES = 1 << 30  # Statistics up to this size are read only once.
 
 
 class Batch(NamedTuple):
@@ -30,19 +31,22 @@ class Batch(NamedTuple):
     sizes: list[int]  # The number of utterances of each speaker.
 
 
-def _factorised(matrix: Array) -> tuple[Array, float]:
-    """The lower Cholesky factor and the log determinant of a positive definite matrix, which is overwritten."""
-    factor, _ = get_lapack_funcs("potrf", [matrix])(matrix.T, lower=True, overwrite_a=True)
-    return factor, 2 * float(np.log(factor.diagonal()).sum(dtype=np.float64))
+def _inverse_roots(matrices: Array) -> Array:
+    """The inverses of the Cholesky factors of a stack, by halves. On such small matrices LAPACK is slower."""
+    if (half := matrices.shape[-1] // 2) <= 8:
+        return np.linalg.inv(np.linalg.cholesky(matrices))
+    roots = np.zeros_like(matrices)
+    roots[:, :half, :half] = upper = _inverse_roots(matrices[:, :half, :half])
+    across = matrices[:, half:, :half] @ upper.mT.copy()
+    roots[:, half:, half:] = lower = _inverse_roots(matrices[:, half:, half:] - across @ across.mT.copy())
+    np.negative(lower @ (across @ upper), out=roots[:, half:, :half])
+    return roots
 
 
-def _inverse(matrix: Array) -> tuple[Array, float]:
-    """The same with its inverse."""
-    if not matrix.size:
-        return matrix, 0.0
-    factor, log_determinant = _factorised(matrix)
-    root, _ = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)
-    return root.T @ root, log_determinant
+def _inverses(matrices: Array) -> tuple[Array, float]:
+    """Those of a stack of positive definite matrices, and the sum of their log determinants."""
+    roots = _inverse_roots(matrices)
+    return roots.mT @ roots, -2 * float(np.log(roots.diagonal(axis1=1, axis2=2)).sum(dtype=np.float64))
 
 
 @dataclass(frozen=True)
@@ -70,40 +74,32 @@ class FactorModel:
     def _grams(self) -> Array:
         return np.stack([(block.T @ block).take(self._triangle[0]) for block in self.loadings])
 
-    def _precision(self, packed: Array) -> Array:
-        """That of one utterance's y and x. The prior of y is left out, as it counts once for a speaker."""
-        precision = packed.take(self._triangle[1])
-        precision.ravel()[self.speaker_rank * (len(precision) + 1) :: len(precision) + 1] += 1
-        return precision
+    def _speaker_posteriors(self, packed: Array, linear: Array, sizes: Sequence[int], means: Array) -> float:
+        """The joint posterior of each speaker's y and all its x_h, by eliminating the x_h.
 
-    def _speaker_posterior(self, packed: Array, linear: Array, means: Array, moments: Array) -> float:
-        """The joint posterior of one speaker's y and all its x_h, by eliminating each x_h in turn.
-
-        Fills `means` (n, R) and the packed second `moments`. Returns the log-likelihood, less that under the UBM.
+        Fills `means` (n, R), and replaces the `packed` precisions by the second moments. Returns the log-likelihood,
+        less that under the UBM.
         """
-        rank = self.speaker_rank
-        precision_y, linear_y = np.eye(rank), linear[:, :rank].sum(axis=0, dtype=np.float64)
-        eliminated, objective = [], 0.0
-        for precision, row in zip(map(self._precision, packed), linear, strict=True):
-            covariance, log_determinant = _inverse(precision[rank:, rank:])
-            gain = covariance @ precision[rank:, :rank]
-            precision_y += precision[:rank, :rank] - precision[:rank, rank:] @ gain
-            linear_y -= row[rank:] @ gain
-            eliminated.append((covariance, gain))
-            objective -= log_determinant / 2
-        covariance_y, log_determinant = _inverse(precision_y)
-        y, covariance_y = (covariance_y @ linear_y).astype(means.dtype), covariance_y.astype(means.dtype)
-        for h, (covariance, gain) in enumerate(eliminated):
-            means[h] = np.concatenate([y, covariance @ linear[h, rank:] - gain @ y])
-            moment = np.dot(means[h, :, None], means[h, None])
-            moment[rank:, rank:] += covariance
-            if rank:
-                cross = covariance_y @ gain.T
-                moment[:rank, :rank] += covariance_y
-                moment[:rank, rank:] -= cross
-                moment[rank:, rank:] += gain @ cross
-            moment.take(self._triangle[0], out=moments[h], mode="clip")
-        return objective - log_determinant / 2 + float(np.sum(linear * means, dtype=np.float64)) / 2
+        (pack, unpack), y, x = self._triangle, slice(self.speaker_rank), slice(self.speaker_rank, None)
+        precision, speaker = packed.take(unpack, axis=1), np.repeat(np.arange(len(sizes)), sizes)
+        own = (np.arange(len(sizes))[:, None] == speaker).astype(packed.dtype)
+        np.einsum("nii->ni", precision)[:, x] += 1
+        covariance, log_determinant = _inverses(precision[:, x, x])
+        gain = covariance @ precision[:, x, y]
+        precision_y = np.tensordot(own, precision[:, y, y] - precision[:, y, x] @ gain, 1) + np.eye(self.speaker_rank)
+        covariance_y, log_determinant_y = _inverses(precision_y)
+        means[:, y] = np.matvec(covariance_y, own @ (linear[:, y] - np.vecmat(linear[:, x], gain)))[speaker]
+        means[:, x] = np.matvec(covariance, linear[:, x]) - np.matvec(gain, means[:, y])
+        moments = np.multiply(means[:, :, None], means[:, None], out=precision)
+        moments[:, x, x] += covariance
+        if self.speaker_rank:
+            covariance_y = covariance_y.astype(packed.dtype)[speaker]
+            cross = covariance_y @ gain.mT.copy()
+            moments[:, y, y] += covariance_y
+            moments[:, y, x] -= cross
+            moments[:, x, x] += gain @ cross
+        moments.reshape(len(packed), -1).take(pack, axis=1, out=packed, mode="clip")
+        return (float(np.sum(linear * means, dtype=np.float64)) - log_determinant - log_determinant_y) / 2
 
     def _natural(self, counts: Array, first: Array) -> tuple[Array, Array]:
         """For each utterance, the packed precision and the linear term of its likelihood."""
@@ -114,22 +110,22 @@ class FactorModel:
         packed, linear = self._natural(batch.counts, batch.first)
         means = np.empty_like(linear)
 
-        def one_speaker(rows: slice) -> float:  # The moments take the place of the precisions.
-            return self._speaker_posterior(packed[rows], linear[rows], means[rows], packed[rows])
+        def solve(stack: tuple[int, list[int]]) -> float:
+            rows = slice(stack[0], stack[0] + sum(stack[1]))
+            return self._speaker_posteriors(packed[rows], linear[rows], stack[1], means[rows])
 
-        speakers = starmap(slice, pairwise(accumulate(batch.sizes, initial=0)))
-        return means, packed, sum(in_threads(one_speaker, speakers))
+        stacks = list(runs(batch.sizes, int, _STACK))
+        return means, packed, sum(in_threads(solve, zip(accumulate(map(sum, stacks), initial=0), stacks, strict=False)))
 
     def extract(self, counts: Array, first: Array) -> Array:
         """Each utterance's speaker factors, estimated jointly with its channel factors; or its i-vector."""
         packed, linear = self._natural(counts, first)
 
-        def mean(n: int) -> Array:
-            precision = self._precision(packed[n]).astype(np.float64)
-            precision[np.diag_indices(self.speaker_rank)] += 1
-            return cho_solve((_factorised(precision)[0], True), linear[n], check_finite=False)
+        def solve(rows: slice) -> Array:  # For one utterance, y and x are a single latent vector.
+            precision = packed[rows].take(self._triangle[1], axis=1) + np.eye(linear.shape[1])
+            return np.linalg.solve(precision, linear[rows, :, None])[:, : self.speaker_rank or None, 0]
 
-        return np.stack(in_threads(mean, range(len(counts))))[:, : self.speaker_rank or None]
+        return np.vstack(in_threads(solve, blocks(len(counts), _STACK)))
 
     def expect(self, batches: Iterable[Batch]) -> "FactorStatistics":
         """The E-step."""
@@ -142,8 +138,8 @@ class FactorModel:
             means, moments, objective = self._posteriors(batch)
             total.weighted_moments += batch.counts.astype(moments.dtype).T @ moments
             total.correlation += batch.first.reshape(len(means), -1).T @ means
-            total.moments[0] += moments[np.cumsum(batch.sizes) - 1].sum(axis=0)
-            total.moments[1] += moments.sum(axis=0)
+            counted = np.stack([np.bincount(np.cumsum(batch.sizes) - 1), np.ones(len(means))], dtype=moments.dtype)
+            total.moments += counted @ moments
             total.speakers += len(batch.sizes)
             total.utterances += len(means)
             total.objective += objective
@@ -179,12 +175,8 @@ class FactorStatistics:
 
 
 def _batches(read: Callable[[list[str]], tuple[Array, Array]], groups: Sequence[list[str]]) -> Iterator[Batch]:
-    waiting: list[list[str]] = []
-    for number, group in enumerate(groups, 1):
-        waiting.append(group)
-        if sum(map(len, waiting)) >= _BATCH or number == len(groups):
-            yield Batch(*read([utt for utts in waiting for utt in utts]), [len(utts) for utts in waiting])
-            waiting = []
+    for run in runs(groups, len, _BATCH):
+        yield Batch(*read([utterance for group in run for utterance in group]), [*map(len, run)])
 
 
 def train_factor_model(
@@ -196,8 +188,9 @@ def train_factor_model(
 ) -> dict[str, Array]:
     """EM from a seeded start. `read` gives the statistics of some utterances, and each group is one speaker's."""
     model, history = FactorModel.random(shape, *ranks, seeded("factors")), []
+    kept = list(_batches(read, groups)) if 4 * shape[0] * shape[1] * sum(map(len, groups)) <= _KEPT_BYTES else None
     for _ in range(passes):
-        expected = model.expect(_batches(read, groups))
+        expected = model.expect(kept or _batches(read, groups))
         history.append(expected.objective / expected.utterances)
         model = model.maximise(expected)
     return {"loadings": model.loadings, "speaker_rank": np.array(model.speaker_rank), "objective": np.array(history)}
