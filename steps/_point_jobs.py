@@ -13,6 +13,7 @@ from vcsvm.backend.qp import NotOptimalError
 from vcsvm.backend.score_norm import Cohort, score_trials
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.models import ModelDir
+from vcsvm.dirs.shared import KEYS, borrow, column_keys
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import REJECT
 from vcsvm.io import npy
@@ -48,12 +49,24 @@ def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[s
     return [enrolled, tests]
 
 
-def inner_products(folder: Path, _: str, back_end_dir: str, root: str, sides: list[dict[str, str]]) -> None:
+def inner_products(
+    folder: Path, _: str, back_end_dir: str, root: str, sides: list[dict[str, str]], sources: Any, neighbours: Any
+) -> None:
+    """`sources` stand for the back end and the directory of each side."""
     back_end, enrolled = ModelDir(Path(back_end_dir), "train_subspaces").back_end, len(sides[0])
     vectors = np.empty((enrolled + len(sides[1]), back_end.info["dimension"]), np.float32)
     for entries, part in zip(sides, (vectors[:enrolled], vectors[enrolled:]), strict=True):
         read_matrix(entries, list(entries), root, part)
-    npy.save(folder, **back_end.products(back_end.preparation.apply_in_place(vectors), enrolled))
+    prepared, cross = back_end.preparation.apply_in_place(vectors), None
+    if back_end.form.long:
+        keys, cross = (
+            np.concatenate([*map(column_keys, sources, sides)]),
+            np.empty((len(back_end.vectors), len(vectors))),
+        )
+        left = borrow(neighbours, "with_background", keys, cross)
+        cross[:, left] = back_end.with_background(prepared if left.all() else prepared[left])
+        npy.save(folder, **{KEYS: keys})
+    npy.save(folder, **back_end.products(prepared, enrolled, cross))
 
 
 class Job:

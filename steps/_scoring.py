@@ -127,6 +127,11 @@ class ScoringStep(Step):
         enrolment = sides[0 if self.trial_set.enrol_data is self.trial_set.data else -1]
         return {"enrolment vectors": enrolment, "test vectors": sides[0], **pairs_digest(self.trial_set)}
 
+    def neighbours(self, name: str) -> list[Path]:
+        """The folders of this name in the score dirs beside this one, and one level down. --force takes none."""
+        found = (path for depth in ("[!.]*", "[!.]*/[!.]*") for path in self.out.parent.glob(f"{depth}/{name}"))
+        return [path for path in sorted(found) if not self.arguments.force]
+
     def _missing(self) -> dict[Point, Output]:
         return {point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()}
 

@@ -79,9 +79,9 @@ class MakeReport(Step):
     def make(self, folder: Path) -> None:
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
         parts = [(plots, system) for system in swept for plots in ("curve_plots", "map_plots")]
-        parts.insert(1, ("det_plots", ""))  # With two jobs, it goes to the one that has the rows of the tables at hand.
-        parts = [("", ""), *parts * self.get(Report).figures]
-        tasks = [Task(folder, f"{plots}.{system}", {"plots": plots, "system": system}) for plots, system in parts]
+        parts = [("det_plots", ""), *parts] * self.get(Report).figures
+        costs = {"": 1.0 + len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.7}
+        tasks = [Task(folder, f"{p}.{s}", {"plots": p, "system": s}, costs[p]) for p, s in [("", ""), *parts]]
         earlier = read_json(self.out / PICTURES) if (self.out / PICTURES).exists() and not self.arguments.force else []
         shared = {"out": self.out, "about": json.dumps(self.output.about), "earlier": earlier}
         content, *drawn = self.launcher.run("report", write_part, tasks, shared)

@@ -19,6 +19,7 @@ from vcsvm.conf.schema import Map
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.dirs.statistics import StatisticsOf, cohort_among, inherited_map
 from vcsvm.errors import UserError
+from vcsvm.io.files import digest
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import path
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from vcsvm.backend.score_norm import Norm
 
 POINT = Point("none")
+_OF_COHORT = "of_cohort"
 
 
 def adapt(folder: Path, _: str, statistics: list[Any], models: list[tuple[int, list[str]]]) -> None:
@@ -140,17 +142,24 @@ class ScoreGmm(ScoringStep):
         """Of utterances, each with its models: their ratios in one row, and the (cohort, utterances) ones."""
         import numpy as np
 
-        from vcsvm.io.npy import load_bundle
+        from vcsvm.dirs.shared import KEYS, borrow, column_keys
+        from vcsvm.io import npy
 
-        frames, parts = side.frames(), enumerate(shards(list(models), 16))
-        tasks = [
-            Task(folder, f"{name}{n}", {"frames": frames.part(part), "models": [models[u] for u in part]})
-            for n, part in parts
-        ]
-        shared = {"ubm": side.model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians, "cohort": cohort}
+        keys = column_keys(digest([self.request()["model"], side.identity]), utterances := list(models))
+        left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
+        frames, tasks, parts = side.frames(), [], shards(range(len(keys)), 16)
+        for n, part in enumerate(parts):
+            own, size = [utterances[k] for k in part], cohort * bool(left[part].any())
+            work = {"frames": frames.part(own), "models": [models[u] for u in own], "cohort": size}
+            tasks.append(Task(folder, f"{name}{n}.{size}", work))
+        shared = {"ubm": side.model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians}
         self.launcher.run(f"score gmm {self.out.name} {name}", score_tests, tasks, shared)
-        found = [load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
-        return np.hstack([part["own"] for part in found]), np.hstack([part["cohort"] for part in found])
+        found = [npy.load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
+        for part, values in zip(parts, (bundle["cohort"] for bundle in found), strict=True):
+            of_cohort[: len(values), part] = values
+        if name == "tests" and cohort:
+            npy.save(folder, **{KEYS: keys, _OF_COHORT: of_cohort})
+        return np.hstack([bundle["own"] for bundle in found]), of_cohort
 
     def _model_moments(self, folder: Path, norm: "Norm", cohort: list[str]) -> tuple[Any, Any]:
         """Those of the trials' models, and of the cohort's."""
@@ -165,9 +174,8 @@ class ScoreGmm(ScoringStep):
         speakers = encode([self.cohort.feats.person(u) or u for u in cohort])
         if is_zt and not speakers.any():
             raise UserError(f"{self.cohort.feats.path}: ZT-norm needs a cohort of several speakers")
-        return norm.of_models(ratios.reshape(size, count).T), norm.of_cohort(among, speakers) if is_zt else neutral(
-            size
-        )
+        of_cohort = norm.of_cohort(among, speakers) if is_zt else neutral(size)
+        return norm.of_models(ratios.reshape(size, count).T), of_cohort
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
         import numpy as np

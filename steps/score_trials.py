@@ -16,8 +16,9 @@ import _environment  # noqa: F401
 from _scoring import ScoringStep
 
 import vcsvm.backend
+from vcsvm.backend.form import corank_used
 from vcsvm.backend.methods import AXES, METHODS
-from vcsvm.backend.points import Point
+from vcsvm.backend.points import ALL, Point
 from vcsvm.conf.options import flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
@@ -34,8 +35,9 @@ from vcsvm.systems import all_systems
 _MODELS_PER_TASK = 400
 
 
-def _row(task: Task) -> Point:
-    return task.arguments["points"][0][0]._replace(xi=None)
+def _cost(point: Point, norms: set[str]) -> float:
+    one = 0.3 if point.scorer != "svm" else 3 if corank_used(point) == ALL else 1
+    return one * (1 if norms == {"none"} else 4)
 
 
 class ScoreTrials(ScoringStep):
@@ -146,6 +148,8 @@ class ScoreTrials(ScoringStep):
         with self.products.building(self.arguments.force) as folder:
             work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
             work["sides"] = number_vectors(folder, self.trial_set, len(self.model.back_end.vectors))
+            sources = (self.products.inputs[f"{side} vectors"] for side in ("enrolment", "test"))
+            work |= {"sources": [self.model.identity + own for own in sources], "neighbours": self.neighbours(PRODUCTS)}
             if self.model.back_end.form.long:
                 self.launcher.run_one(f"{self.system} {self.out.name} inner products", inner_products, folder, **work)
             else:  # Short vectors are only read and prepared.
@@ -178,9 +182,10 @@ class ScoreTrials(ScoringStep):
             name = f"models{share[0]}"
             if not all((scratch(folders[point]) / f"{name}.npy").exists() for point in points):
                 Task(folders[points[0]], name, {}).receipt.unlink(missing_ok=True)
-            tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}))
+            cost, kin = _cost(points[0], {own["score_norm"] for _, own, _ in work}), points[0]._replace(xi=None).name
+            tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}, cost, kin))
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
-        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared, kin=_row)
+        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)
         for point, folder in folders.items():
             scores = np.empty(len(model))
             for first, last in shares:

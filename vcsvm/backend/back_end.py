@@ -206,11 +206,14 @@ class BackEnd:
         impostors = people[self.rows("impostors")]
         return Cohort(chosen, people[chosen], impostors, options["cohort_folds"], options["cohort_top"])
 
-    def products(self, vectors: Array, enrolled: int) -> dict[str, Array]:
+    def with_background(self, vectors: Array) -> Array:
+        return inner_products(self.vectors, vectors) if len(vectors) else np.zeros((len(self.vectors), 0))
+
+    def products(self, vectors: Array, enrolled: int, cross: Array | None = None) -> dict[str, Array]:
         """What all points share on some prepared vectors, of which the first are `enrolled` (Karam's eq. 8)."""
         if not self.form.long:
             return {"vectors": vectors}
-        cross = inner_products(self.vectors, vectors)
+        cross = self.with_background(vectors) if cross is None else cross
         return {
             "with_enrolment": inner_products(vectors[:enrolled], vectors),
             "with_background": cross,

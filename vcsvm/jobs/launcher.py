@@ -96,11 +96,10 @@ class Launcher:
         tasks: Sequence[Task],
         shared: dict[str, Any] | None = None,
         threads: int = 1,
-        kin: Callable[[Task], object] = id,
     ) -> list[Any]:
         """The result of each task. Those with a receipt are not run again. On this machine, a job gets `threads`."""
         if todo := [task for task in tasks if not task.receipt.exists()]:
-            shares, name = dealt(todo, self.nj, kin), re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
+            shares, name = dealt(todo, self.nj), re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
             for folder in (self.folder, self.logs):
                 folder.mkdir(parents=True, exist_ok=True)
             module = function.__module__

@@ -6,7 +6,7 @@ receipt, so results are the same for any number of jobs, and a rerun does only w
 
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
@@ -24,6 +24,8 @@ class Task(NamedTuple):
     folder: Path
     name: str
     arguments: dict[str, Any]
+    cost: float = 1.0  # A guess, beside the other tasks.
+    kin: str = ""  # A task is quicker after one of its kin.
 
     @property
     def receipt(self) -> Path:
@@ -36,14 +38,15 @@ def shards(items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequ
     return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
 
 
-def dealt(tasks: Sequence[Task], jobs: int, kin: Callable[[Task], object] = id) -> list[list[Task]]:
-    """Even shares for up to so many jobs. Neighbours of one `kin` stay together, as far as that allows."""
-    shares: list[list[Task]] = [[] for _ in range(jobs)]
-    for _, run in groupby(tasks, kin):
-        own = min(shares, key=len)
+def dealt(tasks: Sequence[Task], jobs: int) -> list[list[Task]]:
+    """Shares of even cost for up to so many jobs. Neighbours of one kin stay together, as far as that allows."""
+    shares, loads, even = [list[Task]() for _ in range(jobs)], [0.0] * jobs, sum(task.cost for task in tasks) / jobs
+    for _, run in groupby(sorted(tasks, key=lambda task: -task.cost), lambda task: task.kin or id(task)):
+        job = loads.index(min(loads))
         for task in run:
-            own = own if len(own) * jobs < len(tasks) else min(shares, key=len)
-            own.append(task)
+            job = job if loads[job] < even else loads.index(min(loads))
+            shares[job].append(task)
+            loads[job] += task.cost
     return [own for own in shares if own]
 
 
@@ -58,7 +61,7 @@ def do_tasks(share: Path) -> None:
     """What a job does: the tasks in its file that have no receipt yet."""
     work = read_json(share)
     module = import_file(Path(work["module"])) if "/" in work["module"] else importlib.import_module(work["module"])
-    for folder, name, arguments in work["tasks"]:
+    for folder, name, arguments, *_ in work["tasks"]:
         if not (task := Task(Path(folder), name, arguments)).receipt.exists():
             write_json(
                 task.receipt, getattr(module, work["function"])(task.folder, name, **work["shared"], **arguments)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from vcsvm.io.files import write_text
@@ -43,9 +44,13 @@ def line_style(number: int, marked: bool = True) -> dict[str, Any]:
 def save_figure(figure: Figure, *paths: Path) -> None:
     """Write the figure to each path, in the format of its suffix."""
     # Type 42 is what publishers ask for, but holds only TrueType fonts, which those of other scripts often are not.
-    with mpl.rc_context({"pdf.fonttype": 3 if make_legible(figure) else 42}):
+    with mpl.rc_context({"pdf.fonttype": 3 if make_legible(figure) else 42, "figure.constrained_layout.use": False}):
+        figure.set_dpi(150)
+        if layout := figure.get_layout_engine():  # Left to savefig, it would cost one more drawing for each file.
+            FigureCanvasAgg(figure)
+            layout.execute(figure)
+        figure.set_layout_engine(None)
         for path in paths:
             image, metadata = io.BytesIO(), {"CreationDate": None} if path.suffix == ".pdf" else None
             figure.savefig(image, format=path.suffix[1:], dpi=150, metadata=metadata)
-            figure.set_layout_engine("none")  # The first save has placed everything.
             write_text(path, image.getvalue())
