@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""From audio to eval scores at one sweep point, beside Kaldi's i-vector/PLDA recipe. Two cores each."""
+"""From audio to the i-vector/PLDA scores of dev and eval, beside Kaldi, with its sizes and passes. Two cores each."""
 
 import argparse
 import tempfile
@@ -17,14 +17,14 @@ def main() -> None:
     parser.add_argument("kaldi", type=Path, help="what kaldi_ivector.sh made of it, on an otherwise idle machine")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        conf = conf_folder(
-            Path(name) / "conf", sweep="--methods=vcsvm-weighted --corank=256 --xi=3", sets="--eval=eval", **LIKE_KALDI
-        )
+        files = {"run": "--systems=ivector", "sweep": "--methods=plda", "sets": "--eval=eval"} | LIKE_KALDI
+        files["ubm"] += " --init-frames=500000 --num-iters=4"
+        conf = conf_folder(Path(name) / "conf", **files)
         seconds, memory = recipe(
             "--data", options.data, "--exp", Path(name) / "exp", "--conf", conf, "--nj", 2, "--stop-stage", 8
         )
     compare(
-        f"audio to eval scores ({memory:.1f} GB)",
+        f"audio to scores ({memory:.1f} GB)",
         lambda: seconds,
         lambda: float((options.kaldi / "seconds").read_text()),
         1,

@@ -12,13 +12,15 @@ import _environment  # noqa: F401
 from vcsvm.backend.form import form_of, whole_bytes
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.schema import Features, Mfcc, Report, Run, Subspace, Svm, Sweep, Ubm
+from vcsvm.data.roles import Roles
 from vcsvm.errors import UserError, first_few
 from vcsvm.progress import say
 from vcsvm.step import Step
 from vcsvm.systems import all_systems, checked_systems
+from vcsvm.systems.gmm import Gmm
 
 if TYPE_CHECKING:
-    from vcsvm.data.roles import Roles
+    from vcsvm.data.trial_set import TrialSet
 
 
 def front_end_line(mfcc: Mfcc | None, features: Features, dimension: int) -> str:
@@ -45,10 +47,10 @@ class CheckData(Step):
         parser.add_argument("--systems", default="", metavar="LIST", help=f"any of {','.join(all_systems())}")
 
     @cached_property
-    def roles(self) -> "Roles":
-        from vcsvm.data.roles import Roles
+    def roles(self) -> "Roles[TrialSet]":
+        from vcsvm.data.trial_set import TrialSet
 
-        return Roles(Path(self.arguments.data), self.arguments.root, self.settings)
+        return Roles(Path(self.arguments.data), self.arguments.root, self.settings, TrialSet)
 
     def scan_inputs(self, kind: str) -> tuple[int | None, int | None]:
         """The common dimension of the inputs, and the number of frames in the UBM's set."""
@@ -167,7 +169,10 @@ class CheckData(Step):
         tests = max(len(s.trials.tests) + sum(map(len, s.enrolments)) for s in roles.trial_sets)
         models, needs = max(sum(map(len, s.enrolments)) for s in roles.trial_sets), []
         if not system.has_vectors:
-            return [(4.0 * max(len(s.enrolments) for s in roles.trial_sets) * dimension, fewer_gaussians)]
+            options, cohort = self.settings.get(Gmm), len(roles.cohort.required(system.reads).entries)
+            cohort = min(cohort, options.cohort_size or cohort) * (options.norm != "none")
+            adapted = cohort + max(len(s.enrolments) for s in roles.trial_sets)
+            return [(8.0 * adapted * dimension + 24.0 * cohort * tests, f"{fewer_gaussians}, or gmm.conf's cohort")]
         cure = "use fewer background utterances (utils/subset_data_dir.py)"
         if system.extractor:
             rank = system.extractor.size(system.options and self.settings.get(system.options))

@@ -7,6 +7,7 @@ need only those points. A set is named after its directory. One without labels g
 
 import argparse
 import json
+from collections import ChainMap
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -25,26 +26,32 @@ from vcsvm.step import Step, path
 if TYPE_CHECKING:
     from vcsvm.report.results import Results
 
-PICTURES = ".pictures.json"
+PICTURES, NUMBERS = ".pictures.json", ".numbers.json"  # What the next report may take over.
 
 
 @cache
-def _results(out: str, about: str) -> "Results":
+def _results(out: str, about: str, afresh: bool) -> "Results":
+    from vcsvm.report.memo import Memo
     from vcsvm.report.results import Results
 
-    return Results(Path(out), json.loads(about))
+    return Results(Path(out), json.loads(about), Memo(_earlier(Path(out) / NUMBERS, afresh) or {}))
 
 
-def write_part(folder: Path, _: str, out: str, about: str, earlier: list[Any], plots: str, system: str) -> Any:
-    """The tables, or the `plots` of report/figures.py."""
+def _earlier(file: Path, afresh: bool) -> Any:
+    return read_json(file) if file.exists() and not afresh else None
+
+
+def write_part(folder: Path, _: str, out: str, about: str, afresh: bool, plots: str, system: str) -> Any:
+    """The tables, or the `plots` of report/figures.py. Also returns the numbers that they used."""
+    results = _results(out, about, afresh)
     if not plots:
         from vcsvm.report.report_dir import write_tables
 
-        return write_tables(_results(out, about), folder)
+        return write_tables(results, folder), results.memo.used
     from vcsvm.report import figures, page, saving
 
-    known = {values[0]: page.Picture(*values) for values in earlier}
-    return saving.save_plots(getattr(figures, plots)(_results(out, about), system), folder, known, Path(out))
+    known = {values[0]: page.Picture(*values) for values in _earlier(Path(out) / PICTURES, afresh) or ()}
+    return saving.save_plots(getattr(figures, plots)(results, system), folder, known, Path(out)), results.memo.used
 
 
 class MakeReport(Step):
@@ -80,11 +87,11 @@ class MakeReport(Step):
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
         parts = [(plots, system) for system in swept for plots in ("curve_plots", "map_plots")]
         parts = [("det_plots", ""), *parts] * self.get(Report).figures
-        costs = {"": 1.0 + len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.7}
+        costs = {"": 0.4 + 1.2 * len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.9}
         tasks = [Task(folder, f"{p}.{s}", {"plots": p, "system": s}, costs[p]) for p, s in [("", ""), *parts]]
-        earlier = read_json(self.out / PICTURES) if (self.out / PICTURES).exists() and not self.arguments.force else []
-        shared = {"out": self.out, "about": json.dumps(self.output.about), "earlier": earlier}
-        content, *drawn = self.launcher.run("report", write_part, tasks, shared)
+        shared = {"out": self.out, "about": json.dumps(self.output.about), "afresh": self.arguments.force}
+        (content, *drawn), numbers = zip(*self.launcher.run("report", write_part, tasks, shared), strict=True)
+        write_json(folder / NUMBERS, dict(sorted(ChainMap(*numbers).items())))
         write_json(folder / PICTURES, pictures := [values for part in drawn for values in part])
         self._write_pages(folder, content, pictures)
 

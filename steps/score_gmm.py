@@ -32,41 +32,6 @@ POINT = Point("none")
 _OF_COHORT = "of_cohort"
 
 
-def adapt(folder: Path, _: str, statistics: list[Any], models: list[tuple[int, list[str]]]) -> None:
-    """Each model is some utterances in one of the `statistics`."""
-    import numpy as np
-
-    from vcsvm.dirs.frames import StoredStatistics
-    from vcsvm.gmm.likelihood_ratio import map_offsets
-    from vcsvm.io import npy
-
-    opened = [StoredStatistics(**part) for part in statistics]
-    offsets = np.zeros((*opened[0].gmm.means.shape, len(models)), np.float32)
-    for column, (n, utterances) in enumerate(models):
-        if utterances:
-            offsets[:, :, column] = map_offsets(*opened[n].read(utterances), opened[0].relevance)
-    npy.save(scratch(folder), offsets=offsets)
-
-
-def score_tests(folder: Path, name: str, ubm: str, top: int, frames: Any, cohort: int, models: list[list[int]]) -> None:
-    """For each test, the ratios of its `models`, and of the first `cohort` columns of the offsets."""
-    import numpy as np
-
-    from vcsvm.dirs.frames import read_frames
-    from vcsvm.gmm.likelihood_ratio import AdaptedModels
-    from vcsvm.io import npy
-    from vcsvm.io.dubm import read_dubm
-
-    needed = np.unique(np.concatenate([np.arange(cohort), *models]).astype(np.intp))
-    adapted = AdaptedModels(read_dubm(Path(ubm)), npy.load(scratch(folder), "offsets").take(needed, axis=2))
-    ratios: list[Any] = [
-        sum(adapted.score(piece, top) * (len(piece) / count) for piece in speech)
-        for _, count, speech in read_frames(**frames)
-    ]
-    own = np.concatenate([row[np.searchsorted(needed, wanted)] for row, wanted in zip(ratios, models, strict=True)])
-    npy.save_bundle(scratch(folder) / f"{name}.npz", own=own, cohort=np.stack([row[:cohort] for row in ratios], axis=1))
-
-
 class ScoreGmm(ScoringStep):
     inputs: ClassVar = {
         "ubm": "what train_ubm.py wrote",
@@ -121,6 +86,8 @@ class ScoreGmm(ScoringStep):
 
     def _adapt(self, folder: Path) -> tuple[list[list[str]], list[str]]:
         """Have a job adapt all models, the cohort's first. Returns the utterances of the others, and the cohort."""
+        from _gmm_jobs import adapt
+
         used = set(self.trial_set.sides[1][1])
         enrolled = self.statistics[-1].stored(
             self.launcher, folder, "enrolment", lambda all_: [u for u in all_ if u in used]
@@ -136,46 +103,55 @@ class ScoreGmm(ScoringStep):
         self.launcher.run_one(f"adapt gmm {self.out.name}", adapt, folder, statistics=parts, models=models)
         return enrolments, chosen
 
-    def _ratios(
-        self, folder: Path, name: str, side: StatisticsOf, models: Mapping[str, list[int]], cohort: int
-    ) -> tuple[Any, Any]:
-        """Of utterances, each with its models: their ratios in one row, and the (cohort, utterances) ones."""
+    def _run(self, folder: Path, name: str, job: Any, work: list[dict[str, Any]], **shared: Any) -> list[Any]:
+        """The arrays that the job saves for each piece of work."""
+        from vcsvm.io.npy import load_bundle
+
+        tasks = [Task(folder, f"{name}{n}.{own.get('cohort', 0)}", own) for n, own in enumerate(work)]
+        shared |= {"ubm": self.statistics[0].model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians}
+        self.launcher.run(f"score gmm {self.out.name} {name}", job, tasks, shared)
+        return [load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
+
+    def _ratios(self, folder: Path, models: Mapping[str, list[int]], cohort: int) -> tuple[Any, Any]:
+        """Of tests, each with its models: their ratios in one row, and the (cohort, tests) ones."""
         import numpy as np
+        from _gmm_jobs import score_tests
 
         from vcsvm.dirs.shared import KEYS, borrow, column_keys
         from vcsvm.io import npy
 
-        keys = column_keys(digest([self.request()["model"], side.identity]), utterances := list(models))
+        keys = column_keys(digest([self.request()["model"], self.statistics[0].identity]), tests := list(models))
         left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
-        frames, tasks, parts = side.frames(), [], shards(range(len(keys)), 16)
-        for n, part in enumerate(parts):
-            own, size = [utterances[k] for k in part], cohort * bool(left[part].any())
-            work = {"frames": frames.part(own), "models": [models[u] for u in own], "cohort": size}
-            tasks.append(Task(folder, f"{name}{n}.{size}", work))
-        shared = {"ubm": side.model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians}
-        self.launcher.run(f"score gmm {self.out.name} {name}", score_tests, tasks, shared)
-        found = [npy.load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
-        for part, values in zip(parts, (bundle["cohort"] for bundle in found), strict=True):
-            of_cohort[: len(values), part] = values
-        if name == "tests" and cohort:
+        frames, work, parts = self.statistics[0].frames(), [], shards(range(len(keys)), 16)
+        for part in parts:
+            own, size = [tests[n] for n in part], cohort * bool(left[part].any())
+            work.append({"frames": frames.part(own), "models": [models[test] for test in own], "cohort": size})
+        for part, bundle in zip(parts, found := self._run(folder, "tests", score_tests, work), strict=True):
+            of_cohort[: len(bundle["cohort"]), part] = bundle["cohort"]
+        if cohort:
             npy.save(folder, **{KEYS: keys, _OF_COHORT: of_cohort})
         return np.hstack([bundle["own"] for bundle in found]), of_cohort
 
     def _model_moments(self, folder: Path, norm: "Norm", cohort: list[str]) -> tuple[Any, Any]:
         """Those of the trials' models, and of the cohort's."""
+        import numpy as np
+        from _gmm_jobs import score_cohort
+
         from vcsvm.arrays import encode
         from vcsvm.backend.score_norm import neutral
 
-        size, count = len(cohort), len(self.trial_set.trials.models)
+        size, count, is_zt = len(cohort), len(self.trial_set.trials.models), norm.name == "zt"
         if not (norm.by_model and self.cohort):
             return neutral(count), neutral(size)
-        models, is_zt = {u: list(range(size, size + count)) for u in cohort}, norm.name == "zt"
-        ratios, among = self._ratios(folder, "cohort", self.cohort, models, size * is_zt)
-        speakers = encode([self.cohort.feats.person(u) or u for u in cohort])
-        if is_zt and not speakers.any():
+        speakers, frames = encode([self.cohort.feats.person(u) or u for u in cohort]).tolist(), self.cohort.frames()
+        if is_zt and not any(speakers):
             raise UserError(f"{self.cohort.feats.path}: ZT-norm needs a cohort of several speakers")
-        of_cohort = norm.of_cohort(among, speakers) if is_zt else neutral(size)
-        return norm.of_models(ratios.reshape(size, count).T), of_cohort
+        parts = zip(shards(cohort, 16), shards(speakers, 16), strict=True)
+        work = [{"frames": frames.part(utterances), "own": own} for utterances, own in parts]
+        models = 0 if is_zt else size, size + count
+        found = self._run(folder, "cohort", score_cohort, work, models=models, speakers=speakers if is_zt else [])
+        of_cohort = norm.of_cohort([bundle["sums"] for bundle in found]) if is_zt else neutral(size)
+        return norm.of_models(np.hstack([bundle["ratios"] for bundle in found])), of_cohort
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
         import numpy as np
@@ -194,7 +170,7 @@ class ScoreGmm(ScoringStep):
             columns = np.split(trials.model[usable] + len(cohort), starts[1:])
             models = {trials.tests[test]: own.tolist() for test, own in zip(tests, columns, strict=True)}
             by_model, own = self._model_moments(folder, norm, cohort)
-            ratios, of_cohort = self._ratios(folder, "tests", self.statistics[0], models, len(cohort) * norm.by_test)
+            ratios, of_cohort = self._ratios(folder, models, len(cohort) * norm.by_test)
             by_test = norm.of_tests(of_cohort, own) if norm.by_test else neutral(len(tests))
             scores[usable] = norm(ratios, by_model[:, trials.model[usable]], by_test[:, column])
         self.store(outputs[POINT], folder, scores)

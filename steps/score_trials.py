@@ -19,7 +19,7 @@ import vcsvm.backend
 from vcsvm.backend.form import corank_used
 from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import ALL, Point
-from vcsvm.conf.options import flag, rules, show, stamped
+from vcsvm.conf.options import as_text, flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
 from vcsvm.dirs.models import ModelDir, check_same_space
@@ -86,6 +86,8 @@ class ScoreTrials(ScoringStep):
 
     def request(self) -> dict[str, Any]:
         own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
+        if self.arguments.points is not None:  # An edit of the sweep does not touch these scores.
+            own["sweep"] = as_text(self.get(Sweep), "combined_weighting", "eval_points")
         settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
         code = [signature(file) for file in sorted(Path(vcsvm.backend.__path__[0]).glob("*.py"))]
         inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import _environment  # noqa: F401
 
 from vcsvm.data.tables import combined, read_tables, utterances
-from vcsvm.data.trial_set import trials_in
+from vcsvm.data.trial_source import trials_in
 from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import run_program
 from vcsvm.io.files import new_directory, write_lines

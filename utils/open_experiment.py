@@ -15,13 +15,14 @@ from _upgrade import upgrade
 from vcsvm.conf.schema import Features, Run
 from vcsvm.conf.settings import Settings
 from vcsvm.data.roles import Roles
+from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import run_program
 from vcsvm.experiment import FORMAT, Experiment, assignments
 from vcsvm.step import Step, read_settings
 from vcsvm.systems import all_systems, checked_systems
 
 
-def names(roles: Roles, systems: list[str], settings: Settings) -> dict[str, list[str]]:
+def names(roles: Roles[TrialSource], systems: list[str], settings: Settings) -> dict[str, list[str]]:
     declared = {name: all_systems()[name] for name in systems}
     kinds = {system.reads for system in declared.values()}
     spoken = roles.needed_by("speech") if "speech" in kinds else []
@@ -45,7 +46,7 @@ def names(roles: Roles, systems: list[str], settings: Settings) -> dict[str, lis
     }
 
 
-def places(roles: Roles) -> dict[str, dict[str, Any]]:
+def places(roles: Roles[TrialSource]) -> dict[str, dict[str, Any]]:
     """What `locate` sets for each set."""
     found: dict[str, dict[str, Any]] = {
         data.name: {"dir": data.path, "dir_opts": [f"--root={data.root}", *(f"--scp={scp}" for scp in data.given_scps)]}
@@ -88,7 +89,7 @@ def main() -> None:
         settings = read_settings(experiment.layers)
         settings.read_all(Path(experiment.data))
         settings.problems.stop_if_any()
-        roles = Roles(Path(experiment.data), experiment.workdir, settings)
+        roles = Roles(Path(experiment.data), experiment.workdir, settings, TrialSource)
         systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
         sets, located = names(roles, systems, settings), places(roles)
         streams = {name: stream_values(settings, name) for name in sets["streams"]}

@@ -13,7 +13,8 @@ from vcsvm.conf.options import positive
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.split import shuffled
 from vcsvm.data.tables import Tables, read_tables, restricted, utterances
-from vcsvm.data.trial_set import TrialSet, trials_in
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.trial_source import trials_in
 from vcsvm.data.writing import write_data_dir, write_some_trials
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory

@@ -12,7 +12,8 @@ from vcsvm.conf.settings import read_section
 from vcsvm.data.contradictions import check_trials
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.scan import scan
-from vcsvm.data.trial_set import TrialSet, trials_in
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.trial_source import trials_in
 from vcsvm.errors import Problems, run_program
 from vcsvm.recipes import root
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.settings import Settings
@@ -17,12 +17,14 @@ from vcsvm.dirs.data import InputDir
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.output import Output, aside
 from vcsvm.io.reuse import Finished
-from vcsvm.jobs.launcher import LOCAL_CMD, Launcher, resolved_cmd
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
 from vcsvm.jobs.tasks import do_tasks, import_file
 from vcsvm.progress import say
 from vcsvm.recipes import all_recipes, root
 from vcsvm.systems import all_systems
+
+if TYPE_CHECKING:
+    from vcsvm.jobs.launcher import Launcher
 
 T = TypeVar("T")
 _HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out")
@@ -62,7 +64,7 @@ class Step:
         add = parser.add_argument
         add("--conf", type=path, action="append", default=[], metavar="DIR", help="overrides conf/; may be repeated")
         add("--nj", type=positive, default=cores(), metavar="N", help="parallel jobs (default: one for each core)")
-        add("--cmd", default=LOCAL_CMD, help="the launcher of the jobs, such as utils/slurm.py")
+        add("--cmd", default="utils/run.py", help="the launcher of the jobs, such as utils/slurm.py")
         add("--log-dir", type=path, metavar="DIR", help="for the jobs' logs (default: log, beside the output)")
         add("--root", type=path, default=os.getcwd(), metavar="DIR", help="where relative paths in files start")
         about = "copy the output from below DIR, if one there has the same stamp; may be repeated"
@@ -131,7 +133,9 @@ class Step:
         return own | {"settings": settings, **more}
 
     @cached_property
-    def launcher(self) -> Launcher:
+    def launcher(self) -> "Launcher":
+        from vcsvm.jobs.launcher import Launcher, resolved_cmd  # A step that is up to date does without.
+
         layers, arguments = self.settings.layers, vars(self.arguments)
         cmd, logs = resolved_cmd(self.arguments.cmd, root(), layers), self.arguments.log_dir or self.out.parent / "log"
         places = [name.rstrip("+") for name in (*self.inputs, "out")]

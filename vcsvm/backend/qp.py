@@ -2,11 +2,10 @@
 
 In terms of β = yα, the dual is: minimise βᵀKβ / 2 - yᵀβ, with Σβ = 0 and 0 ≤ yβ ≤ C.
 
-Once it is known which α lie strictly inside the box, this is a QP with one equality constraint,
-which one Cholesky factorisation solves exactly. So a guess of that set is pivoted until the
-optimality conditions hold. Pivoting can cycle where the kernel is nearly singular; then cvxopt's
-interior-point method solves the boxed QP. Either way the conditions are checked here, because
-cvxopt can report `optimal` far from the optimum.
+Once it is known which α lie strictly inside the box, this is a QP with one equality constraint, which one Cholesky
+factorisation solves exactly. So a guess of that set is pivoted until the optimality conditions hold. Pivoting can
+cycle where the kernel is nearly singular; then cvxopt's interior-point method solves the boxed QP. Either way the
+conditions are checked here, because cvxopt can report `optimal` far from the optimum.
 """
 
 from contextlib import suppress
@@ -113,8 +112,9 @@ def _pivot(dual: Dual, free: Array, bound: Array, pivots: int) -> Solution | Non
         free = free & ~negative
         if negative.sum() > len(indices) / 4:
             continue  # Far from feasible, so the margins say little.
-        free &= ~over
-        bound = bound | over
+        if over.any():  # The classes weigh the same, so bounding one often brings the other back into its box.
+            over &= labels == labels[(alpha / c).argmax()]
+            free, bound = free & ~over, bound | over
         # Too many at once would make a low-rank kernel singular.
         entering = entering[np.argsort(-np.abs(shortfall[entering]))[: max(8, len(indices) // 2)]]
         free[entering], bound[entering] = True, False

@@ -39,10 +39,17 @@ def choose_cohort(utterances: Sequence[str], speakers: Sequence[object], size: i
 
 
 def moments(scores: Array, top: int = 0, floor: float = 1e-6) -> Array:
-    """(2, rows): the mean and deviation of each row, or of its `top` highest scores. NaN is left out."""
+    """(2, rows): the mean and deviation of each row, or of its `top` highest scores."""
     if 0 < top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
-    return np.stack([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1), floor)])
+    return np.stack([np.mean(scores, axis=1), np.maximum(np.std(scores, axis=1), floor)])
+
+
+def on_others(scores: Array, model_speakers: Array, speakers: Array) -> Array:
+    """(3, models): the count, the mean and the squared deviations of each model's scores on other speakers."""
+    counts = (others := model_speakers[:, None] != speakers).sum(axis=1)
+    means = np.sum(scores, axis=1, where=others) / np.maximum(counts, 1)
+    return np.stack([counts, means, np.sum((scores - means[:, None]) ** 2, axis=1, where=others)])
 
 
 class Norm(NamedTuple):
@@ -64,9 +71,12 @@ class Norm(NamedTuple):
         """From (models, cohort) scores."""
         return moments(on_cohort, self.top * (self.name == "as"), self.floor)
 
-    def of_cohort(self, among: Array, speakers: Array, models: slice = slice(None)) -> Array:
-        """For ZT-norm, from the scores of some of the cohort's `models` on the whole cohort."""
-        return self.of_models(np.where(speakers[models, None] == speakers, np.nan, among))
+    def of_cohort(self, parts: Sequence[Array]) -> Array:
+        """For ZT-norm, from the `on_others` of the same models on each part of the cohort."""
+        counts, means, squares = np.stack(parts, axis=1)
+        mean = np.average(means, 0, counts)
+        variance = (squares + counts * (means - mean) ** 2).sum(axis=0) / counts.sum(axis=0)
+        return np.stack([mean, np.maximum(np.sqrt(variance), self.floor)])
 
     def of_tests(self, of_cohort: Array, own: Array) -> Array:
         """From the (cohort, tests) scores of the cohort's models, with their `own` moments."""
@@ -123,7 +133,8 @@ def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Arra
     if norm.name != "zt":
         return models, neutral(len(enrolments))
     scores = ((_on_cohort(scorer, cohort, enrolments[p], models[p], own[p]), p) for p in _shares(len(models), cohort))
-    return models, np.hstack([norm.of_cohort(among, cohort.speakers, part) for among, part in scores])
+    parts = (on_others(among, cohort.speakers[part], cohort.speakers) for among, part in scores)
+    return models, norm.of_cohort([np.hstack([*parts])])
 
 
 def _test_moments(scorer: Scorer, cohort: Cohort | None, tests: Array, norm: Norm) -> Array:

@@ -133,7 +133,8 @@ class HardSearch(Search):
             scores[support] = -np.inf
         joining = highest(scores, min(len(suspects), max(_FIRST_SET, len(support))) + _SPARE)
         self.working = np.union1d(support if shrink else self.working, joining)
-        if 0 < len(suspects) <= max(4, len(support) // 4):  # A few violators are best guessed to be free.
-            rows = np.concatenate([self.model.rows, suspects])
-            self.model = Expansion(rows, np.append(self.model.coefficients, [-self.box.impostor / 2] * len(suspects)))
+        if len(suspects):  # The worst violators are guessed to be free.
+            worst = suspects[highest(scores[suspects], max(4, len(support) // 2))]
+            rows = np.concatenate([self.model.rows, worst])
+            self.model = Expansion(rows, np.append(self.model.coefficients, [-self.box.impostor / 2] * len(worst)))
         return not len(suspects)

@@ -4,22 +4,25 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from vcsvm.backend.points import Point
 from vcsvm.conf.schema import OneSet, Run, Sets, Svm, Sweep
 from vcsvm.conf.settings import Settings
 from vcsvm.conf.sweep import pinned_points, scoring_of, swept_points
 from vcsvm.data.datadir import DataDir
-from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import UserError
 from vcsvm.systems import all_systems
 
+T = TypeVar("T", bound=TrialSource)
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
 
-class Roles:
-    def __init__(self, data: Path, workdir: str, settings: Settings) -> None:
-        self._data, self._workdir, self._settings = data, workdir, settings
+class Roles(Generic[T]):
+    def __init__(self, data: Path, workdir: str, settings: Settings, kind: type[T]) -> None:
+        """`kind` is TrialSet, unless the trials need not be read."""
+        self._data, self._workdir, self._settings, self._kind = data, workdir, settings, kind
         self._opened: dict[object, DataDir] = {}
         self._names = settings.get(Sets)
         absent = [name for name in ("train", "dev", "eval") if self._is_absent(name)]
@@ -62,10 +65,10 @@ class Roles:
             raise UserError(f"sets.conf: {name} would have two different roots; give it one with --{name}.root")
         return self._opened.setdefault(identity, DataDir(path, identity[1], name, identity[2]))
 
-    def _trial_set(self, name: str) -> TrialSet:
+    def _trial_set(self, name: str) -> T:
         options, data = self._settings.one_set(name), self._directory(name)
         default = f"{name}_enroll"
-        enroll, beside = None, TrialSet.in_directory(data)
+        enroll, beside = None, self._kind.in_directory(data)
         if _PLAIN_NAME.fullmatch(options.enroll):
             enroll = self._directory(options.enroll, default_root=options.root)
         elif options.enroll or os.path.lexists(self._data / default) or self._settings.one_set(default) != OneSet():
@@ -74,7 +77,7 @@ class Roles:
             enroll = self._directory(default, str(beside.enroll_dir.path), options.root)
         trials = self._data / options.trials if options.trials else beside.trials_file
         models = self._data / options.model2utt if options.model2utt else beside.model2utt_file
-        return TrialSet(
+        return self._kind(
             name, data, trials, enroll, models, options.conditions, options.note, options.columns, options.as_is
         )
 
@@ -84,7 +87,7 @@ class Roles:
         ]
 
     @property
-    def trial_sets(self) -> list[TrialSet]:
+    def trial_sets(self) -> list[T]:
         return [*filter(None, [self.dev]), *self.evals]
 
     @property

@@ -1,56 +1,28 @@
 """A trial list, with the data of its models and its tests."""
 
-import os
 from collections import ChainMap
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vcsvm.arrays import Array, components, encode
 from vcsvm.data.datadir import DataDir, require_all
+from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import Problems, UserError, first_few, near_miss
-from vcsvm.io.text import read_lines, read_table, word_set
+from vcsvm.io.text import read_lines
 from vcsvm.io.trials import Columns, Trials, read_trials, require_both_classes
 
 if TYPE_CHECKING:
     from vcsvm.evaluation.bootstrap import SpeakerBootstrap
 
 
-def trials_in(folder: Path) -> Path:
-    """Where a directory's own trial list is, or would be."""
-    plain, zipped = folder / "trials", folder / "trials.gz"
-    return zipped if zipped.exists() and not plain.exists() else plain
-
-
 @dataclass
-class TrialSet:
-    name: str
-    data: DataDir
-    trials_file: Path
-    enroll_dir: DataDir | None = None
-    model2utt_file: Path | None = None
-    condition_names: Sequence[str] = ()
-    note: str = ""
-    columns: Sequence[str] = ()
-    as_is: bool = False
-    needs_both_classes: bool = True  # If it has labels.
-    columns_option: str = ""  # What names the columns, if not sets.conf.
-
+class TrialSet(TrialSource):
     def __post_init__(self) -> None:
         (self.enroll_dir or self.data).model_lists.append(lambda: self.trials.models)
-
-    @classmethod
-    def in_directory(cls, data: DataDir, **given: Any) -> "TrialSet":
-        """The set that a directory holds under the default names, but for the fields that are `given`."""
-        enroll, models = data.path.with_name(data.path.name + "_enroll"), data.path / "model2utt"
-        usual: dict[str, Any] = {"trials_file": trials_in(data.path)}
-        usual["enroll_dir"] = DataDir(enroll, data.root) if os.path.lexists(enroll) else None
-        usual["model2utt_file"] = models if os.path.lexists(models) else None
-        return cls(data.name, data, **usual | {name: value for name, value in given.items() if value is not None})
 
     @cached_property
     def trials(self) -> Trials:
@@ -71,20 +43,6 @@ class TrialSet:
     def require_labels(self, user: str) -> None:
         if not self.trials.labelled:
             raise UserError(f"{self.trials_file}: has no labels such as target and nontarget, which {user} needs")
-
-    @cached_property
-    def _model2utt(self) -> dict[str, list[str]]:
-        table = read_table(self.model2utt_file, word_set) if self.model2utt_file else {}
-        return {model: utterances.split() for model, utterances in table.items()}
-
-    @cached_property
-    def enrol_data(self) -> DataDir:
-        """Where the enrolment utterances are."""
-        if self.enroll_dir is None:
-            return self.data
-        listed = {utt for utts in self._model2utt.values() for utt in utts}
-        known = self.enroll_dir.utt2spk
-        return self.data if listed and known and listed.isdisjoint(known) else self.enroll_dir
 
     @cached_property
     def enrolments(self) -> list[list[str]]:

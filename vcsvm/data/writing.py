@@ -1,15 +1,18 @@
 """Write the tables of a data directory, sorted as Kaldi requires."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from vcsvm.arrays import Array
 from vcsvm.io.files import write_lines
 from vcsvm.io.text import write_table
-from vcsvm.io.trials import Trials
+
+if TYPE_CHECKING:  # Every run.sh reads this module, so it loads no numerical library.
+    from vcsvm.arrays import Array
+    from vcsvm.io.trials import Trials
 
 
 def write_data_dir(path: Path, tables: Mapping[str, Mapping[str, str]]) -> None:
@@ -48,4 +51,4 @@ def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
         ]
         return ("\t" if header else " ").join(fields)
 
-    write_lines(path, [*header, *map(line, np.flatnonzero(keep).tolist())])
+    write_lines(path, [*header, *map(line, keep.nonzero()[0].tolist())])

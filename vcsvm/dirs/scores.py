@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -76,6 +77,7 @@ class ScoreDir:
         self.system: str = self.index["system"]
         self.settings: dict[str, dict[str, str]] = self.index["settings"]
         self.points = {Point(*values): about for values, about in self.index["points"]}
+        self._fingerprints: dict[Point, str] = {}
         self.arguments = {
             name: moved(value, self.index, path) if isinstance(value, str) else value
             for name, value in self.index["arguments"].items()
@@ -111,14 +113,22 @@ class ScoreDir:
         file = self.path / point.name / CONSTANT
         return sum(1 for _ in read_lines(file)) if file.exists() else None
 
+    def _stored(self, point: Point) -> bytes:
+        folder = self.path / point.name
+        if point not in self.points or identity(read_stamp(folder)) != self.points[point]["identity"]:
+            raise UserError(f"{folder} is out of date: it has not been scored. With run.sh, go back to --stage 8")
+        return (folder / f"{SCORES}.npy").read_bytes()
+
+    def fingerprint(self, point: Point) -> str:
+        if point not in self._fingerprints:
+            self._fingerprints[point] = checksum(self._stored(point))
+        return self._fingerprints[point]
+
     def scores(self, point: Point) -> Array:
         """In the order of the trials."""
         import numpy as np
 
-        folder = self.path / point.name
-        if point not in self.points or identity(read_stamp(folder)) != self.points[point]["identity"]:
-            raise UserError(f"{folder} is out of date: it has not been scored. With run.sh, go back to --stage 8")
-        return np.load(folder / f"{SCORES}.npy", allow_pickle=False)
+        return np.load(io.BytesIO(self._stored(point)), allow_pickle=False)
 
 
 def enrolments_differ(dirs: Iterable[ScoreDir]) -> bool:

@@ -14,10 +14,10 @@ from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
-from vcsvm.jobs.launcher import Launcher
 
 if TYPE_CHECKING:
     from vcsvm.dirs.frames import Frames, StoredStatistics
+    from vcsvm.jobs.launcher import Launcher
 
 Chooser = Callable[[Iterable[str]], list[str]]
 

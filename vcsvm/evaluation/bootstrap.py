@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from vcsvm.arrays import Array, blocks, seeded
 from vcsvm.evaluation.metrics import Roc, crossing
@@ -59,6 +58,8 @@ class SpeakerBootstrap:
 
     def eers(self, scores: Array) -> Array:
         """The EER in percent of each draw; NaN for one that lacks a class."""
+        from scipy import sparse  # Slow to load, and tuning does without.
+
         ranked = np.sort(scores[self._target])
         if len(ranked) > _THRESHOLDS:
             ranked = ranked[np.rint(np.linspace(0, 1, _THRESHOLDS) ** 2 * (len(ranked) - 1)).astype(int)]

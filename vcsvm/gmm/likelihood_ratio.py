@@ -37,7 +37,6 @@ class AdaptedModels:
         self._linear = np.ones((gaussians, dimension + 2, models), np.float32)
         np.multiply(offsets, ubm.variances[:, :, None].astype(np.float32) ** -0.5, out=self._linear[:, :-2])
         self._linear[:, -2] = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets)
-        self._room = np.empty(0, np.float32)
 
     def score(self, frames: Array, top: int) -> Array:
         """(models,) ratios. With z for the whitened frame, a model's log density is the UBM's plus z·δ - |δ|²/2."""
@@ -60,9 +59,8 @@ class AdaptedModels:
         rows = np.ones((len(order), self._linear.shape[1]), np.float32)
         rows[:, :-2] = frames.take(order // gaussians.shape[1], axis=0) - self._means.take(chosen, axis=0)
         rows[:, -1] = log_posteriors.take(order)
-        if len(self._room) < (size := len(order) * self._linear.shape[2]):  # New memory is slow to touch.
-            self._room = np.empty(size, np.float32)
-        terms, edges = self._room[:size].reshape(len(order), -1), chosen.searchsorted(np.arange(len(self._linear) + 1))
+        terms = np.empty((len(order), self._linear.shape[2]), np.float32)
+        edges = chosen.searchsorted(np.arange(len(self._linear) + 1))
         for linear, (start, stop) in zip(self._linear, pairwise(edges.tolist()), strict=True):
             np.matmul(rows[start:stop], linear, out=terms[start:stop])
         return terms, places.T

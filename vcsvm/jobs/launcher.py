@@ -28,7 +28,6 @@ from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, KEEP_MEMORY, THREAD_VARIABLES,
 from vcsvm.jobs.tasks import Task, dealt, do_tasks
 from vcsvm.progress import Progress
 
-LOCAL_CMD = "utils/run.py"
 _LOG_LINES = 15
 _QUEUE_LAUNCHERS = ("queue.pl", "slurm.pl")
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONUTF8", "LD_LIBRARY_PATH", "VCSVM_ROOT", "VCSVM_INTERPRETER")

@@ -63,7 +63,7 @@ def curve_plots(results: Results, system: str) -> Iterator[Plot]:
 def map_plots(results: Results, system: str) -> Iterator[Plot]:
     tuning = results.tunings[system]
     for number, method in enumerate(name for name in tuning.selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
-        eers = {point: roc.eer() for point, roc in tuning.rocs.items() if point.method == method}
+        eers = {point: own["eer"] for point, own in tuning.metrics.items() if point.method == method}
         draw = partial(sweeps.heat_map_figure, eers, tuning.selected[method], _title(results, system))
         yield Plot(f"xi_gamma_{system}" + f"_{method}" * bool(number), f"{system}: {method} over ξ and γ.", draw)
     if len(eigenvalues := np.array(npy.load(tuning.dev.arguments["backend"], "eigenvalues"))) > 1:

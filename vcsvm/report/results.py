@@ -26,6 +26,7 @@ from vcsvm.evaluation.metrics import REJECT, Roc, summarise
 from vcsvm.evaluation.separation import tendency
 from vcsvm.io.files import digest
 from vcsvm.report.calibrator import FUSED, FUSION, Calibrator, Key
+from vcsvm.report.memo import Memo
 from vcsvm.report.tuning import Tuning, costs_of
 
 if TYPE_CHECKING:
@@ -66,14 +67,14 @@ class ResultRow:
 
 
 class Results:
-    def __init__(self, report_dir: Path, about: Mapping[str, Any]) -> None:
+    def __init__(self, report_dir: Path, about: Mapping[str, Any], memo: Memo | None = None) -> None:
         """`about` is what steps/make_report.py records of its inputs and settings."""
         self.path, self.description, self.options = (
             report_dir,
             about["description"],
             from_text(Report, about["settings"]["report"]),
         )
-        self.costs, self.sweeps = costs_of(self.options), about["sweeps"]
+        self.costs, self.sweeps, self.memo = costs_of(self.options), about["sweeps"], memo or Memo()
         self.opened = [ScoreDir(Path(moved(folder, about, report_dir))) for folder in about["arguments"]["scores"]]
         self.dirs = {system: {d.name: d for d in self.opened if d.system == system} for system in self.sweeps}
         first = next(iter(self.dirs.values()))
@@ -90,7 +91,11 @@ class Results:
         self.kind = "vectors" if "vectors" in self.opened[0].arguments else "speech"
         self.tunings = {
             system: Tuning(
-                own[self.all_sets[0].name], from_text(Sweep, self.sweeps[system]), self.options, bool(self.dev)
+                own[self.all_sets[0].name],
+                from_text(Sweep, self.sweeps[system]),
+                self.options,
+                bool(self.dev),
+                self.memo,
             )
             for system, own in self.dirs.items()
         }
@@ -211,6 +216,23 @@ class Results:
     def constant_models(self, key: Key, trial_set: TrialSet) -> int | None:
         return None if key.system == FUSION else self.dirs[key.system][trial_set.name].constant_models(key.point)
 
+    def _figures(self, key: Key, trial_set: TrialSet, shown: ResultRow | None) -> tuple[dict[str, Any], int]:
+        """With the number of trials without speech."""
+
+        def work() -> tuple[dict[str, Any], int]:
+            (scores, llrs), known = self.scored(key, trial_set), slice(None if trial_set.trials.labelled else 0)
+            figures = summarise(scores[known], llrs, trial_set.trials.target[known], self.costs)
+            return figures | {"eer_low": np.nan, "eer_high": np.nan}, int((scores <= REJECT).sum())
+
+        if shown:
+            return shown.figures, int((shown.scores <= REJECT).sum())
+        if trial_set is not self.dev:
+            return work()
+        scores = self.dirs[key.system][trial_set.name].fingerprint(key.point)
+        return self.memo(
+            work, "row", scores, trial_set.trials.target, trial_set.sizes, self.calibrator.shift(key), self.costs
+        )
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """results.tsv: every point of every system and set, over all trials."""
@@ -218,13 +240,7 @@ class Results:
         for trial_set in self.all_sets:
             shown = {row.key: row for row in self.on(trial_set)}
             for key in dict.fromkeys([*self.keys(trial_set), *self.shown_keys]):
-                if key in shown:
-                    scores, figures = shown[key].scores, shown[key].figures
-                else:
-                    scores, llrs = self.scored(key, trial_set)
-                    known = slice(None if trial_set.trials.labelled else 0)
-                    figures = summarise(scores[known], llrs, trial_set.trials.target[known], self.costs)
-                    figures |= {"eer_low": np.nan, "eer_high": np.nan}
+                figures, silent = self._figures(key, trial_set, shown.get(key))
                 path = self.path / "fusion" / trial_set.name
                 if key.system != FUSION:
                     path = self.dirs[key.system][trial_set.name].path / key.point.name / SCORES
@@ -232,10 +248,7 @@ class Results:
                     self.dev and key in self.shown_keys
                 )
                 files = {"scores": os.path.relpath(path, self.path.parent), "llrs": llr_file}
-                counts = {
-                    "n_silent": int((scores <= REJECT).sum()),
-                    "n_constant": show(self.constant_models(key, trial_set)),
-                }
+                counts = {"n_silent": silent, "n_constant": show(self.constant_models(key, trial_set))}
                 rows.append(self._identity(key, trial_set) | figures | counts | files)
         return _frame(rows)
 

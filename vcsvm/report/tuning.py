@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.backend.points import ALL, Point
@@ -12,10 +13,9 @@ from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Report, Svm, Sweep
 from vcsvm.conf.sweep import pinned_points
 from vcsvm.dirs.scores import ScoreDir
+from vcsvm.evaluation.bootstrap import Estimate
 from vcsvm.evaluation.metrics import Costs, Roc
-
-if TYPE_CHECKING:
-    from vcsvm.evaluation.bootstrap import Estimate
+from vcsvm.report.memo import Memo, fingerprint
 
 _BAND_DRAWS = 200  # A sweep has hundreds of points, and a shaded band needs no more.
 
@@ -32,6 +32,7 @@ class Tuning:
     sweep: Sweep
     report: Report
     tunes: bool = True  # If not, `dev` is any set, and all its points count as pinned.
+    memo: Memo = field(default_factory=Memo)
 
     @cached_property
     def _mask(self) -> Array:
@@ -39,24 +40,38 @@ class Tuning:
         return self.dev.trial_set.selection_mask(self.sweep.select_condition)
 
     @cached_property
-    def rocs(self) -> dict[Point, Roc]:
-        target = self.dev.trial_set.trials.target[self._mask]
-        return {point: Roc.of(self.dev.scores(point)[self._mask], target) for point in self.dev.points}
+    def _scores(self) -> dict[Point, str]:
+        """What stands for each point's scores on those trials, with their labels."""
+        trials = fingerprint(self._mask, self.dev.trial_set.trials.target)
+        return {point: fingerprint(trials, self.dev.fingerprint(point)) for point in self.dev.points}
+
+    def _metrics(self, point: Point) -> dict[str, float]:
+        roc = Roc.of(self.dev.scores(point)[self._mask], self.dev.trial_set.trials.target[self._mask])
+        return {"eer": roc.eer(), "min_dcf": roc.min_dcf(costs_of(self.report))}
 
     @cached_property
-    def eer(self) -> Callable[[Point], "Estimate"]:
+    def metrics(self) -> dict[Point, dict[str, float]]:
+        costs = costs_of(self.report)
+        return {p: self.memo(partial(self._metrics, p), "metrics", own, costs) for p, own in self._scores.items()}
+
+    @cached_property
+    def eer(self) -> Callable[[Point], Estimate]:
         """A point's EER on those trials, with the draws for its band in a figure."""
         bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAND_DRAWS), self._mask)
-        return cache(lambda point: bootstrap.estimate(self.dev.scores(point)[self._mask]))
+        speakers = fingerprint(bootstrap)
+
+        def eer(point: Point) -> Estimate:
+            draw = lambda: bootstrap.eers(self.dev.scores(point)[self._mask]).tolist()  # noqa: E731
+            return Estimate(self.metrics[point]["eer"], np.array(self.memo(draw, speakers, self._scores[point])))
+
+        return cache(eer)
 
     @cached_property
     def selected(self) -> dict[str, Point]:
         """Each method's best point."""
 
         def rank(point: Point) -> tuple[float, ...]:
-            roc = self.rocs[point]
-            value = roc.eer() if self.sweep.select_metric == "eer" else roc.min_dcf(costs_of(self.report))
-            return round(value, 9), *point.simplicity
+            return round(self.metrics[point][self.sweep.select_metric], 9), *point.simplicity
 
         candidates = [
             point for point, about in self.dev.points.items() if self.tunes and about["swept"] and point.selectable

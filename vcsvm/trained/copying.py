@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import encode
+from vcsvm.arrays import blocks, encode
 from vcsvm.backend.points import Point
-from vcsvm.backend.score_norm import neutral
+from vcsvm.backend.score_norm import neutral, on_others
 from vcsvm.backend.tuned import Tuned
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Map, Subspace, Svm, Sweep
@@ -128,9 +128,11 @@ class Copier:
             if part.norm.by_model:
                 part.arrays |= {"frames": np.vstack(speech), "ends": np.cumsum([len(own) for own in speech])}
             if part.norm.name == "zt":
-                moments = part.norm.of_cohort(
-                    part.on_cohort(offsets), encode([cohort.feats.person(u) or u for u in chosen])
+                speakers = encode([cohort.feats.person(u) or u for u in chosen])
+                shares = (
+                    on_others(part.on_cohort(offsets[p]), speakers[p], speakers) for p in blocks(len(speech), 500)
                 )
+                moments = part.norm.of_cohort([np.hstack([*shares])])
             npy.save(folder, **part.arrays, cohort_weights=offsets, cohort_moments=moments.T)
         return spec
 

@@ -1,0 +1,32 @@
+"""Numbers that an earlier report worked out from the same data. Most points of a sweep are those of the last run."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vcsvm.io.output import checksum
+
+
+@cache
+def _code() -> str:
+    files = [file for name in ("evaluation", "report") for file in Path(__file__).parents[1].glob(f"{name}/*.py")]
+    return checksum(b"".join(map(Path.read_bytes, sorted(files))))
+
+
+def fingerprint(*values: object) -> str:
+    return checksum(pickle.dumps((_code(), values)))
+
+
+@dataclass
+class Memo:
+    earlier: dict[str, Any] = field(default_factory=dict)
+    used: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, work: Callable[[], Any], *data: object) -> Any:
+        """What `work` returns, which must be JSON, and depend on the `data` alone."""
+        if (key := fingerprint(*data)) not in self.used:
+            self.used[key] = self.earlier[key] if key in self.earlier else work()
+        return self.used[key]
