@@ -76,7 +76,10 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     )
     run(*places, "--exp", exp.with_name("new"), "--stop-stage", 8)
     anew = all_scores(exp.with_name("new"))
-    assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 1e-5)
+    # Cepstra are rounded otherwise than in the release, and EM passes that on. From the stored models, nothing moves.
+    assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 5e-3)
+    run("--exp", exp, "--stage", 7, "--stop-stage", 7, "--force")
+    assert_same_scores({key: score for key, score in all_scores(exp).items() if key in scores}, scores, 1e-5)
 
 
 def test_an_experiment_keeps_its_methods_until_the_user_names_others(release, vectors, tmp_path):

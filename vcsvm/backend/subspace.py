@@ -14,6 +14,7 @@ import numpy as np
 
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.lanczos import NOISE, leading_pairs
+from vcsvm.backend.points import ALL
 
 # An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
 RANK_CUTOFF = 1e-9
@@ -170,7 +171,7 @@ def from_many_vectors(vectors: Array, speakers: Array | None, groups: Array, cri
     return Subspaces(u, eigenvalues / len(vectors), v, u.T @ v)
 
 
-def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str, corank: int) -> Subspaces:
+def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str, corank: int = ALL) -> Subspaces:
     """U and V as coefficients on the vectors S whose Gram matrix is given: `.mapped(S.T)` makes them explicit."""
     scale, deviate = float(np.mean(np.diag(gram))), partial(_deviated, groups=groups, criterion=criterion)
     if corank < len(gram):

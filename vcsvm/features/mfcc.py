@@ -11,7 +11,7 @@ from vcsvm.arrays import Array, blocks, seeded
 from vcsvm.features.spectrum import PowerSpectrum
 
 _EPSILON = float(np.finfo(np.float32).eps)
-_BLOCK = 512
+_BLOCK = 256
 _HELD = 1 << 22  # Samples that may wait to be cut into frames.
 
 
@@ -144,7 +144,7 @@ class MfccExtractor:
     def _energies(self, frames: Array) -> tuple[Array, Array]:
         """Those of the mel filters, and of the whole frames."""
         (spectrum, filters), factor = self._spectrum, np.float32(-self.preemphasis_coefficient)
-        mean = np.full(self.length, self.remove_dc_offset / self.length, np.float32)
+        ones, mean = (np.full(self.length, value, np.float32) for value in (1, self.remove_dc_offset / self.length))
         mel = np.empty((len(frames), self.num_mel_bins), np.float32)
         energy = np.empty(len(frames), np.float32)
         for part in blocks(len(frames), _BLOCK):
@@ -156,7 +156,7 @@ class MfccExtractor:
             np.multiply(block[:-1], factor, out=own[1:])
             own += block
             measured = block if self.raw_energy else own * self._window[:, None]
-            energy[part] = np.einsum("ij,ij->j", measured, measured)
+            energy[part] = ones @ np.square(measured, out=measured)
             mel[part] = (filters @ spectrum(emphasised)).T
         return mel, energy
 
