@@ -24,9 +24,11 @@ from vcsvm.dirs.data import InputDir, table_text
 from vcsvm.dirs.models import check_same_space, conf_files
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_json, write_lines
-from vcsvm.io.output import Output
+from vcsvm.io.output import Output, read_stamp
 from vcsvm.progress import say
 from vcsvm.step import Step, path
+
+_ASKED = "what the sweep asks for"
 
 
 def dimension_of(entries: Mapping[str, str], root: str) -> int:
@@ -109,8 +111,9 @@ class TrainSubspaces(Step):
             inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
         inputs |= {"utt2chan": digest(own.utt2chan)} if subspace.criterion == "channel-pairs" else {}
         options = stamped(self.get(Svm), "center", "length_norm") | stamped(subspace, "criterion")
-        if self.form and self.form.corank < ALL:
-            options["what the sweep asks for"] = f"corank {self.form.corank}" + " and V" * self.form.has_v
+        has_all = read_stamp(self.out).get("key") == Output(self.out, 1, options, inputs).key  # That serves any sweep.
+        if (self.arguments.force or not has_all) and self.form and self.form.corank < ALL:
+            options[_ASKED] = f"corank {self.form.corank}" + " and V" * self.form.has_v
         settings = own.settings | self.texts(Subspace, Svm)
         about = self.about(settings, system=self.system, space=own.about.get("space"), labelled=bool(own.utt2spk))
         people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
@@ -144,7 +147,7 @@ class TrainSubspaces(Step):
         work: dict[str, Any] = {
             "roles": {role: directories.index(data) for role, data in self.roles.items()},
             "options": options,
-            "form": self.form,
+            "form": self.form if _ASKED in self.output.options else None,
         }
         work |= {"root": self.arguments.root, "sets": sets, "people": people, "channels": [*channels.values()]}
         sizes = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)

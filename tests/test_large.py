@@ -101,6 +101,7 @@ def test_the_recipe_within_less_memory_gives_the_same_scores(vectors, tmp_path):
     whole = {key: score for key, score in all_scores(vectors.exp).items() if "wccn" not in key[2]}
 
     vectors.set(sweep=sweep, svm="--cohort-size=100", run="--max-memory-gb=0.05")
+    assert "done in" not in vectors.run("--stage", 6, "--stop-stage", 7)  # What has every direction stays.
     vectors.exp = tmp_path / "large"
     assert "wccn needs every direction of U" in vectors.run()
     assert json.loads((vectors.exp / "vectors/subspaces/info.json").read_text())["large"]

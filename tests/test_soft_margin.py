@@ -91,7 +91,7 @@ def test_many_impostors_at_the_bound(seed):
     if seed % 7 > 2:
         gram = exact @ exact.T
         stored = StoredProducts(gram[:n, :n].copy(), gram[:n, n:], gram[n:, n:], gram.diagonal(), n)
-        products = stored if seed % 7 > 4 else ComputedProducts(s.__getitem__, s[:n], gram.diagonal())
+        products = stored if seed % 7 > 4 else ComputedProducts(s[:n], s[n:], n)
         kernel = FactoredKernel(products, identity, renorm=False)
     enrolments = [np.array([n]), np.array([n + 1]), np.arange(n + 2, n + 8)]
     check_optimal(kernel, exact, n, enrolments, c, impostor_c, [np.arange(k, n, 5) for k in range(3)] * (seed > 15))

@@ -20,7 +20,7 @@ from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import ALL, NORMS, Point
 from vcsvm.backend.preparation import Preparation, inner_products
-from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, weighted_sums
+from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, numbered, weighted_sums
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
 from vcsvm.backend.subspace import Speakers, StackedSubspaces, Subspaces
@@ -251,12 +251,7 @@ class TrialVectors:
 
     def vectors(self, rows: Array) -> Array:
         """Prepared vectors by number."""
-        background, own = self.back_end.vectors, self.products["vectors"]
-        if not len(background):
-            return own[rows]
-        vectors, outside = background.take(rows, axis=0, mode="clip"), rows >= len(background)
-        vectors[outside] = own[rows[outside] - len(background)]
-        return vectors
+        return numbered(self.back_end.vectors, self.products["vectors"], rows)
 
     @cached_property
     def _plain(self) -> Products:
@@ -264,8 +259,7 @@ class TrialVectors:
         if back_end.form.long:
             squares = np.concatenate([back_end.gram.diagonal(), own["squares"]])
             return StoredProducts(back_end.gram, own["with_background"], own["with_enrolment"], squares, impostors)
-        squares = np.concatenate([np.vecdot(v, v) for v in (back_end.vectors, own["vectors"])], dtype=np.float64)
-        return ComputedProducts(self.vectors, back_end.vectors[:impostors], squares)
+        return ComputedProducts(back_end.vectors, own["vectors"], impostors)
 
     def _factors(self, point: Point, options: Options) -> Compensation:
         """A point's kernel, with the products of all vectors in place of its directions."""

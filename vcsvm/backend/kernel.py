@@ -1,12 +1,11 @@
 """A compensated kernel over numbered vectors, of which the first are the impostors.
 
-Long vectors come as inner products, and short ones as themselves.
-The solver sees only the class Kernel.
+Long vectors come as inner products, and short ones as themselves. The solver sees only the class Kernel.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from vcsvm.backend.preparation import unit_length
 from vcsvm.backend.products import LastBlock, Products, weighted_sums
 
 _VALUES_OF_A_MODEL = 150_000  # About so many of K go into training one.
+_LARGEST_TABLE = 1 << 28
 
 
 class Expansion(NamedTuple):
@@ -70,12 +70,8 @@ class FactoredKernel(Kernel):
 
     def __init__(self, products: Products, factors: Compensation, renorm: bool) -> None:
         """`factors.directions` is (all, r)."""
-        self._products, self._plain, self._weights, self._z = (
-            products,
-            factors.plain,
-            factors.weights,
-            factors.directions,
-        )
+        self._products, self._z = products, factors.directions
+        self._plain, self._weights = factors.plain, factors.weights
         self.impostors, self.models_at_once, self._scale = products.impostors, products.models_at_once, None
         self._table: Array | None = None
         squares = products.squares
@@ -83,7 +79,7 @@ class FactoredKernel(Kernel):
             diagonal = self._plain * squares + np.einsum("ir,ir,r->i", self._z, self._z, self._weights)
             self._scale = 1 / np.sqrt(np.maximum(diagonal, 1e-12))
             squares = squares * self._scale**2
-        self.terms = (self._plain + np.abs(self._weights).max(initial=0)) * squares[: self.impostors].max(initial=0)
+        self.terms = (self._plain + np.abs(self._weights).max(initial=0)) * squares.max(initial=0)
 
     @cached_property
     def _by_sign(self) -> list[tuple[np.ufunc, Array | slice, Array]]:
@@ -105,8 +101,8 @@ class FactoredKernel(Kernel):
 
     def expect(self, models: int) -> None:
         """A correction of nearly full rank is tabulated, if their blocks would cost more."""
-        rows = np.arange(self._products.enrollable)
-        if self._table is None and 4 * len(self._weights) > len(rows) and len(rows) ** 2 < models * _VALUES_OF_A_MODEL:
+        rows, values = np.arange(self._products.enrollable), min(models * _VALUES_OF_A_MODEL, _LARGEST_TABLE)
+        if self._table is None and 4 * len(self._weights) > len(rows) and len(rows) ** 2 < values:
             self._table = self._add_correction(np.zeros((len(rows),) * 2), rows, rows)
 
     def _corrected(self, plain: Array, rows: Array, columns: Array) -> Array:
@@ -120,7 +116,10 @@ class FactoredKernel(Kernel):
         return self._between(rows, rows)
 
     def successive_blocks(self) -> Callable[[Array], Array]:
-        return LastBlock(self._between, lambda rows: self._corrected(self._products.among(rows), rows, rows))
+        def first(rows: Array) -> Array:
+            return self._corrected(self._products.among(rows), rows, rows)
+
+        return partial(LastBlock(), self._between, first)
 
     def coefficients(self, models: Sequence[Expansion], dtype: type = np.float64) -> Array:
         """(models, all): of the vectors as they are before any scaling."""

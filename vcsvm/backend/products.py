@@ -5,7 +5,7 @@ Neither form copies the background, so the jobs on one machine share its mapped 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,24 +18,32 @@ _REMEMBERED_BYTES = 1 << 28
 class LastBlock:
     """Square blocks of a symmetric matrix. Of each, only what the one before lacks is computed."""
 
-    def __init__(self, between: Between, first: Callable[[Array], Array] | None = None) -> None:
-        self._between, self._first = between, first or (lambda rows: between(rows, rows))
+    def __init__(self) -> None:
         self.rows, self.values = np.zeros(0, np.intp), np.zeros((0, 0))
 
-    def __call__(self, rows: Array) -> Array:
+    def __call__(self, between: Between, whole: Callable[[Array], Array], rows: Array) -> Array:
         places, new = np.zeros(0, np.intp), np.arange(len(rows))
         if len(self.rows):
             order = self.rows.argsort()
             places = order.take(self.rows[order].searchsorted(rows), mode="clip")
             new = np.flatnonzero(self.rows[places] != rows)
         if 2 * len(new) > len(rows):
-            values = self._first(rows)
+            values = whole(rows)
         else:
             values = self.values.take(places, axis=0).take(places, axis=1)
-            values[new] = across = self._between(rows[new], rows)
+            values[new] = across = between(rows[new], rows)
             values[:, new] = across.T
         self.rows, self.values = rows, values
         return values
+
+
+def numbered(background: Array, others: Array, rows: Array) -> Array:
+    """Vectors by number."""
+    if not len(background):
+        return others[rows]
+    vectors, outside = background.take(rows, axis=0, mode="clip"), rows >= len(background)
+    vectors[outside] = others[rows[outside] - len(background)]
+    return vectors
 
 
 def weighted_sums(coefficients: Array, vectors: Callable[[Array], Array]) -> Array:
@@ -69,12 +77,12 @@ class Products(ABC):
 
     def among(self, rows: Array) -> Array:
         """A model's first row is its own, and its other rows change little from point to point, so they are kept."""
-        block = self._blocks.pop(key := int(rows[0]), None) or LastBlock(self.between)
+        block = self._blocks.pop(key := int(rows[0]), None) or LastBlock()
         self._bytes += 8 * len(rows) ** 2 - block.values.nbytes
         while self._blocks and self._bytes > _REMEMBERED_BYTES:
             self._bytes -= self._blocks.pop(next(iter(self._blocks))).values.nbytes
         self._blocks[key] = block
-        return block(rows)
+        return block(self.between, lambda rows: self.between(rows, rows), rows)
 
 
 class StoredProducts(Products):
@@ -113,10 +121,10 @@ class StoredProducts(Products):
 class ComputedProducts(Products):
     models_at_once = 64
 
-    def __init__(self, vectors: Callable[[Array], Array], impostors: Array, squares: Array) -> None:
-        """`vectors` gives any of them by number."""
-        super().__init__(squares, len(impostors), len(squares))
-        self._vectors, self._impostors = vectors, impostors
+    def __init__(self, background: Array, others: Array, impostors: int) -> None:
+        squares = np.concatenate([np.vecdot(part, part) for part in (background, others)], dtype=np.float64)
+        super().__init__(squares, impostors, len(squares))
+        self._vectors, self._impostors = partial(numbered, background, others), background[:impostors]
 
     def between(self, rows: Array, columns: Array) -> Array:
         left, found = self._vectors(rows), np.zeros((len(rows), len(columns)))
