@@ -58,7 +58,8 @@ def api(vectors: np.ndarray, speakers: list[str], trials: int) -> None:
     models = timed("enrol 200", lambda: backend.enrol(vectors[:1000:5]))
     timed("score them on all", lambda: backend.score(models, vectors))
     timed("transform all", lambda: backend.transform(vectors))
-    timed("save and load", lambda: (backend.save("backend.npz"), vcsvm.Backend.load("backend.npz")))
+    timed("save", lambda: backend.save("backend.npz"))
+    timed("load", lambda: vcsvm.Backend.load("backend.npz"))
     target = np.arange(trials) % 20 == 0
     scores = np.random.default_rng(0).normal(3 * target)
     metrics = vcsvm.eer, vcsvm.min_dcf, vcsvm.act_dcf, vcsvm.cllr, vcsvm.min_cllr, vcsvm.det_curve
@@ -79,7 +80,8 @@ def main() -> None:
         write_lines(Path("ids"), map(" ".join, train.utt2spk.items()))
         for line in COMMANDS.strip().splitlines():
             program, *arguments = shlex.split(line)
-            print("{:7.2f} s {:5.2f} GB  {}".format(*watch(root() / program, *arguments), line), flush=True)
+            seconds, memory = watch(root() / program, *arguments)
+            print(f"{seconds:7.2f} s {memory:5.2f} GB  {line}", flush=True)
         api(vectors, list(train.utt2spk.values()), trials)
 
 

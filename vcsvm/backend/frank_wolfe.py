@@ -12,7 +12,7 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.smo import improve
-from vcsvm.backend.working_set import Search
+from vcsvm.backend.working_set import Search, highest
 
 _MAX_STEPS = 200
 _CLOSE, _NEAR = 32, 256  # Misplaced impostors at which to stop, and at which to stop once progress is slow.
@@ -69,17 +69,19 @@ class Approach:
         assert self.at
         scores, alpha = self.scores.copy(), self.at.alpha
         scores[self.excluded] = -np.inf
-        falling, own = np.sort(scores)[::-1], self.own_scores[alpha > 0].max(initial=self.own_scores.min())
+        own, wanted = self.own_scores[alpha > 0].max(initial=self.own_scores.min()), 2 * alpha.sum() / self.box.impostor
         # Scores grow with the total weight. Find the count at which the margins would then lie 2 apart.
-        low, high, wanted = 0, self.most, 2 * alpha.sum() / self.box.impostor
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if (middle + 1) * (own - falling[middle]) < wanted else (low, middle)
+        for size in (int(2 * wanted) + 2, self.usable):  # It is usually among the first few.
+            falling = np.sort(scores[highest(scores, size)])[::-1]
+            counts = np.arange(1, min(self.most, len(falling)) + 1)
+            low = int(np.count_nonzero(counts * (own - falling[: len(counts)]) < wanted))
+            if low + 1 < size:
+                break
         count = max(low, 1)
         self.margin = falling[count] if count < self.usable else np.nextafter(falling[count - 1], -np.inf)
         self.vertex, earlier = scores > self.margin, self.misplaced
         self.misplaced = float(np.abs(self.vertex - self.at.share).sum())
-        flat = falling[0] - falling[self.usable - 1] < 1e-4 * alpha.sum() * self.diagonal  # The optimum is w = 0.
+        flat = falling[0] - self.scores.min() < 1e-4 * alpha.sum() * self.diagonal  # The optimum is w = 0.
         return not (flat or self.misplaced < _CLOSE or 0.7 * earlier < self.misplaced < _NEAR)
 
     @property

@@ -1,6 +1,7 @@
 """The search for one SVM's working set, where few impostors become support vectors."""
 
 from collections.abc import Sequence
+from math import isqrt
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -34,7 +35,13 @@ class Box(NamedTuple):
 
 def highest(scores: Array, count: int) -> Array:
     """The places of up to `count` highest scores, but for those at minus infinity."""
-    top = np.arange(len(scores)) if count >= len(scores) else np.argpartition(scores, -count)[-count:]
+    if count >= len(scores):
+        top = np.arange(len(scores))
+    elif (step := isqrt(len(scores) // count)) > 3:  # Those of a sample are a bound, which is quick to compare with.
+        above = np.flatnonzero(scores >= np.partition(scores[::step], -count)[-count])
+        top = above[np.argpartition(scores[above], -count)[-count:]]
+    else:
+        top = np.argpartition(scores, -count)[-count:]
     return top[scores[top] > -np.inf]
 
 
