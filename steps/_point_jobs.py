@@ -98,9 +98,12 @@ class Job:
         if not scored.any():
             return list(scores), usable[:0]
         enrolments, index = [self.enrolments[n] for n in usable], np.searchsorted(usable, model[scored])
-        models = scorer.enrol(enrolments, starts=self.starts.get(first))
+        point, (last, opening) = points[0][0], self.starts.get(first, (None, None))
+        # Within a row of ξ the last point is the nearest. A new row is more like the first point of the last one.
+        goes_on = last and last[0]._replace(xi=None) == point._replace(xi=None)
+        models = scorer.enrol(enrolments, starts=last[1] if goes_on else opening)
         if scorer.uses_impostors:
-            self.starts[first] = models
+            self.starts[first] = (point, models), opening if goes_on else models
         for own, norm in zip(scores, (scoring["score_norm"] for _, scoring in points), strict=True):
             cohort = None if norm == "none" else self.cohort
             own[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)

@@ -36,7 +36,7 @@ _MODELS_PER_TASK = 400
 
 
 def _cost(point: Point, norms: set[str]) -> float:
-    one = 0.3 if point.scorer != "svm" else 3 if corank_used(point) == ALL else 1
+    one = 0.3 if point.scorer != "svm" else 5 if corank_used(point) == ALL else 1
     return one * (1 if norms == {"none"} else 4)
 
 
