@@ -100,7 +100,7 @@ class Job:
         enrolments, index = [self.enrolments[n] for n in usable], np.searchsorted(usable, model[scored])
         point, (last, opening) = points[0][0], self.starts.get(first, (None, None))
         # Within a row of ξ the last point is the nearest. A new row is more like the first point of the last one.
-        goes_on = last and last[0]._replace(xi=None) == point._replace(xi=None)
+        goes_on = last and last[0].row == point.row
         models = scorer.enrol(enrolments, starts=last[1] if goes_on else opening)
         if scorer.uses_impostors:
             self.starts[first] = (point, models), opening if goes_on else models

@@ -178,13 +178,13 @@ class ScoreTrials(ScoringStep):
         # Each point starts from the models of the one before, and those are most alike along ξ.
         rows, tasks = defaultdict(list), []
         for point, points in groups.items():
-            rows[point._replace(xi=None)].append(points)
+            rows[point.row].append(points)
         for points, share in product(chain.from_iterable(rows.values()), shares):
             work = [(point, scoring_of(point, self.get(Svm)), folders[point]) for point in points]
             name = f"models{share[0]}"
             if not all((scratch(folders[point]) / f"{name}.npy").exists() for point in points):
                 Task(folders[points[0]], name, {}).receipt.unlink(missing_ok=True)
-            cost, kin = _cost(points[0], {own["score_norm"] for _, own, _ in work}), points[0]._replace(xi=None).name
+            cost, kin = _cost(points[0], {own["score_norm"] for _, own, _ in work}), points[0].row.name
             tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}, cost, kin))
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
         self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)

@@ -275,7 +275,7 @@ class TrialVectors:
 
     def kernel(self, point: Point, options: Options) -> Kernel:
         back_end, renorm = self.back_end, _renormalises(point, options)
-        if back_end.form.long or back_end.form.large:
+        if back_end.form.factored:
             return FactoredKernel(self._plain, self._factors(point, options), renorm)
         parts = [back_end.vectors, self.products["vectors"]]
         return FeatureKernel(parts, back_end.metric(point, options), back_end.rows("impostors").stop, renorm)

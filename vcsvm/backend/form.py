@@ -20,6 +20,11 @@ class Form(NamedTuple):
     corank: int = ALL  # The most directions of U that are found.
     has_v: bool = True
 
+    @property
+    def factored(self) -> bool:
+        """Whether a kernel corrects the inner products, and does not transform the vectors."""
+        return self.long or self.large
+
 
 def is_long(count: int, dimension: int) -> bool:
     """Whether `count` background vectors are better handled through their Gram matrix."""

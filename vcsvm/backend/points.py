@@ -52,6 +52,11 @@ class Point(NamedTuple):
         return self._replace(c=None, impostor_c=None, score_norm=None)
 
     @property
+    def row(self) -> "Point":
+        """What the points along ξ have in common."""
+        return self._replace(xi=None)
+
+    @property
     def scorer(self) -> str:
         return METHODS[self.method].scorer
 

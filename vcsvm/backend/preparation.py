@@ -40,10 +40,10 @@ def joined(streams: Sequence[Array | None], means: Sequence[Array]) -> Array:
     return np.concatenate([unit_length(part[None])[0] for part in parts], dtype=np.float32)
 
 
-def inner_products(left: Array, right: Array) -> Array:
+def inner_products(left: Array, right: Array, width: int = 4096) -> Array:
     """left @ right.T in float64, for long float32 rows, without a float64 copy of either."""
     products = np.zeros((len(left), len(right)))
-    for columns in blocks(left.shape[1], 4096):
+    for columns in blocks(left.shape[1], width):
         part = left[:, columns].astype(np.float64)
         products += part @ (part if right is left else right[:, columns].astype(np.float64)).T
     return products

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from vcsvm.arrays import Array, blocks, times_sparse
+from vcsvm.backend.preparation import inner_products
 
 Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
 _REMEMBERED_BYTES = 1 << 28
@@ -127,12 +128,8 @@ class ComputedProducts(Products):
         self._vectors, self._impostors = partial(numbered, background, others), background[:impostors]
 
     def between(self, rows: Array, columns: Array) -> Array:
-        left, found = self._vectors(rows), np.zeros((len(rows), len(columns)))
-        right = left if columns is rows else self._vectors(columns)
-        for part in blocks(left.shape[1], 512):
-            own = left[:, part].astype(np.float64)
-            found += own @ (own if right is left else right[:, part].astype(np.float64)).T
-        return found
+        left = self._vectors(rows)
+        return inner_products(left, left if columns is rows else self._vectors(columns), width=512)
 
     def on_impostors(self, coefficients: Array) -> Array:
         own, others = np.split(coefficients, [self.impostors], axis=1)

@@ -50,7 +50,7 @@ class Tuned:
     ) -> "Tuned":
         """It keeps only the background that the point needs. If `small`, long weights are in single precision."""
         form = back_end.form
-        dtype = np.float32 if small and (form.long or form.large) else np.float64
+        dtype = np.float32 if small and form.factored else np.float64
         metric, impostors = back_end.metric(point, options), back_end.rows("impostors").stop * (point.scorer == "svm")
         rows = np.union1d(np.arange(impostors), cohort.rows if cohort else np.zeros(0, np.intp))
         arrays = {
@@ -62,7 +62,7 @@ class Tuned:
         info = {"scale": back_end.preparation.scale, "plain": metric.plain, "impostors": impostors}
         if form.long:
             arrays |= {"gram": back_end.gram[np.ix_(rows, rows)]}
-        if form.long or form.large:
+        if form.factored:
             arrays |= {"z": back_end.metric_on_background(point, options)[rows]}
         if point.scorer == "plda":
             arrays |= {f"plda_{name}": part for name, part in asdict(back_end.plda(point)).items()}

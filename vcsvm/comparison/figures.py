@@ -55,11 +55,12 @@ def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
 
 
 def dets(comparison: Comparison, tag: str, limits: Sequence[float]) -> Iterator[Plot]:
+    shown = _ranked(comparison)[:MAX_CONDITIONS]
     for name in comparison.main_sets[::-1]:
         curves = [
             Curve(f"{group.label}, {' '.join(method)}", rows[0].roc)
             for group, method in comparison.best.items()
-            if group in _ranked(comparison)[:MAX_CONDITIONS] and (rows := group.rows(method, name))
+            if group in shown and (rows := group.rows(method, name))
         ]
         if curves:
             draw = partial(det_figure, curves, name + tag, comparison.runs[0].results.costs, limits)

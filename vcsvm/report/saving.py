@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum
 from vcsvm.report import fonts
+from vcsvm.report.memo import fingerprint
 from vcsvm.report.page import Picture
 from vcsvm.report.style import save_figure
 
@@ -26,8 +27,7 @@ class Plot(NamedTuple):
 
 @cache
 def _looks() -> str:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(mpl.matplotlib_fname())]
-    return digest([mpl.__version__, *(checksum(path.read_bytes()) for path in files)])
+    return fingerprint(mpl.__version__, Path(mpl.matplotlib_fname()).read_bytes())
 
 
 def _files(folder: Path, name: str) -> list[Path]:
