@@ -75,4 +75,6 @@ def code_digest(*definitions: Any) -> str:
 
 @cache
 def method_digest(method: Method) -> str:
-    return code_digest(method.kernel, SCORERS[method.scorer], BackEnd.metric, TrialVectors.kernel, score_trials)
+    # A method that is reached through `self` is not found by its name.
+    kernel = TrialVectors.kernel, TrialVectors._factors, vars(TrialVectors)["_plain"].func
+    return code_digest(method.kernel, SCORERS[method.scorer], BackEnd.metric, *kernel, score_trials)
