@@ -133,7 +133,8 @@ def test_the_interior_point_path_alone_gives_the_same_scores(monkeypatch):
 def test_a_wrong_answer_from_cvxopt_is_caught(monkeypatch):
     solve = qp.solvers.qp
     monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"][::-1] * 0.9})
-    monkeypatch.setattr(qp.lapack, "posv", lambda *_: None)
+    monkeypatch.setattr(qp, "_PIVOTS", 0)
+    monkeypatch.setattr(qp, "_on_face", lambda dual, free, beta: (np.zeros(len(free)), 0.0))
     with pytest.raises(qp.NotOptimalError):
         ours("none", 10)
 

@@ -72,18 +72,6 @@ def as_rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
         raise ValueError(f"a vector {error}") from None
 
 
-def times_sparse(coefficients: Array, matrix: Array) -> Array:
-    """Their product, which skips the zeros among the coefficients where that is faster."""
-    at = np.flatnonzero(coefficients != 0)
-    if 8 * len(at) > coefficients.size or max(matrix.shape) < 2000:
-        return coefficients @ matrix
-    from scipy import sparse  # Slow to load, and small work does without.
-
-    starts = at.searchsorted(len(matrix) * np.arange(len(coefficients) + 1))
-    # By columns, each row of the matrix is read once, which is three times as fast.
-    return sparse.csr_array((coefficients.take(at), at % len(matrix), starts), coefficients.shape).tocsc() @ matrix
-
-
 def runs(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
     """Consecutive items, as many at a time as make their sizes add up to `least`."""
     waiting, count = [], 0

@@ -13,6 +13,7 @@ from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.methods import Method
 from vcsvm.backend.score_norm import score_trials
 from vcsvm.backend.scorers import SCORERS
+from vcsvm.compiled import Loops
 from vcsvm.io.files import digest
 
 
@@ -29,8 +30,24 @@ def _named(tree: ast.AST, scope: dict[str, Any]) -> dict[str, Any]:
     return dict(sorted(found.items()))
 
 
+def _without_docstrings(tree: ast.AST) -> ast.AST:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef):
+            node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            node.decorator_list = []
+    return tree
+
+
+@cache
+def _loops_text(loops: Loops) -> str:
+    return ast.unparse(_without_docstrings(ast.parse(loops.source)))
+
+
 def _constant(value: object) -> str:
-    """Empty for all but plain data."""
+    """Empty for all but plain data and compiled loops."""
+    if isinstance(value, Loops):
+        return _loops_text(value)
     with suppress(TypeError, AttributeError):
         return json.dumps(value, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else v.tolist())
     return ""
@@ -54,10 +71,7 @@ def _tree(definition: Any) -> ast.AST:
 @cache
 def _parsed(definition: Any) -> tuple[str, list[Any]]:
     """The code of a function or a class with its constants, and the package's definitions that it names."""
-    tree = _tree(definition)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            node.body, node.decorator_list = node.body[ast.get_docstring(node, clean=False) is not None :], []
+    tree = _without_docstrings(_tree(definition))
     named = _named(tree, vars(sys.modules[definition.__module__]))
     constants = [f"{name}={text}" for name, value in named.items() if (text := _constant(value))]
     callables = [inspect.unwrap(v) for v in named.values() if inspect.isroutine(v) or inspect.isclass(v)]

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, row_blocks, times_sparse
+from vcsvm.arrays import Array, blocks, row_blocks
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.preparation import unit_length
-from vcsvm.backend.products import LastBlock, Products, weighted_sums
+from vcsvm.backend.products import LastBlock, Products, indices, loops, submatrix, times_sparse, weighted_sums
+from vcsvm.compiled import aligned
 
 _VALUES_OF_A_MODEL = 150_000  # About so many of K go into training one.
 _LARGEST_TABLE = 1 << 28
+_DIRECTIONS_AT_ONCE = 128  # Of 16 vectors, which then fit into the first-level cache.
 
 
 class Expansion(NamedTuple):
@@ -70,8 +72,8 @@ class FactoredKernel(Kernel):
 
     def __init__(self, products: Products, factors: Compensation, renorm: bool) -> None:
         """`factors.directions` is (all, r)."""
-        self._products, self._z = products, factors.directions
-        self._plain, self._weights = factors.plain, factors.weights
+        self._products, self._z = products, np.ascontiguousarray(factors.directions)
+        self._plain, self._weights = factors.plain, np.array(factors.weights, np.float64)
         self.impostors, self.models_at_once, self._scale = products.impostors, products.models_at_once, None
         self._table: Array | None = None
         squares = products.squares
@@ -81,22 +83,12 @@ class FactoredKernel(Kernel):
             squares = squares * self._scale**2
         self.terms = (self._plain + np.abs(self._weights).max(initial=0)) * squares.max(initial=0)
 
-    @cached_property
-    def _by_sign(self) -> list[tuple[np.ufunc, Array | slice, Array]]:
-        masks = {np.add: self._weights > 0, np.subtract: self._weights < 0}
-        parts = {update: slice(None) if mask.all() else mask for update, mask in masks.items() if mask.any()}
-        return [(update, part, np.sqrt(np.abs(self._weights[part]))) for update, part in parts.items()]
-
     def _add_correction(self, block: Array, rows: Array, columns: Array) -> Array:
         if self._table is not None and max(rows.max(initial=0), columns.max(initial=0)) < len(self._table):
-            block += self._table.take(rows[:, None] * len(self._table) + columns)
-        elif columns is rows:  # A product with its own transpose takes half the time.
-            left = self._z.take(rows, axis=0)
-            for update, part, roots in self._by_sign:
-                own = left[:, part] * roots
-                update(block, own @ own.T, out=block)
-        else:
-            block += (self._z.take(rows, axis=0) * self._weights) @ self._z.take(columns, axis=0).T
+            block += submatrix(self._table, rows, columns)
+        elif depth := min(len(self._weights), _DIRECTIONS_AT_ONCE):
+            work = np.empty((len(rows) + 4, depth)), aligned(depth + 4, 16, np.float64)
+            loops.add_low_rank(block, self._z, self._weights, indices(rows), indices(columns), columns is rows, *work)
         return block
 
     def expect(self, models: int) -> None:

@@ -9,11 +9,36 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, times_sparse
+from vcsvm.arrays import Array, blocks
 from vcsvm.backend.preparation import inner_products
+from vcsvm.compiled import Loops
 
+loops = Loops("vcsvm.backend.kernel_loops")
 Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
-_REMEMBERED_BYTES = 1 << 28
+_REMEMBERED_BYTES, _CACHED_BYTES = 1 << 28, 1 << 19
+
+
+def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
+    """Where an index is past the end, the value has no meaning."""
+    found = np.empty((len(rows), len(columns)))
+    if matrix.size:
+        loops.gather(matrix, indices(rows), indices(columns), found)
+    return found
+
+
+def indices(rows: Array) -> Array:
+    return np.ascontiguousarray(rows, np.intp)
+
+
+def times_sparse(coefficients: Array, matrix: Array) -> Array:
+    """Their product, which skips the zeros among the coefficients where that is faster."""
+    if max(matrix.shape) < 1000 or 8 * np.count_nonzero(used := coefficients != 0) > coefficients.size:
+        return coefficients @ matrix
+    places = np.flatnonzero(used.T)
+    found = np.zeros((len(coefficients), matrix.shape[1]), np.result_type(coefficients, matrix))
+    values, width = coefficients[np.divmod(places, len(found))[::-1]], max(4, _CACHED_BYTES // 64 // len(found))
+    loops.add_sparse_product(found, places, values, np.ascontiguousarray(matrix), 64 // found.itemsize * width)
+    return found
 
 
 class LastBlock:
@@ -31,7 +56,7 @@ class LastBlock:
         if 2 * len(new) > len(rows):
             values = whole(rows)
         else:
-            values = self.values.take(places, axis=0).take(places, axis=1)
+            values = submatrix(self.values, places, places)
             values[new] = across = between(rows[new], rows)
             values[:, new] = across.T
         self.rows, self.values = rows, values
@@ -90,12 +115,11 @@ class StoredProducts(Products):
     def __init__(self, gram: Array, cross: Array, enrolment: Array, squares: Array, impostors: int) -> None:
         """Of the background with itself, of it with the other vectors, and of the first of those with them all."""
         super().__init__(squares, impostors, len(gram) + len(enrolment))
-        self._gram, self._cross = gram, cross
+        self._gram, self._cross = np.ascontiguousarray(gram), cross
         self._enrolment = np.hstack([cross[:, : len(enrolment)].T, enrolment])
 
     def between(self, rows: Array, columns: Array) -> Array:
-        n = len(self._gram)
-        found = self._gram.take(rows[:, None] * n + columns, mode="clip") if n else np.empty((len(rows), len(columns)))
+        n, found = len(self._gram), submatrix(self._gram, rows, columns)
         for own, others, view in ((rows, columns, found), (columns, rows, found.T)):
             if len(enrolled := np.flatnonzero(own >= n)):
                 view[enrolled] = self._enrolment[own[enrolled, None] - n, others]

@@ -10,14 +10,15 @@ conditions are checked here, because cvxopt can report `optimal` far from the op
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from cvxopt import lapack, matrix, solvers, spmatrix
+from cvxopt import matrix, solvers, spmatrix
 
 from vcsvm.arrays import Array
+from vcsvm.compiled import Loops, padded
 
+loops = Loops("vcsvm.backend.dual_loops")
 # The most by which any example may break its optimality condition, in units of the score.
 TOLERANCE = 1e-7
 _PIVOTS = 25
@@ -44,17 +45,6 @@ class Dual:
     def margins(self, beta: Array) -> Array:
         return self.kernel @ beta + self.held_margins
 
-    @cached_property
-    def offset(self) -> float:
-        """Under Σβ = constant, adding a constant to K changes nothing, but it makes K of centred vectors definite."""
-        return float(self.kernel.trace()) / len(self.kernel) ** 2
-
-    @cached_property
-    def definite(self) -> Array:
-        shifted = self.kernel + self.offset
-        shifted.flat[:: len(shifted) + 1] += _RIDGE
-        return shifted
-
 
 class Solution(NamedTuple):
     beta: Array
@@ -65,60 +55,28 @@ class Solution(NamedTuple):
 
 def _judged(dual: Dual, beta: Array, margins: Array) -> Solution:
     """The bias, and the largest violation of the optimality conditions."""
-    alpha = dual.labels * beta
-    slack = 1e-9 * np.minimum(dual.c, alpha.max())
-    at_zero, at_c = alpha <= slack, alpha >= dual.c - slack
-    wanted = dual.labels - margins  # The bias that would put each example on the margin.
-    free, positive = ~(at_zero | at_c), dual.labels > 0
-    lowest = wanted[free | np.where(positive, at_zero, at_c)].max(initial=-np.inf)
-    highest = wanted[free | np.where(positive, at_c, at_zero)].min(initial=np.inf)
-    if not np.isfinite(lowest - highest) or abs(beta.sum() + dual.held_sum) > 1e-8 * alpha.max():
-        return Solution(beta, 0.0, 0.0, np.inf)
-    bias = float(lowest + highest) / 2
-    return Solution(beta, bias, max(float(highest), bias), float(lowest - highest) / 2)
+    loops.judge(dual.labels, dual.c, float(dual.held_sum), beta, margins, verdict := np.empty(3))
+    return Solution(beta, *verdict.tolist())
+
+
+def _room(size: int) -> tuple[Array, Array]:
+    return padded(size + 4, size + 2, np.float64), np.empty((4, size))
 
 
 def _on_face(dual: Dual, free: Array, beta: Array) -> tuple[Array, float]:
     """The best step from `beta` that moves only the indices `free` and ignores the box, and the bias there."""
-    size, quadratic = len(free), matrix(0.0, (len(free), len(free)))
-    dual.definite.take(free, axis=0).take(free, axis=1, out=np.asarray(quadratic).T, mode="clip")
-    total, solved = -float(beta.sum()) - dual.held_sum, matrix(1.0, (size, 2))
-    step, per_bias = np.asarray(solved).T
-    step[:] = (dual.labels - (dual.margins(beta) if beta.any() else dual.held_margins))[free]
-    lapack.posv(quadratic, solved)
-    bias = (step.sum() - total) / per_bias.sum()
-    return step - bias * per_bias, bias + dual.offset * total
+    step, total = (dual.labels - dual.margins(beta))[free], -float(beta.sum()) - dual.held_sum
+    if not np.isfinite(bias := loops.on_face(dual.kernel, free, total, step, *_room(len(free)))):
+        raise NotOptimalError("the kernel is not positive definite")
+    return step, bias
 
 
-def _pivot(dual: Dual, free: Array, bound: Array, pivots: int) -> Solution | None:
-    """Block pivoting from a guess of the free and the bound examples (boolean masks)."""
-    labels, c = dual.labels, dual.c
-    for _ in range(pivots):
-        beta = np.where(bound, c * labels, 0.0)
-        if not free.any():
-            return None
-        indices = np.flatnonzero(free)
-        try:
-            beta[indices], bias = _on_face(dual, indices, beta)
-        except (ValueError, ArithmeticError):
-            return None
-        margins = dual.margins(beta)
-        alpha, shortfall = labels * beta, 1 - labels * (margins + bias)
-        negative, over = alpha < -1e-12 * c, alpha > c * (1 + 1e-12)
-        entering = np.flatnonzero(~free & (np.where(bound, -shortfall, shortfall) > dual.tolerance))
-        if not (negative.any() or over.any() or len(entering)):
-            solution = _judged(dual, beta, margins)
-            return solution if solution.violation <= dual.tolerance else None
-        free = free & ~negative
-        if negative.sum() > len(indices) / 4:
-            continue  # Far from feasible, so the margins say little.
-        if over.any():  # The classes weigh the same, so bounding one often brings the other back into its box.
-            over &= labels == labels[(alpha / c).argmax()]
-            free, bound = free & ~over, bound | over
-        # Too many at once would make a low-rank kernel singular.
-        entering = entering[np.argsort(-np.abs(shortfall[entering]))[: max(8, len(indices) // 2)]]
-        free[entering], bound[entering] = True, False
-    return None
+def _pivot(dual: Dual, guess: Array, pivots: int) -> Solution | None:
+    values, indices = np.empty((6, max(3, size := len(guess)))), np.empty((2, size), np.intp)
+    values[0, :size], values[1, :size] = dual.held_margins, guess
+    problem = dual.kernel, dual.labels, dual.c, float(dual.held_sum), dual.tolerance
+    solved = loops.pivot(*problem, pivots, values, indices, *_room(size))
+    return Solution(values[1, :size], *values[2, :3].tolist()) if solved else None
 
 
 def karam_dual(
@@ -195,13 +153,13 @@ def _descend(dual: Dual, beta: Array) -> Solution:
 
 def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
     """The optimum. `guess` is an α near it; unless that is `feasible`, all that counts is where it is at a bound."""
+    if solution := _pivot(dual, guess, 4 if feasible else _PIVOTS):
+        return solution
     scale = float(dual.kernel.trace()) / len(guess) or 1.0
-    bound = guess >= dual.c * (1 - 1e-9)
-    beta = dual.labels * np.where(bound, dual.c, guess) * scale
+    beta = dual.labels * np.where(guess >= dual.c * (1 - 1e-9), dual.c, guess) * scale
     dual = replace(dual, kernel=dual.kernel * (1 / scale), c=dual.c * scale, held_sum=dual.held_sum * scale)
-    solution = _pivot(dual, (guess > 0) & ~bound, bound, 4 if feasible else _PIVOTS)
     with suppress(ValueError, ArithmeticError):
-        solution = solution or (_descend(dual, beta) if feasible else None)
+        solution = _descend(dual, beta) if feasible else None
     try:
         solution = solution or _descend(dual, _interior_point(dual)[1])
     except ValueError as error:

@@ -139,7 +139,7 @@ class HardSearch(Search):
             scores[self.working] = inside
             scores[support] = -np.inf
         joining = highest(scores, min(len(suspects), max(_FIRST_SET, len(support))) + _SPARE)
-        self.working = np.union1d(support if shrink else self.working, joining)
+        self.working = np.sort(np.concatenate([support if shrink else self.working, joining]))
         if len(suspects):  # The worst violators are guessed to be free.
             worst = suspects[highest(scores[suspects], max(4, len(support) // 2))]
             rows = np.concatenate([self.model.rows, worst])
