@@ -35,7 +35,7 @@ def judge(labels: Array, c: Array, held_sum: float, beta: Array, margins: Array,
 def on_face(kernel: Array, free: Array, total: float, step: Array, factor: Array, spare: Array) -> float:
     """Turn `step` from the labels less the margins of the `free` examples into the best step that moves only those.
 
-    It ignores the box, and adds up to `total`. Returns the bias there, which is not finite if the face is singular or empty.
+    It ignores the box, and adds up to `total`. Returns the bias there, which a singular face leaves not finite.
     """
     size, trace = len(free), 0.0
     for i in range(len(kernel)):

@@ -12,13 +12,12 @@ import numpy as np
 
 from vcsvm.arrays import Array, blocks, row_blocks
 from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.parts import add_low_rank, submatrix, times_sparse
 from vcsvm.backend.preparation import unit_length
-from vcsvm.backend.products import LastBlock, Products, indices, loops, submatrix, times_sparse, weighted_sums
-from vcsvm.compiled import aligned
+from vcsvm.backend.products import LastBlock, Products, weighted_sums
 
 _VALUES_OF_A_MODEL = 150_000  # About so many of K go into training one.
 _LARGEST_TABLE = 1 << 28
-_DIRECTIONS_AT_ONCE = 128  # Of 16 vectors, which then fit into the first-level cache.
 
 
 class Expansion(NamedTuple):
@@ -86,9 +85,8 @@ class FactoredKernel(Kernel):
     def _add_correction(self, block: Array, rows: Array, columns: Array) -> Array:
         if self._table is not None and max(rows.max(initial=0), columns.max(initial=0)) < len(self._table):
             block += submatrix(self._table, rows, columns)
-        elif depth := min(len(self._weights), _DIRECTIONS_AT_ONCE):
-            work = np.empty((len(rows) + 4, depth)), aligned(depth + 4, 16, np.float64)
-            loops.add_low_rank(block, self._z, self._weights, indices(rows), indices(columns), columns is rows, *work)
+        else:
+            add_low_rank(block, self._z, self._weights, rows, columns)
         return block
 
     def expect(self, models: int) -> None:

@@ -10,35 +10,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
+from vcsvm.backend.parts import submatrix, times_sparse
 from vcsvm.backend.preparation import inner_products
-from vcsvm.compiled import Loops
 
-loops = Loops("vcsvm.backend.kernel_loops")
 Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
-_REMEMBERED_BYTES, _CACHED_BYTES = 1 << 28, 1 << 19
-
-
-def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
-    """Where an index is past the end, the value has no meaning."""
-    found = np.empty((len(rows), len(columns)))
-    if matrix.size:
-        loops.gather(matrix, indices(rows), indices(columns), found)
-    return found
-
-
-def indices(rows: Array) -> Array:
-    return np.ascontiguousarray(rows, np.intp)
-
-
-def times_sparse(coefficients: Array, matrix: Array) -> Array:
-    """Their product, which skips the zeros among the coefficients where that is faster."""
-    if max(matrix.shape) < 1000 or 8 * np.count_nonzero(used := coefficients != 0) > coefficients.size:
-        return coefficients @ matrix
-    places = np.flatnonzero(used.T)
-    found = np.zeros((len(coefficients), matrix.shape[1]), np.result_type(coefficients, matrix))
-    values, width = coefficients[np.divmod(places, len(found))[::-1]], max(4, _CACHED_BYTES // 64 // len(found))
-    loops.add_sparse_product(found, places, values, np.ascontiguousarray(matrix), 64 // found.itemsize * width)
-    return found
+_REMEMBERED_BYTES = 1 << 28
 
 
 class LastBlock:
@@ -57,8 +33,8 @@ class LastBlock:
             values = whole(rows)
         else:
             values = submatrix(self.values, places, places)
-            values[new] = across = between(rows[new], rows)
-            values[:, new] = across.T
+            values[:, new] = across = between(rows, rows[new])
+            values[new] = across.T
         self.rows, self.values = rows, values
         return values
 
@@ -120,9 +96,10 @@ class StoredProducts(Products):
 
     def between(self, rows: Array, columns: Array) -> Array:
         n, found = len(self._gram), submatrix(self._gram, rows, columns)
-        for own, others, view in ((rows, columns, found), (columns, rows, found.T)):
-            if len(enrolled := np.flatnonzero(own >= n)):
-                view[enrolled] = self._enrolment[own[enrolled, None] - n, others]
+        if len(enrolled := (rows >= n).nonzero()[0]):
+            found[enrolled] = across = self._enrolment[rows[enrolled, None] - n, columns]
+        if len(enrolled := (columns >= n).nonzero()[0]):
+            found.T[enrolled] = across if columns is rows else self._enrolment[columns[enrolled, None] - n, rows]
         return found
 
     @cached_property

@@ -10,8 +10,8 @@ from vcsvm.arrays import Array
 from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.qp import TOLERANCE, Dual, solve_dual
 
-_FIRST_SET = 96
-_SPARE = 32  # Impostors just outside the margin that stay in the working set, as the next ones to enter.
+_FIRST_SET = 128
+_SPARE = 24  # Impostors just outside the margin that stay in the working set, as the next ones to enter.
 _ROUNDS_THAT_SHRINK = 10  # After these the working set only grows, so the search must end.
 
 

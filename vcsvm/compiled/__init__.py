@@ -25,7 +25,7 @@ from vcsvm.arrays import Array
 _ROOT = Path(__file__).parents[2]
 _ROW_BYTES = 128  # The widest that lanes.py loads by default.
 _LINKING = Lock()
-Kinds = tuple[tuple[str, int], ...]  # The dtype and the number of dimensions of each argument, or a Constant and -1.
+Kinds = tuple[tuple[Any, int], ...]  # The dtype and the number of dimensions of each argument, or a Constant and -1.
 
 
 class Constant(int):
@@ -89,18 +89,18 @@ def _linked(module: str, name: str, kinds: Kinds) -> tuple[Callable[..., float],
 
 
 def _call(module: str, name: str, *arguments: Array | float) -> float:
-    kinds, words = [], list[float]()
+    kinds, words = list[tuple[Any, int]](), list[float]()
     for value in arguments:
-        if isinstance(value, Constant):
-            kinds.append((str(value), -1))
-        elif not isinstance(value, np.ndarray):
-            kinds.append(("i8" if isinstance(value, int | np.integer) else "f8", 0))
-            words.append(value)
-        elif value.flags.c_contiguous:
-            kinds.append((value.dtype.str, value.ndim))
+        if isinstance(value, np.ndarray):
+            if not value.flags.c_contiguous:
+                raise ValueError(f"{name} takes only contiguous arrays")
+            kinds.append((value.dtype, value.ndim))
             words += value.ctypes.data, *value.shape
+        elif isinstance(value, Constant):
+            kinds.append((int(value), -1))
         else:
-            raise ValueError(f"{name} takes only contiguous arrays")
+            kinds.append(("int64" if isinstance(value, (int, np.integer)) else "float64", 0))
+            words.append(value)
     with _LINKING:
         function = _linked(module, name, tuple(kinds))[0]
     return function(*words)

@@ -1,19 +1,31 @@
-"""The compiled loops that form parts of a kernel."""
+"""The compiled loops of parts.py."""
 
 import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.compiled.compiler import loop
-from vcsvm.compiled.lanes import WIDE, load, store
+from vcsvm.compiled.lanes import WIDE, load, prefetch, store
 from vcsvm.compiled.matrices import ROWS, product
+
+
+@loop
+def _fetch(row: Array) -> None:
+    for at in range(0, len(row), 64 // row.itemsize):
+        prefetch(row, at)
 
 
 @loop
 def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     """out = matrix[rows][:, columns], where an index past the end takes the last."""
-    last = np.uintp(matrix.shape[1] - 1)
+    last, ahead = np.uintp(matrix.shape[1] - 1), 1 + 128 // max(len(columns), 1)
     for i in range(len(rows)):
         source, row = matrix[min(rows[i], len(matrix) - 1)], out[i]
+        later = matrix[min(rows[min(i + ahead, len(rows) - 1)], len(matrix) - 1)]
+        if matrix.shape[1] < 8 * len(columns):
+            _fetch(later)
+        else:
+            for column in columns:
+                prefetch(later, column)
         for j in range(len(columns)):
             row[j] = source[min(np.uintp(columns[j]), last)]
 
@@ -48,6 +60,7 @@ def add_low_rank(
         own = weights[first : first + left.shape[1]]
         for i in range(len(rows)):
             row, source = left[i], z[rows[i], first:]
+            _fetch(z[rows[min(i + 2, len(rows) - 1)], first : first + len(own)])
             for k in range(len(own)):
                 row[k] = source[k] * own[k]
         for start in range(0, len(columns), 16):
@@ -64,17 +77,13 @@ def add_low_rank(
 
 
 @loop
-def add_sparse_product(out: Array, places: Array, values: Array, matrix: Array, width: int) -> None:
-    """out += coefficients @ matrix, `width` columns at a time. The coefficients that are not zero are `values`.
-
-    Their `places` are those in the flattened transpose, so that each row of the matrix is read once.
-    """
-    for start in range(0, matrix.shape[1], width):
-        source = 0
-        for n in range(len(places)):
-            while places[n] >= (source + 1) * len(out):
-                source += 1
-            row, part = out[places[n] - source * len(out), start : start + width], matrix[source, start:]
-            value = values[n]
-            for j in range(len(row)):
-                row[j] += value * part[j]
+def add_sparse_product(out: Array, models: Array, rows: Array, values: Array, matrix: Array) -> None:
+    """For each n, out[models[n]] += values[n] * matrix[rows[n]]."""
+    step = 256 // out.itemsize
+    whole = matrix.shape[1] // step * step
+    for n in range(len(values)):
+        row, source, value = out[models[n]], matrix[rows[n]], values[n]
+        for at in range(0, whole, step):
+            store(row, at, load(row, at, 256) + load(source, at, 256) * value)
+        for at in range(np.uintp(whole), np.uintp(len(source))):
+            row[at] += source[at] * value
