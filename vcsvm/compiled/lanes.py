@@ -41,7 +41,7 @@ def _repeated(context: Any, builder: Any, kind: Lanes, number: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, row: Any, at: Any, size: Any) -> Any:
-    """From row[at] on, `size` bytes, which must be a constant."""
+    """From row[at] on, `size` bytes, which must be a constant and a power of two."""
     if not isinstance(size, types.IntegerLiteral):
         return None
     kind = Lanes(row.dtype, 8 * size.literal_value // row.dtype.bitwidth)

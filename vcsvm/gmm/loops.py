@@ -51,14 +51,17 @@ def _log_densities(frames: Array, origin: Array, natural: Array, columns: Array,
 
 
 @loop
-def _add_likely(sums: Array, densities: Array, rows: Array, size: int) -> None:
-    """sums += densities @ rows, for `size` bytes of each row, and without the negligible densities."""
-    lanes = load(densities, 0, 256)
-    total, bits = load(sums, 0, literally(size)), at_least(lanes, filled(lanes, _NEGLIGIBLE))
+def _add_likely(sums: Array, densities: Array, rows: Array, size: int, more: int) -> None:
+    """sums += densities @ rows, for `size` and `more` bytes of each row, and without the negligible densities."""
+    lanes, at = load(densities, 0, 256), size // 4
+    bits = at_least(lanes, filled(lanes, _NEGLIGIBLE))
+    first, second = load(sums, 0, literally(size)), load(sums, at, literally(more))
     while bits:
         t, bits = np.uintp(lowest_bit(bits)), bits & (bits - 1)
-        total += load(rows[t], 0, size) * densities[t]
-    store(sums, 0, total)
+        first += load(rows[t], 0, size) * densities[t]
+        second += load(rows[t], at, more) * densities[t]
+    store(sums, 0, first)
+    store(sums, at, second)
 
 
 @loop
@@ -72,9 +75,10 @@ def accumulate(
     rows: Array,
     sums: Array,
     size: int,
+    more: int,
     dense: bool,
 ) -> float:
-    """Add `size` bytes of each frame's [1, x, x²] to `sums`, weighted by the posteriors. Returns the log-likelihood.
+    """Add each frame's [1, x, x²] to `sums` as far as they reach, weighted by the posteriors. Returns the likelihood.
 
     `rows` has 64 rows like those of `sums`, for work. `dense` is the faster way where few posteriors are negligible.
     """
@@ -100,7 +104,7 @@ def accumulate(
         for k in range(0, gaussians * dense, ROWS):
             add_product(sums[k:], densities[k:], rows, 0, sums.shape[1])
         for k in range(0 if dense else gaussians):
-            _add_likely(sums[k], densities[k], rows, literally(size))
+            _add_likely(sums[k], densities[k], rows, literally(size), literally(more))
     return log_likelihood
 
 

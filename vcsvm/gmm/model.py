@@ -15,6 +15,11 @@ _SUMMED_FRAMES = 4096  # In float32, before the sums go to float64.
 _SPARSE = 64  # With so many Gaussians, most posteriors are negligible, unless they are tempered.
 
 
+def _lanes_for(count: int) -> int:
+    """A power of two."""
+    return 1 << (max(count, 16) - 1).bit_length()
+
+
 @dataclass
 class Statistics:
     """Baum-Welch statistics in float64. They can be added up."""
@@ -82,15 +87,15 @@ class DiagGmm:
         """
         (gaussians, dimension), (frames, *shared) = self.means.shape, self._for_loops(frames, scale)
         width, dense = 1 + dimension * (1 + second_order), scale != 1 or gaussians < _SPARSE
-        rows, recent = (padded(count, width, np.float32) for count in (64, len(self._natural)))
-        sums, log_likelihood, size = (
-            np.zeros((gaussians, width)),
-            0.0,
-            Constant(64 if dense else 4 * (width + -width % 16)),
-        )
+        # A row of sums stays in registers, as two runs of lanes.
+        first_run = _lanes_for((width + 1) // 2)
+        runs = first_run, _lanes_for(width - first_run)
+        rows, recent = (padded(count, sum(runs), np.float32) for count in (64, len(self._natural)))
+        sums, log_likelihood = np.zeros((gaussians, width)), 0.0
+        sizes = [Constant(64 if dense else 4 * count) for count in runs]
         for part in blocks(len(frames), _SUMMED_FRAMES):
             rows[:] = recent[:] = 0
-            log_likelihood += loops.accumulate(frames[part], *shared, rows, recent, size, dense)
+            log_likelihood += loops.accumulate(frames[part], *shared, rows, recent, *sizes, dense)
             sums += recent[:gaussians, :width]
         origin = self._origin.astype(np.float64)
         counts, first, second = sums[:, 0], sums[:, 1 : 1 + dimension], sums[:, 1 + dimension :]
