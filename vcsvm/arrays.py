@@ -17,7 +17,7 @@ def seed_of(*names: object) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
 
 
-def seeded(*names: object) -> np.random.Generator:
+def seeded(*names: object) -> "np.random.Generator":
     """A generator seeded by, say, a purpose and an utterance id, so that job order cannot matter."""
     return np.random.default_rng(seed_of(*names))
 

@@ -201,10 +201,10 @@ class Step:
             arguments = cls.parse(sys.argv[1:])
             if arguments.job or os.environ.get("VCSVM_RUN_PID") == str(os.getppid()):
                 exit_with_parent()
-            if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
-                return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
-            os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(min(arguments.nj, cores()))))
             try:
+                if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
+                    return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
+                os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(min(arguments.nj, cores()))))
                 return cls(arguments).run()
             finally:
                 gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.

@@ -29,7 +29,7 @@ def maximise(gmm: DiagGmm, stats: Statistics, floor: Array) -> DiagGmm:
     return DiagGmm(counts / counts.sum(), means, np.maximum(variances, floor))
 
 
-def _split(gmm: DiagGmm, count: int, rng: np.random.Generator) -> DiagGmm:
+def _split(gmm: DiagGmm, count: int, rng: "np.random.Generator") -> DiagGmm:
     """Split the `count` heaviest Gaussians."""
     heavy = np.argsort(-gmm.weights, kind="stable")[:count]
     step = 0.2 * np.sqrt(gmm.variances[heavy]) * rng.choice([-1, 1], gmm.means[heavy].shape)
@@ -43,7 +43,7 @@ def _split(gmm: DiagGmm, count: int, rng: np.random.Generator) -> DiagGmm:
     )
 
 
-def grow(frames: Array, num_gauss: int, floor: Array, rng: np.random.Generator) -> DiagGmm:
+def grow(frames: Array, num_gauss: int, floor: Array, rng: "np.random.Generator") -> DiagGmm:
     """A mixture on frames in memory, grown from one Gaussian by half at a time."""
     mean, variance = frames.mean(axis=0, dtype=np.float64), frames.var(axis=0, dtype=np.float64)
     gmm = DiagGmm(np.ones(1), mean[None], np.maximum(variance, floor)[None])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numba import literally
+from numpy.polynomial import Chebyshev, Polynomial
 
 from vcsvm.arrays import Array
 from vcsvm.compiled.compiler import loop
@@ -15,21 +16,21 @@ from vcsvm.compiled.lanes import WIDE, at_least, filled, load, lowest_bit, maxim
 from vcsvm.compiled.matrices import ROWS, add_product, product
 
 single: Any = np.float32
-_NEGLIGIBLE = np.finfo(single).eps  # Beside a frame's highest density, float32 loses this share.
+_NEGLIGIBLE = single(-16)  # A density so many nats below a frame's highest is lost when float32 adds the two.
 # Nothing lower is exponentiated, since products of denormal numbers can be a hundred times slower.
 _FLOOR = single(-40)
-_TAYLOR = tuple(single(1 / n) for n in (120, 24, 6, 2, 1, 1))
+# A polynomial within 1e-7 of 2^x between -1/2 and 1/2, with its highest power first.
+_POWERS = tuple(single(Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=Polynomial).coef[::-1]))
 
 
 @loop
 def _exp(x: float) -> float:
-    """For x up to 0, as exact as float32. Unlike the C library's, it is done for many x at once."""
-    x = _FLOOR if x < _FLOOR else x
-    doublings = np.rint(x * single(1 / np.log(2)))
-    rest, series = x - doublings * single(np.log(2)), single(1 / 720)
-    for coefficient in _TAYLOR:
-        series = series * rest + coefficient
-    return series * np.int32((np.int32(doublings) + 127) << 23).view(np.float32)
+    """For x up to 0, as exact as a float32 x. Unlike the C library's, it is done for many x at once."""
+    doublings = (_FLOOR if x < _FLOOR else x) * single(1 / np.log(2))
+    whole, series = np.rint(doublings), _POWERS[0]
+    for coefficient in _POWERS[1:]:
+        series = series * (doublings - whole) + coefficient
+    return np.int32(np.float32(series).view(np.int32) + (np.int32(whole) << 23)).view(np.float32)
 
 
 @loop
@@ -51,10 +52,9 @@ def _log_densities(frames: Array, origin: Array, natural: Array, columns: Array,
 
 
 @loop
-def _add_likely(sums: Array, densities: Array, rows: Array, size: int, more: int) -> None:
-    """sums += densities @ rows, for `size` and `more` bytes of each row, and without the negligible densities."""
-    lanes, at = load(densities, 0, 256), size // 4
-    bits = at_least(lanes, filled(lanes, _NEGLIGIBLE))
+def _add_likely(sums: Array, densities: Array, bits: int, rows: Array, size: int, more: int) -> None:
+    """sums += densities @ rows, for `size` and `more` bytes of each row, and only for the densities of the `bits`."""
+    at = size // 4
     first, second = load(sums, 0, literally(size)), load(sums, at, literally(more))
     while bits:
         t, bits = np.uintp(lowest_bit(bits)), bits & (bits - 1)
@@ -72,6 +72,7 @@ def accumulate(
     columns: Array,
     densities: Array,
     gaussians: int,
+    likely: Array,
     rows: Array,
     sums: Array,
     size: int,
@@ -80,15 +81,16 @@ def accumulate(
 ) -> float:
     """Add each frame's [1, x, x²] to `sums` as far as they reach, weighted by the posteriors. Returns the likelihood.
 
-    `rows` has 64 rows like those of `sums`, for work. `dense` is the faster way where few posteriors are negligible.
+    `likely` (gaussians,) and 64 `rows` like those of `sums` are for work. `dense` is the faster way where few posteriors are negligible.
     """
     log_likelihood, norms, peaks = 0.0, densities[-2], densities[-1]
     for start in range(0, len(frames), 64):
         block = frames[start : start + 64]
         _log_densities(block, origin, natural, columns, densities)
-        norms[:] = 0
+        norms[:], bounds = 0, load(peaks, 0, 256) + filled(load(peaks, 0, 256), _NEGLIGIBLE)
         for k in range(gaussians):
             row = densities[k]
+            likely[k] = at_least(load(row, 0, 256), bounds)
             for t in range(64):
                 row[t] = _exp(row[t] - peaks[t])
                 norms[t] += row[t]
@@ -104,7 +106,7 @@ def accumulate(
         for k in range(0, gaussians * dense, ROWS):
             add_product(sums[k:], densities[k:], rows, 0, sums.shape[1])
         for k in range(0 if dense else gaussians):
-            _add_likely(sums[k], densities[k], rows, literally(size), literally(more))
+            _add_likely(sums[k], densities[k], likely[k], rows, literally(size), literally(more))
     return log_likelihood
 
 

@@ -91,11 +91,11 @@ class DiagGmm:
         first_run = _lanes_for((width + 1) // 2)
         runs = first_run, _lanes_for(width - first_run)
         rows, recent = (padded(count, sum(runs), np.float32) for count in (64, len(self._natural)))
-        sums, log_likelihood = np.zeros((gaussians, width)), 0.0
+        sums, log_likelihood, likely = np.zeros((gaussians, width)), 0.0, np.empty(gaussians, np.int64)
         sizes = [Constant(64 if dense else 4 * count) for count in runs]
         for part in blocks(len(frames), _SUMMED_FRAMES):
             rows[:] = recent[:] = 0
-            log_likelihood += loops.accumulate(frames[part], *shared, rows, recent, *sizes, dense)
+            log_likelihood += loops.accumulate(frames[part], *shared, likely, rows, recent, *sizes, dense)
             sums += recent[:gaussians, :width]
         origin = self._origin.astype(np.float64)
         counts, first, second = sums[:, 0], sums[:, 1 : 1 + dimension], sums[:, 1 + dimension :]
