@@ -5,8 +5,8 @@ import gc
 import inspect
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -15,6 +15,7 @@ from vcsvm.conf.options import add_options, as_text, flag, given_options, positi
 from vcsvm.conf.settings import Settings
 from vcsvm.dirs.data import InputDir
 from vcsvm.errors import UserError, run_program
+from vcsvm.io.files import locked
 from vcsvm.io.output import Output, aside
 from vcsvm.io.reuse import Finished
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
@@ -178,16 +179,9 @@ class Step:
         with self.output.building(self.arguments.force) as folder:
             self.make(folder)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        from filelock import FileLock, Timeout  # Slow to load, and a step that is up to date does without.
-
-        try:
-            held = FileLock(aside(self.out, "lock")).acquire(timeout=2)  # A killed run needs a moment to notice.
-        except Timeout:
-            raise UserError(f"another run is using {self.out}; wait for it, or choose another directory") from None
-        with held:
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        refusal = f"another run is using {self.out}; wait for it, or choose another directory"
+        return locked(aside(self.out, "lock"), 2, refusal)  # A killed run needs a moment to notice.
 
     def run(self) -> None:
         if not self.arguments.force and not self.staleness():

@@ -3,7 +3,8 @@
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.compiled import Loops, aligned, padded
+from vcsvm.compiled import Loops, aligned
+from vcsvm.compiled.sparse import sparse_product
 
 loops = Loops("vcsvm.backend.parts_loops")
 _DIRECTIONS_AT_ONCE = 128  # Of 16 vectors, which then fit into the first-level cache.
@@ -32,8 +33,5 @@ def times_sparse(coefficients: Array, matrix: Array) -> Array:
     """Their product, which skips the zeros among the coefficients where that is faster."""
     if max(matrix.shape) < 2000 or 8 * np.count_nonzero(used := coefficients != 0) > coefficients.size:
         return coefficients @ matrix
-    rows, models = np.divmod(np.flatnonzero(used.T), len(used))  # In this order, each row of the matrix is read once.
-    found = padded(len(used), matrix.shape[1], dtype := np.result_type(coefficients, matrix))
-    found[:] = 0
-    loops.add_sparse_product(found, models, rows, coefficients[models, rows], np.ascontiguousarray(matrix, dtype))
-    return found[:, : matrix.shape[1]]
+    rows, models = np.divmod(np.flatnonzero(used.T), len(used))
+    return sparse_product(len(used), models, rows, coefficients[models, rows], matrix)

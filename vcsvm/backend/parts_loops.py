@@ -74,16 +74,3 @@ def add_low_rank(
         for i in range(start + 1, len(rows)):
             for j in range(np.uintp(start), np.uintp(min(start + 16, i))):
                 out[i, j] = out[j, i]
-
-
-@loop
-def add_sparse_product(out: Array, models: Array, rows: Array, values: Array, matrix: Array) -> None:
-    """For each n, out[models[n]] += values[n] * matrix[rows[n]]."""
-    step = 256 // out.itemsize
-    whole = matrix.shape[1] // step * step
-    for n in range(len(values)):
-        row, source, value = out[models[n]], matrix[rows[n]], values[n]
-        for at in range(0, whole, step):
-            store(row, at, load(row, at, 256) + load(source, at, 256) * value)
-        for at in range(np.uintp(whole), np.uintp(len(source))):
-            row[at] += source[at] * value

@@ -7,7 +7,7 @@ Where only the leading directions are wanted, they come from products with S, or
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,14 @@ from vcsvm.backend.points import ALL
 RANK_CUTOFF = 1e-9
 # A direction of V whose part outside U is shorter than this lies inside U.
 _INSIDE_U = 1e-4
+
+
+@lru_cache(maxsize=8)  # All points of one corank ask for the same.
+def _outside(values: bytes, shape: tuple[int, ...]) -> Array:
+    overlap = np.frombuffer(values).reshape(shape)
+    squares, right = np.linalg.eigh(np.eye(shape[1]) - overlap.T @ overlap)
+    keep = squares > _INSIDE_U**2
+    return right[:, keep] / np.sqrt(squares[keep])
 
 
 class Speakers(NamedTuple):
@@ -51,9 +59,7 @@ class Subspaces:
 
     def outside_u(self) -> Array:
         """A matrix B for which (V - U UᵀV) B is an orthonormal basis of (I - UUᵀ)V: its SVD, from UᵀV alone."""
-        squares, right = np.linalg.eigh(np.eye(self.overlap.shape[1]) - self.overlap.T @ self.overlap)
-        keep = squares > _INSIDE_U**2
-        return right[:, keep] / np.sqrt(squares[keep])
+        return _outside(self.overlap.astype(np.float64).tobytes(), self.overlap.shape)
 
     def joint_basis(self) -> Array:
         """Orthonormal directions that span both: U, then what V adds."""

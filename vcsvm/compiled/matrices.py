@@ -1,6 +1,6 @@
-"""Loops on matrices of a few hundred rows, where calling BLAS and copying for it cost more than the arithmetic.
+"""Loops on small or sparse matrices, where calling BLAS and copying for it cost more than the arithmetic.
 
-They work on whole lanes, so what they write to must come from `padded`.
+Those that widen their work to whole lanes need matrices from `padded`.
 """
 
 from typing import Any
@@ -80,3 +80,16 @@ def substitute(upper: Array, values: Array) -> None:
     """Replace `values` by U⁻¹ times them."""
     for i in range(len(values) - 1, -1, -1):
         values[i] = (values[i] - dot(values[i + 1 :], upper[i, i + 1 :])) / upper[i, i]
+
+
+@loop
+def add_sparse_product(out: Array, targets: Array, rows: Array, values: Array, matrix: Array) -> None:
+    """For each n, out[targets[n]] += values[n] * matrix[rows[n]]."""
+    step = 256 // out.itemsize
+    whole = matrix.shape[1] // step * step
+    for n in range(len(values)):
+        row, source, value = out[targets[n]], matrix[rows[n]], values[n]
+        for at in range(0, whole, step):
+            store(row, at, load(row, at, 256) + load(source, at, 256) * value)
+        for at in range(np.uintp(whole), np.uintp(len(source))):
+            row[at] += source[at] * value

@@ -85,7 +85,8 @@ class ScoreDir:
 
     @property
     def identity(self) -> str:
-        facts = {name: value for name, value in self.index.items() if name not in ("place", "arguments", "request")}
+        incidental = "place", "arguments", "request", "code"
+        facts = {name: value for name, value in self.index.items() if name not in incidental}
         trial_options = [self.arguments[name] for name in ("conditions", "columns", "note", "as_is")]
         return digest([self.name, facts, trial_options, labels_digest(self.arguments)])
 

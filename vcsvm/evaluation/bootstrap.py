@@ -5,14 +5,16 @@ drawn, and a non-target trial as often as the product for its two speakers. Syst
 trials get the same draws, so their differences and ratios are paired.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, seeded
+from vcsvm.arrays import Array, blocks, seed_of, seeded
+from vcsvm.compiled.sparse import sparse_product
 from vcsvm.evaluation.metrics import Roc, crossing
 
 # Thresholds lie at up to this many target scores, closer together at low miss rates.
@@ -47,6 +49,12 @@ class SpeakerBootstrap:
         self._drawn = np.stack([np.bincount(row, minlength=len(people)) for row in picks], axis=1).astype(np.float32)
         self._parts = blocks(draws, max(1, (1 << 22) // len(pairs)))
 
+    @cached_property
+    def identity(self) -> int:
+        """Stands for the trials' speakers and the draws."""
+        parts = self._target, self._pair, self._first, self._second, self._drawn
+        return seed_of(self.speakers, *(hashlib.sha256(part.tobytes()).digest() for part in parts))
+
     def _weights(self, part: slice) -> Array:
         """(pairs of speakers, draws)."""
         drawn = self._drawn[:, part]
@@ -58,17 +66,16 @@ class SpeakerBootstrap:
 
     def eers(self, scores: Array) -> Array:
         """The EER in percent of each draw; NaN for one that lacks a class."""
-        from scipy import sparse  # Slow to load, and tuning does without.
-
         ranked = np.sort(scores[self._target])
         if len(ranked) > _THRESHOLDS:
             ranked = ranked[np.rint(np.linspace(0, 1, _THRESHOLDS) ** 2 * (len(ranked) - 1)).astype(int)]
         edges = np.unique(np.concatenate([ranked, np.nextafter(ranked, np.inf)]))
         # Each bin has a row for targets and one for non-targets. The first bin stays empty.
         rows = 2 * (1 + np.searchsorted(edges, scores, side="right")) + ~self._target
-        table = sparse.csr_array((np.ones(len(rows)), (rows, self._pair)), (2 * (len(edges) + 2), len(self._first)))
+        cells, counts = np.unique(self._pair * (height := 2 * (len(edges) + 2)) + rows, return_counts=True)
+        table = partial(sparse_product, height, cells % height, cells // height, counts)
         weights = (self._weights(part) if part.start else self._first_weights for part in self._parts)
-        return np.concatenate([_eers((table @ own).reshape(len(edges) + 2, 2, -1)) for own in weights])
+        return np.concatenate([_eers(table(own).reshape(len(edges) + 2, 2, -1)) for own in weights])
 
     def estimate(self, scores: Array) -> "Estimate":
         return Estimate(Roc.of(scores, self._target).eer(), self.eers(scores))

@@ -30,7 +30,8 @@ def _exp(x: float) -> float:
     whole, series = np.rint(doublings), _POWERS[0]
     for coefficient in _POWERS[1:]:
         series = series * (doublings - whole) + coefficient
-    return np.int32(np.float32(series).view(np.int32) + (np.int32(whole) << 23)).view(np.float32)
+    bits: Any = np.int32(single(series).view(np.int32) + (np.int32(whole) << 23))
+    return bits.view(np.float32)
 
 
 @loop
@@ -81,7 +82,8 @@ def accumulate(
 ) -> float:
     """Add each frame's [1, x, x²] to `sums` as far as they reach, weighted by the posteriors. Returns the likelihood.
 
-    `likely` (gaussians,) and 64 `rows` like those of `sums` are for work. `dense` is the faster way where few posteriors are negligible.
+    `likely` (gaussians,) and 64 `rows` like those of `sums` are for work. Unless it is `dense`, the negligible
+    posteriors are skipped, and `size` and `more` are the bytes of a row.
     """
     log_likelihood, norms, peaks = 0.0, densities[-2], densities[-1]
     for start in range(0, len(frames), 64):

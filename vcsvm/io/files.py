@@ -1,11 +1,13 @@
 """Files that appear whole or not at all, and cheap evidence that a file has changed."""
 
+import fcntl
 import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -47,6 +49,22 @@ def new_directory(path: Path) -> Iterator[Path]:
             temporary.rename(path)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
+
+
+@contextmanager
+def locked(path: Path, patience: float = float("inf"), refusal: str = "") -> Iterator[None]:
+    """Hold a lock on a file, which is made if need be. After so many seconds of waiting, the `refusal` is the error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        deadline = time.monotonic() + patience
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise UserError(refusal)
+            time.sleep(0.02)
+        yield
 
 
 def write_text(path: Path, text: str | bytes) -> None:

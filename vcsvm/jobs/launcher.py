@@ -129,8 +129,14 @@ class Launcher:
             old.unlink()
         command, folder = self._call(name, jobs, threads)
         if Path(self.cmd[0]).name == "run.py":
+            claims = Path(tempfile.mkdtemp(dir=folder))
+
+            def work(job: int) -> None:
+                for share in (*range(job, jobs + 1), *range(1, job)):
+                    do_tasks(folder / f"{name}.{share}.json", claims, helping=share != job)
+
             try:
-                run_locally(parse_call(None, command[2:]), lambda job: do_tasks(folder / f"{name}.{job}.json"), tick)
+                run_locally(parse_call(None, command[2:]), work, tick)
             except UserError as error:
                 return 1, str(error)
             return 0, ""

@@ -7,6 +7,7 @@ receipt, so results are the same for any number of jobs, and a rerun does only w
 import importlib
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
@@ -57,12 +58,24 @@ def import_file(path: Path) -> ModuleType:
     return importlib.import_module(path.stem)
 
 
-def do_tasks(share: Path) -> None:
-    """What a job does: the tasks in its file that have no receipt yet."""
+def do_tasks(share: Path, claims: Path | None = None, helping: bool = False) -> None:
+    """What a job does: the tasks in its file that have no receipt yet.
+
+    Jobs on one machine note in `claims` what they begin. One that is `helping` another takes its last tasks, but none
+    with kin, since those would be rounded otherwise from run to run.
+    """
     work = read_json(share)
     module = import_file(Path(work["module"])) if "/" in work["module"] else importlib.import_module(work["module"])
-    for folder, name, arguments, *_ in work["tasks"]:
-        if not (task := Task(Path(folder), name, arguments)).receipt.exists():
-            write_json(
-                task.receipt, getattr(module, work["function"])(task.folder, name, **work["shared"], **arguments)
-            )
+    tasks = [*enumerate(Task(Path(folder), *rest) for folder, *rest in work["tasks"])]
+    for number, task in reversed(tasks) if helping else tasks:
+        if not (helping and task.kin) and not task.receipt.exists() and _claimed(claims, f"{share.name}.{number}"):
+            function = getattr(module, work["function"])
+            write_json(task.receipt, function(task.folder, task.name, **work["shared"], **task.arguments))
+
+
+def _claimed(claims: Path | None, name: str) -> bool:
+    with suppress(FileExistsError):
+        if claims:
+            (claims / name).touch(exist_ok=False)
+        return True
+    return False

@@ -142,6 +142,10 @@ class Results:
             self._bootstraps[trial_set.name] = trial_set.bootstrap(self.options.resamples)
         return self._bootstraps[trial_set.name]
 
+    def _draws(self, trial_set: TrialSet, scores: Array) -> Array:
+        bootstrap = self.bootstrap(trial_set)
+        return np.array(self.memo(lambda: bootstrap.eers(scores).tolist(), bootstrap.identity, scores))
+
     def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array | None]:
         """Scores and log-likelihood ratios. On dev, a fusion's scores are cross-validated."""
         scores = self.scores(key, trial_set)
@@ -171,9 +175,7 @@ class Results:
         for trial_set in self.sets:
             for key in self.shown_keys:
                 scores, llrs = self.scored(key, trial_set)
-                row = ResultRow(
-                    key, trial_set, self._is_selected(key), scores, llrs, self.bootstrap(trial_set).eers(scores)
-                )
+                row = ResultRow(key, trial_set, self._is_selected(key), scores, llrs, self._draws(trial_set, scores))
                 row.figures = summarise(scores, llrs, trial_set.trials.target, self.costs)
                 row.figures["eer_low"], row.figures["eer_high"] = interval(row.draws)
                 shown.append(row)

@@ -58,11 +58,11 @@ class Tuning:
     def eer(self) -> Callable[[Point], Estimate]:
         """A point's EER on those trials, with the draws for its band in a figure."""
         bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAND_DRAWS), self._mask)
-        speakers = fingerprint(bootstrap)
 
         def eer(point: Point) -> Estimate:
             draw = lambda: bootstrap.eers(self.dev.scores(point)[self._mask]).tolist()  # noqa: E731
-            return Estimate(self.metrics[point]["eer"], np.array(self.memo(draw, speakers, self._scores[point])))
+            draws = self.memo(draw, bootstrap.identity, self._scores[point])
+            return Estimate(self.metrics[point]["eer"], np.array(draws))
 
         return cache(eer)
 

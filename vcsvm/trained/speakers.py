@@ -14,7 +14,7 @@ from vcsvm.arrays import Array
 from vcsvm.backend.tuned import Enrolled
 from vcsvm.errors import InputError, as_input_errors, nearest
 from vcsvm.io import npy
-from vcsvm.io.files import StrPath, write_json
+from vcsvm.io.files import StrPath, locked, write_json
 from vcsvm.io.output import read_versioned
 
 FORMAT = 1
@@ -100,13 +100,10 @@ class Speakers(MutableMapping[str, Speaker]):
         return str(name[0]), Speaker.of(str(system[0]), arrays)
 
     def _write(self, name: str, speaker: Speaker, replace: bool) -> None:
-        from filelock import FileLock  # Slow to load, and scoring does without.
-
         file, columns = self._file(name), [np.array([_plain(name)]), np.array([speaker.system]), *speaker.arrays]
         record = np.array([tuple(part[0] for part in columns)], [("", part.dtype, part.shape[1:]) for part in columns])
         self.check(speaker.system)
-        self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / ".lock"):
+        with locked(self.path / ".lock"):
             self.check(speaker.system)
             if not (self.path / INDEX).exists():
                 write_json(self.path / INDEX, {"vcsvm_format": FORMAT, "system": speaker.system})
