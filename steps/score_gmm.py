@@ -122,7 +122,7 @@ class ScoreGmm(ScoringStep):
 
         keys = column_keys(digest([self.request()["model"], self.statistics[0].identity]), tests := list(models))
         left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
-        frames, work, parts = self.statistics[0].frames(), [], shards(range(len(keys)), 16)
+        frames, work, parts = self.statistics[0].frames(), [], shards(range(len(keys)), 32)
         for part in parts:
             own, size = [tests[n] for n in part], cohort * bool(left[part].any())
             work.append({"frames": frames.part(own), "models": [models[test] for test in own], "cohort": size})

@@ -5,9 +5,10 @@ Without --points, the points are those of sweep.conf. Points that are up to date
 """
 
 import argparse
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,20 +20,37 @@ import vcsvm
 from vcsvm.backend.form import corank_used
 from vcsvm.backend.methods import AXES, METHODS
 from vcsvm.backend.points import ALL, Point
+from vcsvm.cache import cached
 from vcsvm.conf.options import as_text, flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
 from vcsvm.dirs.models import ModelDir, check_same_space
-from vcsvm.dirs.scores import CONSTANT, INDEX
+from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, read_json, signature, write_lines
-from vcsvm.io.output import Output, read_versioned, scratch
+from vcsvm.io.output import Output, scratch
 from vcsvm.io.reuse import PRODUCTS, Finished
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 from vcsvm.systems import all_systems
 
 _MODELS_PER_TASK = 400
+
+
+@cache
+def _code(files: str) -> str:
+    """Changes with any edit of those files of the package."""
+    return digest([(file, signature(file)) for file in sorted(Path(vcsvm.__path__[0]).glob(files))])
+
+
+@cache
+def _method_code(name: str) -> str:
+    def make() -> bytes:
+        from vcsvm.code_digest import method_digest
+
+        return method_digest(METHODS[name]).encode()
+
+    return cached("method", (name, _code("**/*.py"), sys.version), make).decode()
 
 
 def _cost(point: Point, norms: set[str]) -> float:
@@ -84,28 +102,13 @@ class ScoreTrials(ScoringStep):
         swept = swept_points(sweep, svm, self.system, self.get(Run).max_points, short)
         return dict.fromkeys([*swept, *pinned_points(sweep, svm)], False) | dict.fromkeys(swept, True)
 
-    @cached_property
-    def _code(self) -> str:
-        """Changes with any file that the methods may use."""
-        files = (Path(vcsvm.__path__[0]).glob(f"{name}.py") for name in ("*", "backend/*", "compiled/*"))
-        return digest([signature(file) for file in sorted(chain(*files))])
-
-    @cached_property
-    def _digests(self) -> dict[str, str]:
-        """Of each method's code. They are slow to make, so set.json keeps them while the files stay the same."""
-        from vcsvm.code_digest import method_digest
-
-        known = read_versioned(self.out / INDEX).get("code", {}).get(self._code, {})
-        names = dict.fromkeys(point.method for point in self.requested)
-        return {name: known.get(name) or method_digest(METHODS[name]) for name in names}
-
     def request(self) -> dict[str, Any]:
         own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
         if self.arguments.points is not None:  # An edit of the sweep does not touch these scores.
             own["sweep"] = as_text(self.get(Sweep), "combined_weighting", "eval_points")
         settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
         inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
-        return {"settings": settings, "model": self.model.identity, "code": self._code, "inputs": inputs}
+        return {"settings": settings, "model": self.model.identity, "code": _code("backend/*.py"), "inputs": inputs}
 
     @cached_property
     def reasons(self) -> dict[Point, str | None]:
@@ -114,8 +117,7 @@ class ScoreTrials(ScoringStep):
 
     def facts(self) -> dict[str, Any]:
         counts = Counter(filter(None, self.reasons.values()))
-        left_out = [f"{self.system}: left out {n} of the points: {reason}" for reason, n in counts.items()]
-        return {"left_out": left_out, "code": {self._code: self._digests}}
+        return {"left_out": [f"{self.system}: left out {n} of the points: {reason}" for reason, n in counts.items()]}
 
     def check(self) -> None:
         for side in self.sides:
@@ -148,7 +150,7 @@ class ScoreTrials(ScoringStep):
         for section in self.keys:
             if own := [name for name in names if name in rules(section)]:
                 options |= stamped(self.get(section), *own)
-        return options | {"code": self._digests[point.method]}
+        return options | {"code": _method_code(point.method)}
 
     def outputs(self) -> dict[Point, Output]:
         points = [point for point, reason in self.reasons.items() if not reason]

@@ -146,3 +146,25 @@ def test_frames_far_above_or_below_the_usual_density():
     found, densities = gmm.statistics(frames), log_densities(gmm, frames)
     assert found.counts == pytest.approx(special.softmax(densities, axis=1).sum(axis=0), abs=1e-3)
     assert found.log_likelihood == pytest.approx(special.logsumexp(densities, axis=1).sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 0.3])
+@pytest.mark.parametrize(("gaussians", "frames"), [(1, 1), (63, 64), (67, 65), (130, 4200)])
+@pytest.mark.parametrize("dimension", [5, 38])
+def test_statistics_and_best_gaussians_equal_those_from_all_densities(dimension, gaussians, frames, scale):
+    gmm, x = mixture(gaussians, dimension, frames, spread=0.7)
+    densities, found = log_densities(gmm, x), gmm.statistics(x, second_order=True, scale=scale)
+    posteriors = special.softmax(scale * densities, axis=1)
+    for ours, values in ((found.counts, np.ones(frames)), (found.first, x), (found.second, x.astype(float) ** 2)):
+        assert ours == pytest.approx(posteriors.T @ values, rel=1e-5, abs=1e-5 * values.max())
+    assert scale != 1 or found.log_likelihood == pytest.approx(special.logsumexp(densities, axis=1).sum(), rel=1e-6)
+    indices, values = gmm.top_gaussians(x, 3)
+    assert values == pytest.approx(-np.sort(-densities)[:, :3], abs=1e-4)
+    assert values == pytest.approx(np.take_along_axis(densities, indices, 1), abs=1e-4)
+
+
+def test_equal_gaussians_are_each_among_the_best_and_frames_must_fit():
+    gmm = DiagGmm(np.full(5, 0.2), np.zeros((5, 2)), np.ones((5, 2)))
+    assert (gmm.top_gaussians(np.ones((70, 2)), 9)[0] == np.arange(5)).all()
+    with pytest.raises(ValueError, match=r"\(n, 2\)"):
+        gmm.statistics(np.ones((70, 3)))

@@ -61,6 +61,34 @@ Join.main()"""
     assert lines(tmp_path / "out/all") == [*"ABC"] and sorted((tmp_path / "calls").read_text()) == [*"abbc"]
 
 
+@pytest.mark.skipif(cores() < 2, reason="two jobs must run at once")
+def test_an_idle_job_takes_over_a_task_and_each_is_done_once(tmp_path):
+    script = f"""
+import time
+from pathlib import Path
+from vcsvm.io.output import Output
+from vcsvm.jobs.tasks import Task
+from vcsvm.step import Step
+
+def work(folder, name):
+    calls, deadline = Path("{tmp_path}/calls"), time.monotonic() + 60
+    while name == "a" and "c" not in calls.read_text() and time.monotonic() < deadline:  # c is dealt to the same job.
+        time.sleep(0.01)
+    calls.open("a").write(name)
+
+class Wait(Step):
+    def plan(self):
+        return Output(self.out, 1)
+
+    def make(self, folder):
+        self.launcher.run("test", work, [Task(folder, n, {{}}) for n in "abc"])
+
+Wait.main()"""
+    put(tmp_path / "calls", [])
+    call(sys.executable, put(tmp_path / "wait.py", [script]), "--nj", 2, tmp_path / "out")
+    assert lines(tmp_path / "calls") == ["bca"]
+
+
 def test_a_launcher_with_the_habits_of_kaldis(vectors, tmp_path):
     """It replaces every JOB, parses the command again, and sources ./path.sh in an empty environment."""
     script = [

@@ -48,7 +48,7 @@ def on_face(kernel: Array, free: Array, total: float, step: Array, factor: Array
             row[j] = source[np.uintp(free[j])] + offset
         row[size : (size + 17) // 16 * 16] = 0
         row[i], row[size], row[size + 1] = row[i] + ridge, step[i], 1
-    if not factorise(factor, size, size + 2, spare):
+    if not factorise(factor, size, size + 2, spare, False):
         return np.nan
     bias = (dot(factor[:size, size], factor[:size, size + 1]) - total) / dot(
         factor[:size, size + 1], factor[:size, size + 1]

@@ -93,7 +93,11 @@ class FactoredKernel(Kernel):
         """A correction of nearly full rank is tabulated, if their blocks would cost more."""
         rows, values = np.arange(self._products.enrollable), min(models * _VALUES_OF_A_MODEL, _LARGEST_TABLE)
         if self._table is None and 4 * len(self._weights) > len(rows) and len(rows) ** 2 < values:
-            self._table = self._add_correction(np.zeros((len(rows),) * 2), rows, rows)
+            self._table = np.zeros((len(rows),) * 2)
+            for update, part in ((np.add, self._weights > 0), (np.subtract, self._weights < 0)):
+                if part.any():  # A product with its own transpose takes half the time.
+                    own = self._z[: len(rows)].compress(part, axis=1) * np.sqrt(np.abs(self._weights[part]))
+                    update(self._table, own @ own.T, out=self._table)
 
     def _corrected(self, plain: Array, rows: Array, columns: Array) -> Array:
         block = self._add_correction(self._plain * plain, rows, columns)

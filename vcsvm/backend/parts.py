@@ -4,7 +4,7 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.compiled import Loops, aligned
-from vcsvm.compiled.sparse import sparse_product
+from vcsvm.compiled.algebra import sparse_product
 
 loops = Loops("vcsvm.backend.parts_loops")
 _DIRECTIONS_AT_ONCE = 128  # Of 16 vectors, which then fit into the first-level cache.

@@ -5,7 +5,7 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.compiled.compiler import loop
 from vcsvm.compiled.lanes import WIDE, load, prefetch, store
-from vcsvm.compiled.matrices import ROWS, product
+from vcsvm.compiled.matrices import ROWS, mirror, product
 
 
 @loop
@@ -70,7 +70,5 @@ def add_low_rank(
                     panel[k, j] = source[k]
             height = min(start + 16, len(rows)) if symmetric else len(rows)
             _add_panel(out, start, height, left, panel[: len(own)], panel[-ROWS:])
-    for start in range(0, len(rows) * symmetric, 16):
-        for i in range(start + 1, len(rows)):
-            for j in range(np.uintp(start), np.uintp(min(start + 16, i))):
-                out[i, j] = out[j, i]
+    if symmetric:
+        mirror(out)

@@ -41,7 +41,9 @@ def choose_cohort(utterances: Sequence[str], speakers: Sequence[object], size: i
 def moments(scores: Array, top: int = 0, floor: float = 1e-6) -> Array:
     """(2, rows): the mean and deviation of each row, or of its `top` highest scores."""
     if 0 < top < scores.shape[1]:
-        scores = np.partition(scores, -top, axis=1)[:, -top:]
+        scores = np.array(scores, order="C")
+        scores.partition(-top, axis=1)
+        scores = scores[:, -top:]
     return np.stack([np.mean(scores, axis=1), np.maximum(np.std(scores, axis=1), floor)])
 
 

@@ -5,13 +5,10 @@ machine code is kept in the user's cache, and llvmlite alone links it in, in a f
 """
 
 import ctypes
-import hashlib
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from threading import Lock
@@ -21,6 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vcsvm.arrays import Array
+from vcsvm.cache import cached
 
 _ROOT = Path(__file__).parents[2]
 _ROW_BYTES = 128  # The widest that lanes.py loads by default.
@@ -56,23 +54,13 @@ def _linker() -> tuple[Any, str]:
     return binding.create_lljit_compiler(), repr((__version__, machine, sources))
 
 
-def _machine_code(module: str, name: str, kinds: Kinds) -> bytes:
-    key = hashlib.sha256(repr((_linker()[1], Loops(module).source, kinds)).encode()).hexdigest()[:32]
-    file = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "vcsvm", f"{name}.{key}.o")
-    with suppress(OSError):
-        return file.read_bytes()
-    # Another process compiles, so that this one gets neither numba's memory nor the user's settings for it.
+def _compile(module: str, name: str, kinds: Kinds) -> bytes:
+    """In another process, so that this one gets neither numba's memory nor the user's settings for it."""
     environment = {variable: value for variable, value in os.environ.items() if not variable.startswith("NUMBA_")}
     command = [sys.executable, "-m", f"{__name__}.compiler", module, name, *(f"{k}:{n}" for k, n in kinds)]
-    code = subprocess.run(command, cwd=_ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    with suppress(OSError):  # Without a cache, the next process compiles again.
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as unfinished:
-            unfinished.write(code)
-            unfinished.flush()
-            os.fsync(unfinished)
-        os.replace(unfinished.name, file)
-    return code
+    if (done := subprocess.run(command, cwd=_ROOT, env=environment, capture_output=True)).returncode:
+        raise RuntimeError(f"numba could not compile {module}.{name}:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout
 
 
 @cache
@@ -80,7 +68,8 @@ def _linked(module: str, name: str, kinds: Kinds) -> tuple[Callable[..., float],
     """The function, and the library that must outlive it."""
     from llvmlite.binding import JITLibraryBuilder
 
-    builder = JITLibraryBuilder().add_object_img(_machine_code(module, name, kinds)).add_current_process()
+    code = cached(name, (_linker()[1], Loops(module).source, kinds), partial(_compile, module, name, kinds))
+    builder = JITLibraryBuilder().add_object_img(code).add_current_process()
     library = builder.export_symbol("entry").link(_linker()[0], repr((module, name, kinds)))
     words = [
         [ctypes.c_void_p, *[ctypes.c_int64] * n] if n else [np.ctypeslib.as_ctypes_type(k)] for k, n in kinds if n >= 0

@@ -45,26 +45,80 @@ def add_product(out: Array, left: Array, right: Array, start: int, stop: int) ->
 
 
 @loop
-def factorise(matrix: Array, size: int, columns: int, spare: Array) -> bool:
+def _scale(row: Array, factor: float, start: int, stop: int) -> None:
+    step = 64 // row.itemsize
+    for j in range(start // step * step, stop, step):
+        store(row, j, load(row, j, 64) * factor)
+
+
+@loop
+def factorise(matrix: Array, size: int, columns: int, spare: Array, lower: bool) -> bool:
     """Make the upper triangle of [A B] into [U U⁻ᵀB], where A = UᵀU has `size` rows. False if A is not definite.
 
-    The matrix needs rows up to a multiple of ROWS, and `spare` is (ROWS, size).
+    The matrix needs rows up to a multiple of ROWS, and `spare` is (ROWS, size). A `lower` triangular B saves time.
     """
     for first in range(0, size, ROWS):
+        stop = columns - max(0, size - first - ROWS) * lower
         for k in range(first):
             for i in range(ROWS):
                 spare[i, k] = -matrix[k, first + i]
-        add_product(matrix[first:], spare, matrix[:first], first, columns)
+        add_product(matrix[first:], spare, matrix[:first], first, stop)
         for i in range(first, min(first + ROWS, size)):
-            row, step = matrix[i], 64 // matrix.itemsize
             for k in range(first, i):
-                add_multiple(row, -matrix[k, i], matrix[k], first, columns)
-            if not row[i] > 0:
+                add_multiple(matrix[i], -matrix[k, i], matrix[k], first, stop)
+            if not matrix[i, i] > 0:
                 return False
-            factor = 1 / np.sqrt(row[i])
-            for j in range(first // step * step, columns, step):
-                store(row, j, load(row, j, 64) * factor)
+            _scale(matrix[i], 1 / np.sqrt(matrix[i, i]), first, stop)
     return True
+
+
+@loop
+def _copy(target: Array, source: Array) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@loop
+def solve(matrices: Array, right: Array, inverse: bool, work: Array, start: int, spare: Array) -> float:
+    """For a stack of positive definite matrices, replace each B of `right` by A⁻¹B, or by A⁻¹ if they ask for that.
+
+    Returns the sum of the log determinants, or NaN. `work` is padded for [A B], with B from the whole lane `start` on.
+    """
+    size, width, log_determinant = matrices.shape[1], right.shape[2], 0.0
+    for n in range(len(matrices)):
+        work[:] = 0
+        for i in range(size):
+            _copy(work[i, i:], matrices[n, i, i:])
+            _copy(work[i, start:], right[n, i, : width * (not inverse)])
+            work[i, start + i * inverse] += inverse
+        if not factorise(work, size, start + width, spare, inverse):
+            return np.nan
+        for first in range((size - 1) // ROWS * ROWS, -1, -ROWS):
+            last = min(first + ROWS, size)
+            stop = start + (last if inverse else width)  # An inverse is symmetric.
+            for i in range(ROWS):
+                row, source = spare[i], work[first + i, last:size]
+                for k in range(len(source)):
+                    row[k] = -source[k]
+            add_product(work[first:], spare, work[last:size], start, stop)
+            for i in range(last - 1, first - 1, -1):
+                for k in range(i + 1, last):
+                    add_multiple(work[i], -work[i, k], work[k], start, stop)
+                _scale(work[i], 1 / work[i, i], start, stop)
+                log_determinant += 2 * np.log(np.float64(work[i, i]))
+                _copy(right[n, i], work[i, start:stop])
+        if inverse:
+            mirror(right[n].T)
+    return log_determinant
+
+
+@loop
+def mirror(matrix: Array) -> None:
+    """Copy the upper triangle to the lower."""
+    for start in range(0, len(matrix), 16):
+        for i in range(start + 1, len(matrix)):
+            for j in range(np.uintp(start), np.uintp(min(start + 16, i))):
+                matrix[i, j] = matrix[j, i]
 
 
 @loop

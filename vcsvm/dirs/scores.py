@@ -85,8 +85,7 @@ class ScoreDir:
 
     @property
     def identity(self) -> str:
-        incidental = "place", "arguments", "request", "code"
-        facts = {name: value for name, value in self.index.items() if name not in incidental}
+        facts = {name: value for name, value in self.index.items() if name not in ("place", "arguments", "request")}
         trial_options = [self.arguments[name] for name in ("conditions", "columns", "note", "as_is")]
         return digest([self.name, facts, trial_options, labels_digest(self.arguments)])
 

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from vcsvm.arrays import Array, blocks, seed_of, seeded
-from vcsvm.compiled.sparse import sparse_product
+from vcsvm.compiled.algebra import sparse_product
 from vcsvm.evaluation.metrics import Roc, crossing
 
 # Thresholds lie at up to this many target scores, closer together at low miss rates.

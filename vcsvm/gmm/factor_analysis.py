@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vcsvm.arrays import Array, blocks, runs, seeded
+from vcsvm.compiled.algebra import inverses, solutions
 from vcsvm.threads import in_threads
 
 _BATCH = 512
@@ -29,24 +30,6 @@ class Batch(NamedTuple):
     counts: Array  # (n, C)
     first: Array  # (n, C, D), centred and whitened
     sizes: list[int]  # The number of utterances of each speaker.
-
-
-def _inverse_roots(matrices: Array) -> Array:
-    """The inverses of the Cholesky factors of a stack, by halves. On such small matrices LAPACK is slower."""
-    if (half := matrices.shape[-1] // 2) <= 8:
-        return np.linalg.inv(np.linalg.cholesky(matrices))
-    roots = np.zeros_like(matrices)
-    roots[:, :half, :half] = upper = _inverse_roots(matrices[:, :half, :half])
-    across = matrices[:, half:, :half] @ upper.mT.copy()
-    roots[:, half:, half:] = lower = _inverse_roots(matrices[:, half:, half:] - across @ across.mT.copy())
-    np.negative(lower @ (across @ upper), out=roots[:, half:, :half])
-    return roots
-
-
-def _inverses(matrices: Array) -> tuple[Array, float]:
-    """Those of a stack of positive definite matrices, and the sum of their log determinants."""
-    roots = _inverse_roots(matrices)
-    return roots.mT @ roots, -2 * float(np.log(roots.diagonal(axis1=1, axis2=2)).sum(dtype=np.float64))
 
 
 @dataclass(frozen=True)
@@ -84,10 +67,10 @@ class FactorModel:
         precision, speaker = packed.take(unpack, axis=1), np.repeat(np.arange(len(sizes)), sizes)
         own = (np.arange(len(sizes))[:, None] == speaker).astype(packed.dtype)
         np.einsum("nii->ni", precision)[:, x] += 1
-        covariance, log_determinant = _inverses(precision[:, x, x])
+        covariance, log_determinant = inverses(precision[:, x, x])
         gain = covariance @ precision[:, x, y]
         precision_y = np.tensordot(own, precision[:, y, y] - precision[:, y, x] @ gain, 1) + np.eye(self.speaker_rank)
-        covariance_y, log_determinant_y = _inverses(precision_y)
+        covariance_y, log_determinant_y = inverses(precision_y)
         means[:, y] = np.matvec(covariance_y, own @ (linear[:, y] - np.vecmat(linear[:, x], gain)))[speaker]
         means[:, x] = np.matvec(covariance, linear[:, x]) - np.matvec(gain, means[:, y])
         moments = np.multiply(means[:, :, None], means[:, None], out=precision)
@@ -123,7 +106,7 @@ class FactorModel:
 
         def solve(rows: slice) -> Array:  # For one utterance, y and x are a single latent vector.
             precision = packed[rows].take(self._triangle[1], axis=1) + np.eye(linear.shape[1])
-            return np.linalg.solve(precision, linear[rows, :, None])[:, : self.speaker_rank or None, 0]
+            return solutions(precision, linear[rows, :, None])[:, : self.speaker_rank or None, 0]
 
         return np.vstack(in_threads(solve, blocks(len(counts), _STACK)))
 
@@ -158,7 +141,8 @@ class FactorModel:
         ridge = 1e-6 * np.eye(len(unpack))  # Gives an empty Gaussian zero loadings.
 
         def solve(k: int) -> None:
-            loadings[k] = np.linalg.solve(stats.weighted_moments[k].take(unpack) + ridge, correlations[k].T).T @ root
+            moments = stats.weighted_moments[k].take(unpack) + ridge
+            loadings[k] = solutions(moments[None], correlations[k].T[None])[0].T @ root
 
         in_threads(solve, range(len(loadings)))
         return FactorModel(loadings, rank)

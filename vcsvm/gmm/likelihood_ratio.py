@@ -48,5 +48,5 @@ class AdaptedModels:
         totals[:] = np.array([[-1e30], [0]], np.float32)
         edges = chosen.searchsorted(np.arange(len(self._linear) + 1))
         loops.add_ratios(self._linear, rows, edges, frame, totals, padded(_SPARE_ROWS, width, np.float32))
-        peaks, sums = totals[:, :, : self._models].transpose(1, 0, 2)
-        return np.ones(len(frames)) @ (peaks + np.log(sums))
+        loops.sum_logarithms(totals, found := np.zeros((2, width)))
+        return found[0, : self._models]

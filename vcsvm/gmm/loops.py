@@ -176,7 +176,25 @@ def add_ratios(linear: Array, rows: Array, edges: Array, frame: Array, totals: A
             for line in range(fetched, fetched + share):
                 prefetch(linear[k, 0], 16 * (lines + line))
             fetched += share
+            for n in range(first, min(first + ROWS, edges[k + 1])):
+                for at in range(0, 2 * models, 16):
+                    prefetch(totals[frame[n], 0], at)
             terms[:] = 0
             add_product(terms, rows[first:], linear[k], 0, models)
             for n in range(first, min(first + ROWS, edges[k + 1])):
                 _add_logarithms(totals[frame[n], 0], totals[frame[n], 1], terms[n - first])
+
+
+@loop
+def sum_logarithms(totals: Array, out: Array) -> None:
+    """Add those of the `totals` of all frames to out[0]. A logarithm is slow, so it is taken of 32 sums' product."""
+    found, products = out[0], out[1]
+    for first in range(0, len(totals), 32):
+        products[:] = 1
+        for t in range(first, min(first + 32, len(totals))):
+            peaks, sums = totals[t, 0], totals[t, 1]
+            for m in range(len(found)):
+                found[m] += peaks[m]
+                products[m] *= sums[m]
+        for m in range(len(found)):
+            found[m] += np.log(products[m])

@@ -1,12 +1,16 @@
 """Numbers that an earlier report worked out from the same data. Most points of a sweep are those of the last run."""
 
 import pickle
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from vcsvm.arrays import Array
 from vcsvm.io.output import checksum
 
 
@@ -30,3 +34,7 @@ class Memo:
         if (key := fingerprint(*data)) not in self.used:
             self.used[key] = self.earlier[key] if key in self.earlier else work()
         return self.used[key]
+
+    def numbers(self, work: Callable[[], Array], *data: object) -> Array:
+        """The same for a row of float64, of which JSON's decimals would take longer than the work."""
+        return np.frombuffer(b64decode(self(lambda: b64encode(work().tobytes()).decode(), *data)))

@@ -144,7 +144,7 @@ class Results:
 
     def _draws(self, trial_set: TrialSet, scores: Array) -> Array:
         bootstrap = self.bootstrap(trial_set)
-        return np.array(self.memo(lambda: bootstrap.eers(scores).tolist(), bootstrap.identity, scores))
+        return self.memo.numbers(lambda: bootstrap.eers(scores), bootstrap.identity, scores)
 
     def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array | None]:
         """Scores and log-likelihood ratios. On dev, a fusion's scores are cross-validated."""

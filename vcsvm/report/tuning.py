@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
-import numpy as np
-
 from vcsvm.arrays import Array
 from vcsvm.backend.points import ALL, Point
 from vcsvm.conf.options import from_text
@@ -60,9 +58,9 @@ class Tuning:
         bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAND_DRAWS), self._mask)
 
         def eer(point: Point) -> Estimate:
-            draw = lambda: bootstrap.eers(self.dev.scores(point)[self._mask]).tolist()  # noqa: E731
-            draws = self.memo(draw, bootstrap.identity, self._scores[point])
-            return Estimate(self.metrics[point]["eer"], np.array(draws))
+            draw = lambda: bootstrap.eers(self.dev.scores(point)[self._mask])  # noqa: E731
+            draws = self.memo.numbers(draw, bootstrap.identity, self._scores[point])
+            return Estimate(self.metrics[point]["eer"], draws)
 
         return cache(eer)
 
