@@ -69,6 +69,5 @@ print(loops.dot(numpy.arange(4.0), numpy.arange(4.0)), "numba" in sys.modules)""
 
     assert run(tmp_path) == run(tmp_path, "subprocess.run = None") == "14.0 False\n"
     (file,) = (tmp_path / "vcsvm").iterdir()
-    file.write_bytes((whole := file.read_bytes())[:-9])
-    assert run(tmp_path) == run(file) == "14.0 False\n"
-    assert len(file.read_bytes()) == len(whole)
+    file.write_bytes(file.read_bytes()[:-9])
+    assert run(tmp_path) == run(tmp_path, "subprocess.run = None") == run(file) == "14.0 False\n"

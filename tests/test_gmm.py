@@ -156,7 +156,7 @@ def test_statistics_and_best_gaussians_equal_those_from_all_densities(dimension,
     densities, found = log_densities(gmm, x), gmm.statistics(x, second_order=True, scale=scale)
     posteriors = special.softmax(scale * densities, axis=1)
     for ours, values in ((found.counts, np.ones(frames)), (found.first, x), (found.second, x.astype(float) ** 2)):
-        assert ours == pytest.approx(posteriors.T @ values, rel=1e-5, abs=1e-5 * values.max())
+        assert ours == pytest.approx(posteriors.T @ values, rel=1e-5, abs=1e-5 * float(values.max()))
     assert scale != 1 or found.log_likelihood == pytest.approx(special.logsumexp(densities, axis=1).sum(), rel=1e-6)
     indices, values = gmm.top_gaussians(x, 3)
     assert values == pytest.approx(-np.sort(-densities)[:, :3], abs=1e-4)
