@@ -177,6 +177,7 @@ class ScoreTrials(ScoringStep):
         from _point_jobs import score_points
 
         from vcsvm.io import npy
+        from vcsvm.threads import in_threads
 
         for line in self.facts()["left_out"]:
             say(line)
@@ -203,13 +204,16 @@ class ScoreTrials(ScoringStep):
             tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}, cost, kin))
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
         self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)
-        for point, folder in folders.items():
+
+        def store(point: Point, folder: Path) -> None:
             scores = np.empty(len(model))
             for first, last in shares:
                 scores[(model >= first) & (model <= last)] = npy.load(scratch(folder), f"models{first}")
             constant = np.concatenate([npy.load(scratch(folder), f"constant{first}") for first, _ in shares])
             write_lines(folder / CONSTANT, (self.trial_set.trials.models[number] for number in constant))
             self.store(outputs[point], folder, scores)
+
+        in_threads(lambda pair: store(*pair), folders.items())
 
 
 if __name__ == "__main__":

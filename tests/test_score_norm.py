@@ -87,7 +87,7 @@ def test_plda_scores_are_the_ratio_of_two_gaussian_densities():
         return x * np.sqrt(6 / np.sum(x**2 / (plda.psi + 1 / len(vectors))))
 
     between, eye = np.diag(plda.psi), np.eye(6)
-    for test, found in zip(others[3:], plda.score(plda.enrol([others[:3]]), others[3:])[0], strict=True):
+    for test, found in zip(others[3:], plda.score(plda.enrol(others[:3], np.array([3])), others[3:])[0], strict=True):
         both = np.concatenate([latent(others[:3]), latent(test[None])])
         same, different = (np.block([[between + eye / 3, link], [link, between + eye]]) for link in (between, 0 * eye))
         ratio = stats.multivariate_normal(cov=same).logpdf(both) - stats.multivariate_normal(cov=different).logpdf(both)

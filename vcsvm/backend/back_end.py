@@ -19,7 +19,7 @@ from vcsvm.backend.kernel import FactoredKernel, FeatureKernel, Kernel
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import ALL, NORMS, Point
-from vcsvm.backend.preparation import Preparation, inner_products
+from vcsvm.backend.preparation import Preparation, gram_matrix, inner_products
 from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, numbered, weighted_sums
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
@@ -129,7 +129,7 @@ class BackEnd:
     @property
     def gram(self) -> Array:
         if "gram" not in self.arrays:
-            self.arrays["gram"] = inner_products(self.vectors, self.vectors)
+            self.arrays["gram"] = gram_matrix(self.vectors)
         return self.arrays["gram"]
 
     def factors(self, products: Array) -> dict[str, Array]:

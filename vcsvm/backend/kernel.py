@@ -15,6 +15,7 @@ from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.parts import add_low_rank, submatrix, times_sparse
 from vcsvm.backend.preparation import unit_length
 from vcsvm.backend.products import LastBlock, Products, weighted_sums
+from vcsvm.compiled.algebra import sparse_product
 
 _VALUES_OF_A_MODEL = 150_000  # About so many of K go into training one.
 _LARGEST_TABLE = 1 << 28
@@ -64,6 +65,12 @@ class Kernel(ABC):
 
 def _biases(models: Sequence[Expansion]) -> Array:
     return np.array([model.bias for model in models])[:, None]
+
+
+def _terms(models: Sequence[Expansion]) -> tuple[Array, Array, Array]:
+    """For each term of all models: the model's number, the row and the coefficient."""
+    numbers = np.repeat(np.arange(len(models)), [len(model.rows) for model in models])
+    return numbers, np.concatenate([m.rows for m in models]), np.concatenate([m.coefficients for m in models])
 
 
 class FactoredKernel(Kernel):
@@ -118,8 +125,9 @@ class FactoredKernel(Kernel):
     def coefficients(self, models: Sequence[Expansion], dtype: type = np.float64) -> Array:
         """(models, all): of the vectors as they are before any scaling."""
         found: Array = np.zeros((len(models), len(self._z)), dtype)
-        for own, (rows, values, *_) in zip(found, models, strict=True):
-            np.add.at(own, rows, (values if self._scale is None else values * self._scale[rows]).astype(dtype))
+        model, rows, values = _terms(models)
+        values = values if self._scale is None else values * self._scale[rows]
+        np.add.at(found.ravel(), model * len(self._z) + rows, values.astype(dtype))
         return found
 
     @cached_property
@@ -166,10 +174,15 @@ class FeatureKernel(Kernel):
 
     def compact(self, models: Sequence[Expansion]) -> Array:
         """One weight vector for each model (Campbell's eq. 9)."""
-        summed = (0 if model.summed is None else model.summed for model in models)
-        return np.stack(
-            [m.coefficients @ self._features[m.rows] + more for m, more in zip(models, summed, strict=True)]
-        )
+        weights = np.empty((len(models), self._features.shape[1]))
+        for part in blocks(len(models), 64):
+            model, rows, values = _terms(models[part])
+            weights[part] = sparse_product(
+                len(weights[part]), model, np.arange(len(rows)), values, self._features[rows]
+            )
+        for n in (n for n, model in enumerate(models) if model.summed is not None):
+            weights[n] += models[n].summed
+        return weights
 
     def block(self, rows: Array) -> Array:
         features = self._features[rows].astype(np.float64)

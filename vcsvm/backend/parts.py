@@ -31,7 +31,7 @@ def add_low_rank(block: Array, z: Array, weights: Array, rows: Array, columns: A
 
 def times_sparse(coefficients: Array, matrix: Array) -> Array:
     """Their product, which skips the zeros among the coefficients where that is faster."""
-    if max(matrix.shape) < 2000 or 8 * np.count_nonzero(used := coefficients != 0) > coefficients.size:
+    if matrix.size < 1 << 17 or 8 * np.count_nonzero(used := coefficients != 0) > coefficients.size:
         return coefficients @ matrix
     rows, models = np.divmod(np.flatnonzero(used.T), len(used))
     return sparse_product(len(used), models, rows, coefficients[models, rows], matrix)

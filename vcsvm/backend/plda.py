@@ -1,6 +1,5 @@
 """Two-covariance PLDA with optional LDA, prepared and scored as in Kaldi's recipes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,10 +65,13 @@ class Plda:
         squares = np.sum(latent**2 / (self.psi + 1 / counts), axis=1, keepdims=True)
         return latent * np.sqrt(len(self.psi) / np.maximum(squares, 1e-30))
 
-    def enrol(self, enrolments: Sequence[Array]) -> Array:
-        """(models, 2 kept + 1): each log-likelihood ratio as a polynomial in the test vector."""
-        counts = np.array([len(vectors) for vectors in enrolments])[:, None]
-        means = unit_length(np.stack([_project(vectors, self.projection).mean(axis=0) for vectors in enrolments]))
+    def enrol(self, vectors: Array, sizes: Array) -> Array:
+        """(models, 2 kept + 1): each log-likelihood ratio as a polynomial in the test vector.
+
+        Each model has so many of the vectors, in turn.
+        """
+        counts = sizes[:, None]
+        means = unit_length(np.add.reduceat(_project(vectors, self.projection), np.cumsum(sizes) - sizes))
         uncertainty = self.psi / (1 + counts * self.psi)
         centre, same, different = counts * uncertainty * self._latent(means, counts), 1 + uncertainty, 1 + self.psi
         constant = 0.5 * np.sum(np.log(different / same) - centre**2 / same, axis=1, keepdims=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vcsvm.arrays import Array, blocks, row_blocks
+from vcsvm.compiled.algebra import loops
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,21 @@ def joined(streams: Sequence[Array | None], means: Sequence[Array]) -> Array:
     return np.concatenate([unit_length(part[None])[0] for part in parts], dtype=np.float32)
 
 
-def inner_products(left: Array, right: Array, width: int = 4096) -> Array:
+def inner_products(left: Array, right: Array, width: int = 1024) -> Array:
     """left @ right.T in float64, for long float32 rows, without a float64 copy of either."""
     products = np.zeros((len(left), len(right)))
     for columns in blocks(left.shape[1], width):
         part = left[:, columns].astype(np.float64)
         products += part @ (part if right is left else right[:, columns].astype(np.float64)).T
     return products
+
+
+def gram_matrix(vectors: Array) -> Array:
+    """The same for thousands of vectors with themselves, where adding up whole matrices would take a third longer."""
+    from scipy.linalg import blas  # Slow to load, and scoring does without.
+
+    gram = np.zeros((len(vectors),) * 2)
+    for columns in blocks(vectors.shape[1] * bool(len(vectors)), 1024):
+        blas.dsyrk(1.0, vectors[:, columns].astype(np.float64).T, 1.0, gram.T, trans=1, lower=1, overwrite_c=1)
+    loops.mirror(gram)
+    return gram

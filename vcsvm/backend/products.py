@@ -91,8 +91,8 @@ class StoredProducts(Products):
     def __init__(self, gram: Array, cross: Array, enrolment: Array, squares: Array, impostors: int) -> None:
         """Of the background with itself, of it with the other vectors, and of the first of those with them all."""
         super().__init__(squares, impostors, len(gram) + len(enrolment))
-        self._gram, self._cross = np.ascontiguousarray(gram), cross
-        self._enrolment = np.hstack([cross[:, : len(enrolment)].T, enrolment])
+        self._gram, self._cross = np.ascontiguousarray(gram), np.ascontiguousarray(cross)
+        self._enrolment = np.ascontiguousarray(np.hstack([cross[:, : len(enrolment)].T, enrolment]))
 
     def between(self, rows: Array, columns: Array) -> Array:
         n, found = len(self._gram), submatrix(self._gram, rows, columns)
@@ -111,12 +111,12 @@ class StoredProducts(Products):
 
     def on(self, coefficients: Array, rows: Array) -> Array:
         n, used = len(self._gram), np.flatnonzero(coefficients.any(axis=0))
-        if 8 * len(used) < n and rows.max(initial=0) < self.enrollable:
-            return coefficients[:, used] @ self.between(used, rows)
-        inside, background = rows < n, np.ascontiguousarray(coefficients[:, :n])
-        found = times_sparse(coefficients[:, n : self.enrollable], self._enrolment.take(rows, axis=1))
-        found[:, inside] += times_sparse(background, self._gram[rows[inside]].T)
-        found[:, ~inside] += times_sparse(background, self._cross.take(rows[~inside] - n, axis=1))
+        (own, enrolled), inside = np.split(used, [used.searchsorted(n)]), rows < n
+        found = times_sparse(coefficients.take(enrolled, axis=1), submatrix(self._enrolment, enrolled - n, rows))
+        for part, matrix, first in ((inside, self._gram, 0), (~inside, self._cross, n)):
+            if len(own) and part.any():
+                block = submatrix(matrix, own, rows[part] - first)
+                found[:, slice(None) if part.all() else part] += times_sparse(coefficients.take(own, axis=1), block)
         return found
 
 

@@ -82,7 +82,7 @@ class Norm(NamedTuple):
 
     def of_tests(self, of_cohort: Array, own: Array) -> Array:
         """From the (cohort, tests) scores of the cohort's models, with their `own` moments."""
-        return self.of_models(((of_cohort - own[0, :, None]) / own[1, :, None]).T)
+        return self.of_models((of_cohort.T - own[0]) / own[1] if self.name == "zt" else of_cohort.T)
 
     def __call__(self, scores: Array, model: Array, test: Array) -> Array:
         """The moments of a side that it does not use are `neutral`."""

@@ -53,8 +53,11 @@ class CosineScorer:
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
     ) -> list[Expansion]:
-        lengths = [np.sqrt(max(self.kernel.block(rows).sum(), 1e-12)) for rows in enrolments]
-        return [Expansion(rows, np.full(len(rows), 1 / n)) for rows, n in zip(enrolments, lengths, strict=True)]
+        def model(rows: Array) -> Expansion:
+            return Expansion(rows, np.full(len(rows), max(self.kernel.block(rows).sum(), 1e-12) ** -0.5))
+
+        one = np.ones(1)  # A cohort is thousands of single vectors.
+        return [model(rows) if len(rows) > 1 else Expansion(rows, one) for rows in enrolments]
 
     def score(self, models: Sequence[Expansion], rows: Array) -> Array:
         return self.kernel.scores(models, rows)
@@ -67,7 +70,7 @@ class PldaScorer:
         self.plda, self.vectors = plda, vectors
 
     def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Array:
-        return self.plda.enrol([self.vectors(rows) for rows in enrolments])
+        return self.plda.enrol(self.vectors(np.concatenate(enrolments)), np.array([*map(len, enrolments)]))
 
     def score(self, models: Array, rows: Array) -> Array:
         return self.plda.score(models, self.vectors(rows))

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.compiled import Loops
 
+loops = Loops("vcsvm.features.loops")
 _VARIANCE_FLOOR = 1e-10
 
 
@@ -17,12 +19,8 @@ def add_deltas(features: Array, order: int, window: int) -> Array:
     padded = np.pad(features, ((reach, reach), (0, 0)), mode="edge")
     parts = [features]
     for _ in range(order):
-        count = len(padded) - 2 * window
-        padded = sum(
-            (padded[window + lag : window + lag + count] - padded[window - lag : window - lag + count])
-            * features.dtype.type(slope[window + lag])
-            for lag in range(1, window + 1)
-        )  # type: ignore[assignment]
+        earlier, padded = padded, np.zeros((len(padded) - 2 * window, padded.shape[1]), padded.dtype)
+        loops.regress(earlier.ravel(), slope.astype(padded.dtype), padded.ravel())
         reach -= window
         parts.append(padded[reach : reach + len(features)])
     return np.hstack(parts)
@@ -58,27 +56,9 @@ def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]
         first = first - len(piece) if first >= len(piece) else (first - len(piece)) % step
 
 
-def _running_sums(values: Array) -> Array:
-    """In float64, from a row of zeros on. numpy's cumsum is slow down the columns, so it gets only every 16th row."""
-    runs = np.zeros((len(values) // 16 + 1, 16, values.shape[1]))
-    runs.reshape(-1, values.shape[1])[1 : len(values) + 1] = values
-    runs[1:, 0] += np.cumsum(np.ones(16) @ runs[:-1], axis=0)
-    return (np.tri(16) @ runs).reshape(-1, values.shape[1])
-
-
 def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:
-    """The frames with the indices `wanted`, normalised as by Kaldi's apply-cmvn-sliding --center=true."""
-    window = min(window, len(features))
-    start = np.clip(wanted - window // 2, 0, len(features) - window)
-
-    def window_mean(values: Array) -> Array:
-        running = _running_sums(values)
-        means = running[window : len(values) + 1] - running[: len(values) + 1 - window]
-        return np.multiply(means, 1 / window, out=means)
-
-    mean = window_mean(features)
-    centred = features.take(wanted, axis=0) - mean.astype(features.dtype).take(start, axis=0)
-    if variance:
-        spread = window_mean(np.square(features, dtype=np.float64)) - mean**2
-        centred /= np.sqrt(np.maximum(spread, _VARIANCE_FLOOR)).astype(features.dtype).take(start, axis=0)
-    return centred
+    """The frames with the rising indices `wanted`, normalised as by Kaldi's apply-cmvn-sliding --center=true."""
+    features, sums = np.ascontiguousarray(features), np.zeros((2, features.shape[1]))
+    out = np.empty((len(wanted), features.shape[1]), features.dtype)
+    loops.normalise_sliding(features, min(window, len(features)), wanted, _VARIANCE_FLOOR * variance, sums, out)
+    return out

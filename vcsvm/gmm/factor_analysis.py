@@ -10,7 +10,7 @@ Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel f
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,15 @@ class Batch(NamedTuple):
     counts: Array  # (n, C)
     first: Array  # (n, C, D), centred and whitened
     sizes: list[int]  # The number of utterances of each speaker.
+
+
+def _add_product(total: Array, left: Array, right: Array) -> None:
+    """total += left.T @ right, in pieces that are added while they are in the cache."""
+
+    def add(piece: tuple[slice, ...]) -> None:
+        total[piece] += left[:, piece[0]].T @ right[:, piece[1]]
+
+    in_threads(add, product(*(blocks(size, 1024) for size in total.shape)))
 
 
 @dataclass(frozen=True)
@@ -119,8 +128,8 @@ class FactorModel:
         )
         for batch in batches:
             means, moments, objective = self._posteriors(batch)
-            total.weighted_moments += batch.counts.astype(moments.dtype).T @ moments
-            total.correlation += batch.first.reshape(len(means), -1).T @ means
+            _add_product(total.weighted_moments, batch.counts.astype(moments.dtype), moments)
+            _add_product(total.correlation, batch.first.reshape(len(means), -1), means)
             counted = np.stack([np.bincount(np.cumsum(batch.sizes) - 1), np.ones(len(means))], dtype=moments.dtype)
             total.moments += counted @ moments
             total.speakers += len(batch.sizes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -41,25 +41,47 @@ def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return frame[sorted(frame.columns, key=("c", "impostor_c", "n_constant").__contains__)]
 
 
-@dataclass
+@dataclass(eq=False)
 class ResultRow:
-    """A tuned or pinned point on one set, with all that tables and DET plots need of it."""
+    """A tuned or pinned point on one set. Each part is worked out when it is needed, as DET plots need few."""
 
+    results: Results
     key: Key
     trial_set: TrialSet
     selected: bool
-    scores: Array
-    llrs: Array | None  # There are none without a dev.
-    draws: Array  # The EER in each bootstrap draw.
-    figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return self.key.label
 
+    @cached_property
+    def scores(self) -> Array:
+        results, key = self.results, self.key
+        return results.scored(key, self.trial_set)[0] if key == FUSED else results.scores(key, self.trial_set)[0]
+
+    @cached_property
+    def llrs(self) -> Array | None:
+        """There are none without a dev."""
+        return self.results.scored(self.key, self.trial_set)[1]
+
+    @cached_property
+    def draws(self) -> Array:
+        """The EER in each bootstrap draw."""
+        bootstrap = self.results.bootstrap(self.trial_set)
+        return self.results.memo.numbers(lambda: bootstrap.eers(self.scores), bootstrap.identity, self.scores)
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        figures = summarise(self.scores, self.llrs, self.trial_set.trials.target, self.results.costs)
+        return figures | dict(zip(("eer_low", "eer_high"), interval(self.draws), strict=True))
+
+    @cached_property
+    def plain_eer(self) -> float:
+        return summarise(self.scores, None, self.trial_set.trials.target, self.results.costs)["eer"]
+
     @property
     def eer(self) -> Estimate:
-        return Estimate(self.figures["eer"], self.draws)
+        return Estimate(self.plain_eer, self.draws)
 
     @property
     def roc(self) -> Roc:
@@ -142,10 +164,6 @@ class Results:
             self._bootstraps[trial_set.name] = trial_set.bootstrap(self.options.resamples)
         return self._bootstraps[trial_set.name]
 
-    def _draws(self, trial_set: TrialSet, scores: Array) -> Array:
-        bootstrap = self.bootstrap(trial_set)
-        return self.memo.numbers(lambda: bootstrap.eers(scores), bootstrap.identity, scores)
-
     def scored(self, key: Key, trial_set: TrialSet) -> tuple[Array, Array | None]:
         """Scores and log-likelihood ratios. On dev, a fusion's scores are cross-validated."""
         scores = self.scores(key, trial_set)
@@ -173,12 +191,7 @@ class Results:
     def shown(self) -> list[ResultRow]:
         shown = []
         for trial_set in self.sets:
-            for key in self.shown_keys:
-                scores, llrs = self.scored(key, trial_set)
-                row = ResultRow(key, trial_set, self._is_selected(key), scores, llrs, self._draws(trial_set, scores))
-                row.figures = summarise(scores, llrs, trial_set.trials.target, self.costs)
-                row.figures["eer_low"], row.figures["eer_high"] = interval(row.draws)
-                shown.append(row)
+            shown += [ResultRow(self, key, trial_set, self._is_selected(key)) for key in self.shown_keys]
             own = [row for row in shown if row.trial_set is trial_set and row.key.system != FUSION]
             if own and all(tendency(row.scores, trial_set.trials.target) < 0 for row in own):
                 raise UserError(
@@ -196,14 +209,14 @@ class Results:
 
     def best(self, trial_set: TrialSet) -> list[ResultRow]:
         """For each system, its method with the lowest EER on dev."""
-        ranked = sorted((row for row in self.on(self.sets[0]) if row.selected), key=lambda row: -row.figures["eer"])
+        ranked = sorted((row for row in self.on(self.sets[0]) if row.selected), key=lambda row: -row.plain_eer)
         keys = {row.key.system: row.key for row in ranked}.values()
         return [row for row in self.on(trial_set) if row.key in keys]
 
     @cached_property
     def winners(self) -> list[Key]:
         """Each system at its best point, from the lowest EER on dev. There are none without a dev."""
-        return [row.key for row in sorted(self.best(self.dev), key=lambda row: row.eer.value)] if self.dev else []
+        return [row.key for row in sorted(self.best(self.dev), key=lambda row: row.plain_eer)] if self.dev else []
 
     def _identity(self, key: Key, trial_set: TrialSet) -> dict[str, Any]:
         values, criterion = key.point.values, ""
