@@ -165,8 +165,12 @@ class ScoreGmm(ScoringStep):
         spoken = np.array([test in counts for test in trials.tests])
         usable = np.flatnonzero(np.array([bool(own) for own in enrolments])[trials.model] & spoken[trials.test])
         if len(usable):
-            usable = usable[np.argsort(trials.test[usable], kind="stable")]
-            tests, starts, column = np.unique(trials.test[usable], return_index=True, return_inverse=True)
+            # Tests of the same models go together, so that a job adapts few in vain.
+            np.minimum.at(first := np.full(len(spoken), len(trials.models)), trials.test[usable], trials.model[usable])
+            rank = (order := np.argsort(first, kind="stable")).argsort()[trials.test]
+            usable = usable[np.argsort(rank[usable], kind="stable")]
+            places, starts, column = np.unique(rank[usable], return_index=True, return_inverse=True)
+            tests = order[places]
             columns = np.split(trials.model[usable] + len(cohort), starts[1:])
             models = {trials.tests[test]: own.tolist() for test, own in zip(tests, columns, strict=True)}
             by_model, own = self._model_moments(folder, norm, cohort)

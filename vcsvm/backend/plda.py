@@ -26,6 +26,13 @@ def _projection(vectors: Array, speakers: Array, lda: int) -> Array:
     return whitening @ np.linalg.eigh((means.T * sizes) @ means)[1][:, ::-1][:, :lda]
 
 
+def _diagonalised(between: Array, within: Array) -> tuple[Array, Array]:
+    """psi, and the transform that makes the two diag(psi) and I."""
+    whitening = np.linalg.inv(np.linalg.cholesky(within)).T
+    psi, rotation = np.linalg.eigh(whitening.T @ between @ whitening)
+    return psi, whitening @ rotation
+
+
 @dataclass(frozen=True)
 class Plda:
     """After `transform`, the within-speaker covariance is I and the between-speaker one diag(psi)."""
@@ -37,8 +44,6 @@ class Plda:
 
     @classmethod
     def fit(cls, vectors: Array, speakers: Array, lda: int) -> "Plda":
-        from scipy import linalg  # Slow to load, and the other scorers do without.
-
         projection = _projection(vectors, speakers, lda)
         deviations = Deviations(_project(vectors, projection), speakers, "within-speaker")
         scatter, sizes = deviations.scatter(), np.bincount(speakers)[:, None]
@@ -48,7 +53,7 @@ class Plda:
         # directions that the training speakers do not span.
         within = between = np.eye(len(mean)) / len(mean)
         for _ in range(_ITERATIONS):
-            psi, transform = linalg.eigh(between, within)
+            psi, transform = _diagonalised(between, within)
             back, observed = within @ transform, means @ transform
             variance = psi / (1 + sizes * psi)
             speaker = sizes * variance * observed
@@ -56,7 +61,7 @@ class Plda:
             between = back @ (speaker.T @ speaker + np.diag(variance.sum(axis=0))) @ back.T / len(sizes)
             unexplained = (sizes * residual).T @ residual + np.diag((sizes * variance).sum(axis=0))
             within = (scatter + back @ unexplained @ back.T) / len(vectors) + 1e-12 * np.eye(len(mean))
-        psi, transform = linalg.eigh(between, within)
+        psi, transform = _diagonalised(between, within)
         return cls(projection, mean, transform, np.maximum(psi, 0))
 
     def _latent(self, projected: Array, counts: Array | int) -> Array:

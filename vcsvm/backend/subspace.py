@@ -15,6 +15,7 @@ import numpy as np
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.lanczos import NOISE, leading_pairs
 from vcsvm.backend.points import ALL
+from vcsvm.compiled.algebra import sparse_product
 
 # An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
 RANK_CUTOFF = 1e-9
@@ -82,14 +83,11 @@ class StackedSubspaces(Subspaces):
 
 def group_means(matrix: Array, groups: Array) -> Array:
     """(groups, columns) means in float64 of the rows with each label."""
-    from scipy import sparse  # Slow to load, and scoring does without.
-
     sizes = np.bincount(groups)
-    averaging = sparse.csc_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
     means = np.zeros((len(sizes), matrix.shape[1]))
     for rows in row_blocks(matrix):
-        present = np.unique(groups[rows])
-        means[present] += averaging[:, rows].tocsr()[present] @ matrix[rows].astype(np.float64)
+        present, places = np.unique(own := groups[rows], return_inverse=True)
+        means[present] += sparse_product(len(present), places, np.arange(len(own)), 1 / sizes[own], matrix[rows])
     return means
 
 
@@ -132,9 +130,12 @@ def _deviated(matrix: Array, groups: Array, criterion: str) -> Array:
 
 def leading(symmetric: Array, scale: float) -> tuple[Array, Array]:
     """Eigenvalues above the cutoff, falling, and their eigenvectors."""
-    from scipy import linalg
+    if len(symmetric) < 1000:
+        values, vectors = np.linalg.eigh(symmetric)
+    else:
+        from scipy import linalg  # Slow to load, but it needs no copy.
 
-    values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     keep = np.flatnonzero(values > RANK_CUTOFF * max(values[-1], scale))[::-1]
     return values[keep], vectors[:, keep]
 

@@ -64,7 +64,7 @@ class FactorModel:
 
     @cached_property
     def _grams(self) -> Array:
-        return np.stack([(block.T @ block).take(self._triangle[0]) for block in self.loadings])
+        return np.stack(in_threads(lambda block: (block.T @ block).take(self._triangle[0]), self.loadings))
 
     def _speaker_posteriors(self, packed: Array, linear: Array, sizes: Sequence[int], means: Array) -> float:
         """The joint posterior of each speaker's y and all its x_h, by eliminating the x_h.
