@@ -10,7 +10,7 @@ from scipy import fft, signal
 from vcsvm.arrays import seeded
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.samples import mfcc_extractor
-from vcsvm.features.spectrum import PowerSpectrum
+from vcsvm.features.spectrum import Spectrum
 from vcsvm.features.transforms import add_deltas, normalise, normalise_sliding, rasta
 from vcsvm.features.vad import energy_vad
 from vcsvm.io.audio import resample
@@ -123,10 +123,10 @@ def test_the_mel_floor_adds_a_share_of_the_mean_spectrum():
 @pytest.mark.parametrize(
     ("length", "size"), [(160, 256), (400, 512), (551, 1024), (200, 200), (220, 220), (51, 51), (3, 4)]
 )
-def test_the_power_spectrum_is_the_ffts(length, size):
+def test_the_spectrum_is_the_ffts(length, size):
     frames, window = np.random.default_rng(0).normal(size=(length, 9)), np.hamming(length)
-    spectrum = PowerSpectrum(window, size)
+    spectrum = Spectrum(window, size)
     found = spectrum(np.pad(frames, ((0, spectrum.length - length), (0, 0))).astype(np.float32))
-    expected, used = np.abs(np.fft.rfft(frames.T * window, size).T) ** 2, spectrum.bins >= 0
+    expected, used = np.fft.rfft(frames.T * window, size).T, spectrum.bins >= 0
     assert sorted(spectrum.bins[used]) == list(range(size // 2))
-    assert found[used] == pytest.approx(expected[spectrum.bins[used]], abs=1e-6 * expected.max())
+    assert (found[0] + 1j * found[1])[used] == pytest.approx(expected[spectrum.bins[used]], abs=1e-5)

@@ -87,6 +87,11 @@ def _product(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN2
 
 
 @intrinsic
+def square(_: Any, lanes: Any) -> Any:
+    return lanes(lanes), lambda _, builder, __, values: builder.fmul(*values, *values, flags=_FLAGS)
+
+
+@intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
     return left(left, left), lambda _, builder, __, values: builder.select(builder.fcmp_ordered(">", *values), *values)
 

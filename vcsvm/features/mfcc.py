@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vcsvm.arrays import Array, blocks, seeded
-from vcsvm.features.spectrum import PowerSpectrum
+from vcsvm.compiled import aligned
+from vcsvm.features.spectrum import Spectrum
+from vcsvm.features.transforms import loops
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 256
@@ -87,10 +88,12 @@ class MfccExtractor:
         return np.maximum(0, np.minimum(mel - edges[:-2], edges[2:] - mel) / (edges[1] - edges[0]))
 
     @cached_property
-    def _spectrum(self) -> tuple[PowerSpectrum, Array]:
-        """With the filters for its rows."""
-        spectrum = PowerSpectrum(self._window, self._padded)
-        return spectrum, (self.filters[spectrum.bins].T * (spectrum.bins >= 0)).astype(np.float32, order="C")
+    def _spectrum(self) -> tuple[Spectrum, tuple[Array, Array, Array]]:
+        """With the filters for its rows: where each starts, its rows and their weights."""
+        spectrum = Spectrum(self._window, self._padded)
+        filters = (self.filters[spectrum.bins].T * (spectrum.bins >= 0)).astype(np.float32)
+        number, rows = np.divmod(np.flatnonzero(filters), filters.shape[1])
+        return spectrum, (number.searchsorted(np.arange(len(filters) + 1)), rows, filters[number, rows])
 
     @cached_property
     def _dct(self) -> Array:
@@ -131,40 +134,35 @@ class MfccExtractor:
             last = np.pad(held, (before, reach), mode="symmetric")[first:]
             yield last[: len(last) - surplus]
 
-    def _frames(self, pieces: Iterable[Array]) -> Iterator[Array]:
+    def _runs(self, pieces: Iterable[Array]) -> Iterator[Array]:
+        """Runs of samples, whose whole frames are together those of all."""
         held = np.zeros(0, np.float32)
         for piece in pieces:
             if len(held := _joined(held, piece)) > _HELD + self.length + _BLOCK * self.shift:
                 count = (len(held) - self.length) // self.shift // _BLOCK * _BLOCK
-                yield sliding_window_view(held, self.length)[:: self.shift][:count]
+                yield held[: (count - 1) * self.shift + self.length]
                 held = held[count * self.shift :]
         if len(held) >= self.length:
-            yield sliding_window_view(held, self.length)[:: self.shift]
+            yield held
 
-    def _energies(self, frames: Array) -> tuple[Array, Array]:
-        """Those of the mel filters, and of the whole frames."""
-        (spectrum, filters), factor = self._spectrum, np.float32(-self.preemphasis_coefficient)
-        ones, mean = (np.full(self.length, value, np.float32) for value in (1, self.remove_dc_offset / self.length))
-        mel = np.empty((len(frames), self.num_mel_bins), np.float32)
-        energy = np.empty(len(frames), np.float32)
-        for part in blocks(len(frames), _BLOCK):
-            block = np.array(frames[part].T, order="C")  # A column for each frame.
-            block -= mean @ block
-            emphasised = np.empty((spectrum.length, block.shape[1]), np.float32)
-            own, emphasised[self.length :] = emphasised[: self.length], 0
-            own[0] = factor * block[0]
-            np.multiply(block[:-1], factor, out=own[1:])
-            own += block
-            measured = block if self.raw_energy else own * self._window[:, None]
-            energy[part] = ones @ np.square(measured, out=measured)
-            mel[part] = (filters @ spectrum(emphasised)).T
-        return mel, energy
+    def _energies(self, samples: Array) -> tuple[Array, Array]:
+        """For each frame, those of the mel filters, and its own."""
+        (spectrum, filters), count = self._spectrum, 1 + (len(samples) - self.length) // self.shift
+        samples, window = np.ascontiguousarray(samples), self._window.astype(np.float32)
+        options = self.remove_dc_offset / self.length, float(self.preemphasis_coefficient), self.raw_energy
+        mel, energy = aligned(self.num_mel_bins, count + -count % 16, np.float32), np.empty(count + _BLOCK, np.float32)
+        frames = aligned(spectrum.length, _BLOCK, np.float32)
+        runs = np.empty((self.shift, _BLOCK + self.length // self.shift + 1), np.float32)
+        for part in blocks(mel.shape[1], _BLOCK):
+            loops.cut_frames(samples[part.start * self.shift :], window, *options, runs, frames, energy[part.start :])
+            loops.filter_powers(spectrum(frames[:, : part.stop - part.start]), *filters, mel, part.start)
+        return mel[:, :count].T, energy[:count]
 
     def of_pieces(self, pieces: Iterable[Array], rng: np.random.Generator) -> Array:
         """(frames, num_ceps) in float32, from consecutive samples on the int16 scale. Few of those are held at once."""
         pieces = (np.asarray(piece, np.float32) for piece in pieces if len(piece))
         pieces = self._dithered(pieces, rng) if self.dither else pieces
-        parts = [*map(self._energies, self._frames(pieces if self.snip_edges else self._mirrored(pieces)))]
+        parts = [*map(self._energies, self._runs(pieces if self.snip_edges else self._mirrored(pieces)))]
         cepstra = np.empty((end := sum(len(energy) for _, energy in parts), self.num_ceps), np.float32)
         level = sum(mel.mean(axis=0) * (len(mel) / end) for mel, _ in parts) if self.mel_floor else 0
         while parts:

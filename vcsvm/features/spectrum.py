@@ -1,4 +1,4 @@
-"""The power spectra of many frames, by Cooley and Tukey's method in two rounds of matrix products.
+"""The spectra of many frames, by Cooley and Tukey's method in two rounds of matrix products.
 
 That takes a quarter of the arithmetic of one product with the DFT matrix, and is faster than a library's FFT.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from vcsvm.arrays import Array
 
 
-class PowerSpectrum:
+class Spectrum:
     def __init__(self, window: Array, size: int) -> None:
         """For a DFT of `size` points. `bins` says which bin each row of a result is, and is -1 for an idle row."""
         self.phases = phases = math.gcd(size, 8)
@@ -29,9 +29,8 @@ class PowerSpectrum:
         self.bins = bins.ravel()
 
     def __call__(self, frames: Array) -> Array:
-        """(bins, n) from (length, n) frames in float32, where `length` is the window's, rounded up."""
+        """(2, bins, n) real and imaginary parts, from (length, n) float32 frames: the window's, rounded up."""
         count = frames.shape[1]
         short = self._first @ frames.reshape(-1, self.phases, count).transpose(1, 0, 2)
         parts = self._second @ short.reshape(2 * self.phases, -1, count).transpose(1, 0, 2)
-        np.square(parts, out=parts)
-        return np.add(parts[0], parts[1], out=parts[0]).reshape(-1, count)
+        return parts.reshape(2, -1, count)
