@@ -81,7 +81,7 @@ def voxceleb_size(data: Path, impostors: int, share: float) -> None:
     for n in range(round(37720 * share)):
         turn, model = divmod(n, count)
         test = (model + 40 * (1 + turn) + turn % 2 * (1 + n % 39)) % (count - count % 40)
-        trials.append((names[model], names[test], model % 40 == test % 40))
+        trials += [(names[model], names[test], model % 40 == test % 40)] * (model != test)
     _write(
         data,
         impostors,
