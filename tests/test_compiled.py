@@ -71,3 +71,14 @@ print(loops.dot(numpy.arange(4.0), numpy.arange(4.0)), "numba" in sys.modules)""
     (file,) = (tmp_path / "vcsvm").iterdir()
     file.write_bytes(file.read_bytes()[:-9])
     assert run(tmp_path) == run(tmp_path, "subprocess.run = None") == run(file) == "14.0 False\n"
+
+
+def test_a_forked_process_links_more_loops():
+    program = """import os, numpy
+from vcsvm.compiled.algebra import inverses, loops
+loops.dot(numpy.ones(2), numpy.ones(2))
+if os.fork() == 0:
+    print(inverses(4 * numpy.eye(1)[None])[0].item())
+else:
+    os.wait()"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120) == "0.25\n"

@@ -5,7 +5,7 @@ In terms of β = yα, the dual is: minimise βᵀKβ / 2 - yᵀβ, with Σβ = 0
 Once it is known which α lie strictly inside the box, this is a QP with one equality constraint, which one Cholesky
 factorisation solves exactly. So a guess of that set is pivoted until the optimality conditions hold. Pivoting can
 cycle where the kernel is nearly singular; then cvxopt's interior-point method solves the boxed QP. Either way the
-conditions are checked here, because cvxopt can report `optimal` far from the optimum.
+conditions are checked, because cvxopt can report `optimal` far from the optimum. The loops are in dual_loops.py.
 """
 
 from contextlib import suppress

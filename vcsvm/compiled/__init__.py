@@ -21,7 +21,7 @@ from vcsvm.arrays import Array
 from vcsvm.cache import cached
 
 _ROOT = Path(__file__).parents[2]
-_ROW_BYTES = 128  # The widest that lanes.py loads by default.
+_ROW_BYTES = 128  # WIDE of lanes.py, on any processor, divides it.
 _LINKING = Lock()
 Kinds = tuple[tuple[Any, int], ...]  # The dtype and the number of dimensions of each argument, or a Constant and -1.
 
@@ -78,9 +78,9 @@ def _linked(module: str, name: str, kinds: Kinds) -> tuple[Callable[..., float],
 
 
 def _call(module: str, name: str, *arguments: Array | float) -> float:
-    kinds, words = list[tuple[Any, int]](), list[float]()
+    kinds, words = list[tuple[Any, int]](), list[Any]()
     for value in arguments:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and value.ndim:
             if not value.flags.c_contiguous:
                 raise ValueError(f"{name} takes only contiguous arrays")
             kinds.append((value.dtype, value.ndim))

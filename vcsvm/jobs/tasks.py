@@ -69,6 +69,8 @@ def do_tasks(share: Path, claims: Path | None = None, helping: bool = False) -> 
     tasks = [*enumerate(Task(Path(folder), *rest) for folder, *rest in work["tasks"])]
     for number, task in reversed(tasks) if helping else tasks:
         if not (helping and task.kin) and not task.receipt.exists() and _claimed(claims, f"{share.name}.{number}"):
+            if helping:
+                print(f"# Taken over from {share.stem}: {task.name}", flush=True)
             function = getattr(module, work["function"])
             write_json(task.receipt, function(task.folder, task.name, **work["shared"], **task.arguments))
 
