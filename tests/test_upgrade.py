@@ -3,9 +3,11 @@
 import compileall
 import json
 import os
+import shutil
 import subprocess
 import sys
 
+import kaldiio
 import numpy as np
 import pytest
 from helpers import (
@@ -74,9 +76,18 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     audio.set(
         **settings, sweep="--xi=3,10", map="--relevance-factor=16 --posterior-scale=1", gmm="--relevance-factor=0"
     )
-    run(*places, "--exp", exp.with_name("new"), "--stop-stage", 8)
-    anew = all_scores(exp.with_name("new"))
-    # Cepstra are rounded otherwise than in the release, and EM passes that on. From the stored models, nothing moves.
+    run(*places, "--exp", new := exp.with_name("new"), "--stop-stage", 2)
+    for name in ("train", "dev", "eval"):
+        theirs, ours = (
+            {key: values for ark in (home / "mfcc" / name).glob("*.ark") for key, values in kaldiio.load_ark(str(ark))}
+            for home in (exp, new)
+        )
+        assert ours.keys() == theirs.keys() and max(abs(ours[key] - theirs[key]).max() for key in ours) < 1e-3
+    # Feature mapping jumps where rounding changes a frame's best Gaussian, so both go on from the same cepstra.
+    shutil.rmtree(new / "mfcc")
+    shutil.copytree(exp / "mfcc", new / "mfcc")
+    assert "MFCC train: done" not in run(*places, "--exp", new, "--stop-stage", 8)
+    anew = all_scores(new)
     assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 5e-3)
     run("--exp", exp, "--stage", 7, "--stop-stage", 7, "--force")
     assert_same_scores({key: score for key, score in all_scores(exp).items() if key in scores}, scores, 1e-5)
