@@ -129,4 +129,6 @@ def test_the_spectrum_is_the_ffts(length, size):
     found = spectrum(np.pad(frames, ((0, spectrum.length - length), (0, 0))).astype(np.float32))
     expected, used = np.fft.rfft(frames.T * window, size).T, spectrum.bins >= 0
     assert sorted(spectrum.bins[used]) == list(range(size // 2))
-    assert (found[0] + 1j * found[1])[used] == pytest.approx(expected[spectrum.bins[used]], abs=1e-5)
+    assert (found[0] + 1j * found[1])[used] == pytest.approx(
+        expected[spectrum.bins[used]], abs=1e-6 * abs(expected).max()
+    )
