@@ -34,10 +34,19 @@ fi
 # Names the sets and the systems. It stops if an output of a stage before --stage is out of date.
 open_experiment
 
-if stage 2 "MFCC and VAD"; then
+if stage 2 "augmentation, MFCC and VAD"; then
+  if [[ $augmented_set ]]; then
+    steps/augment_data_dir.py "${opts[@]}" "${augment_args[@]}" "$exp/augmented/$augmented_set"
+  fi
+  if [[ $scene_set ]]; then
+    steps/make_scenes.py "${opts[@]}" "${scene_args[@]}" "$exp/augmented/$scene_set"
+  fi
   for set in $audio_sets; do
     locate "$set"
-    steps/make_mfcc.py "${opts[@]}" "${dir_opts[@]}" "$dir" "$exp/mfcc/$set"
+    if [[ $speech ]]; then
+      steps/detect_speech.py "${opts[@]}" "${dir_opts[@]}" "$dir" "$speech"
+    fi
+    steps/make_mfcc.py "${opts[@]}" "${dir_opts[@]}" --speech "$speech" "$dir" "$exp/mfcc/$set"
   done
   for set in $feature_sets; do
     locate "$set"
@@ -64,7 +73,7 @@ extract_stream() { # NAME: stages 2 to 4 for one more front end
     locate "$set"
     local step=make_mfcc
     [[ " $audio_sets " == *" $set "* ]] || step=copy_feats
-    "steps/$step.py" "${stream_opts[@]}" "${dir_opts[@]}" "$dir" "$own/mfcc/$set"
+    "steps/$step.py" "${stream_opts[@]}" "${dir_opts[@]}" ${speech:+"--speech=$speech"} "$dir" "$own/mfcc/$set"
     steps/compute_vad.py "${stream_opts[@]}" "$own/mfcc/$set" "$own/vad/$set"
   done
   if $stream_mapping; then steps/train_mapping.py "${stream_opts[@]}" "$own/vad/$ubm_set" "$own/mapping"; fi
@@ -150,19 +159,28 @@ if stage 8 "score eval"; then
       score "$system" "$set" "$scores/$set" ${points:+"$points"}
       score_dirs+=("$scores/$set")
     done
+    if [[ $scene_set ]]; then
+      score "$system" "$scene_set" "$scores/$scene_set" ${points:+"$points"}
+      score_dirs+=("$scores/$scene_set")
+    fi
     # Scores shift with the number of enrolment utterances, so calibration needs dev with other numbers too.
     if [[ $dev_set ]] && utils/enrolments_differ.py "${score_dirs[@]}"; then
       score "$system" "$dev_set" "$exp/$system/varied" ${points:+"$points"} --vary-enrolment
     fi
   done
+  if [[ $scene_set ]]; then # All systems have the same trials, so the last one's will do.
+    steps/compare_recordings.py "${opts[@]}" "${score_dirs[@]}" "$exp/quality"
+  fi
 fi
 
 if stage 9 "calibration, tables, figures and report"; then
   score_dirs=() report_opts=(--description "$data/description.txt")
   [[ $dev_set ]] || report_opts+=(--no-dev)
+  if $prepares_data; then report_opts+=(--across-sessions); fi
   for system in $systems; do
     for set in $dev_set $eval_sets; do score_dirs+=("$exp/$system/scores/$set"); done
     report_opts+=(--varied "$exp/$system/varied")
+    [[ ! $scene_set ]] || report_opts+=(--scenes "$exp/$system/scores/$scene_set" --quality "$exp/quality")
   done
   steps/make_report.py "${opts[@]}" "${report_opts[@]}" "${score_dirs[@]}" "$exp/report"
 fi

@@ -6,10 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from vcsvm.data.datadir import Cut, by_recording
 from vcsvm.dirs.data import InputDir, write_scp
 from vcsvm.io.text import read_lines
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import Step, path
+
+
+def audio_shards(cuts: Mapping[str, Cut]) -> dict[str, dict[str, Cut]]:
+    """Named shares of the work. A recording's segments all go to the share of its first, so it is decoded once."""
+    recordings, parts = {own[0]: own for own in by_recording(cuts)}, {}
+    for number, share in enumerate(shards([utterance for own in recordings.values() for utterance in own], 32), 1):
+        if part := {utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())}:
+            parts[f"{number}.{len(part)}"] = part
+    return parts
 
 
 class ImportingStep(Step):

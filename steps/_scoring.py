@@ -22,30 +22,23 @@ if TYPE_CHECKING:
     from vcsvm.data.trial_set import TrialSet
 
 
+def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that say how a trial list is read, and where its models are."""
+    add = parser.add_argument
+    add("--enroll", type=path, default="", metavar="DIR", help="holds the enrolment, if the tests' directory does not")
+    add("--model2utt", type=path, default="", metavar="FILE", help="the models (default: that of the tests' directory)")
+    add("--columns", default="", metavar="LIST", help="what the trial list's columns are")
+    add("--conditions", default="", metavar="LIST", help="names of its further columns")
+    add("--as-is", action="store_true", help="keep an official list that contradicts the data")
+    add("--note", default="", help="a remark that the report prints with this set")
+
+
 class ScoringStep(Step):
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        add = parser.add_argument
-        add(
-            "--enroll",
-            type=path,
-            default="",
-            metavar="DIR",
-            help="holds the enrolment, if the tests' directory does not",
-        )
-        add(
-            "--model2utt",
-            type=path,
-            default="",
-            metavar="FILE",
-            help="the models (default: that of the tests' directory)",
-        )
-        add("--columns", default="", metavar="LIST", help="what the trial list's columns are")
-        add("--conditions", default="", metavar="LIST", help="names of its further columns")
-        add("--as-is", action="store_true", help="keep an official list that contradicts the data")
+        add_trial_arguments(parser)
         about = "score trials made from the list's, with 1 to 16 enrolment utterances, for make_report.py --varied"
-        add("--vary-enrolment", action="store_true", help=about)
-        add("--note", default="", help="a remark that the report prints with this set")
+        parser.add_argument("--vary-enrolment", action="store_true", help=about)
 
     def request(self) -> dict[str, Any]:
         """The `settings`, the `model`'s identity, and all else that the scores depend on but the trials."""

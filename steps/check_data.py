@@ -156,7 +156,8 @@ class CheckData(Step):
             sizes = Counter(map(data.person, utterances))
             if None in sizes:
                 raise UserError(f"{data.path}: has no utt2spk, and speaker labels are needed for {needs}")
-            if max(sizes.values()) < 2 or len(sizes) < 2:
+            has_copies = system.reads == "speech" and self.roles.copies
+            if (max(sizes.values()) < 2 and not has_copies) or len(sizes) < 2:
                 lack = "only one speaker" if len(sizes) < 2 else "no speaker with two utterances"
                 raise UserError(f"{data.path / 'utt2spk'}: has {lack}, which rules out {needs}; add data or drop those")
 
@@ -166,6 +167,7 @@ class CheckData(Step):
 
         system, roles, fewer_gaussians = all_systems()[name], self.roles, "lower --num-gauss in ubm.conf"
         count = sum(len(data.required(system.reads).entries) for data in roles.background)
+        count += roles.copies if system.reads == "speech" else 0
         tests = max(len(s.trials.tests) + sum(map(len, s.enrolments)) for s in roles.trial_sets)
         models, needs = max(sum(map(len, s.enrolments)) for s in roles.trial_sets), []
         if not system.has_vectors:

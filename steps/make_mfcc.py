@@ -1,59 +1,90 @@
 #!/usr/bin/env python3
-"""Compute MFCCs by Kaldi's algorithm. OUT becomes a data dir with feats.scp."""
+"""Compute MFCCs by Kaldi's algorithm. OUT becomes a data dir with feats.scp.
 
+With --speech, the audio is first brought to one level, and OUT also gets the detector's decisions as vad.scp.
+"""
+
+import argparse
 import dataclasses
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
-from _importing import ImportingStep
+from _importing import ImportingStep, audio_shards
 
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Mfcc
-from vcsvm.data.datadir import Cut, Input, by_recording
-from vcsvm.dirs.data import write_scp
+from vcsvm.data.datadir import Cut
+from vcsvm.dirs.data import InputDir, write_scp
 from vcsvm.errors import UserError
-from vcsvm.io.output import Output
-from vcsvm.jobs.tasks import Task, shards
+from vcsvm.io.output import Output, identity
+from vcsvm.jobs.tasks import Task
+from vcsvm.step import path
 
 
-def compute_mfcc(folder: Path, name: str, root: str, options: dict[str, Any], cuts: dict[str, Any]) -> dict[str, str]:
+def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any) -> dict[str, Any]:
+    """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
     from vcsvm.arrays import seeded
     from vcsvm.data.samples import mfcc_extractor, utterance_samples
-    from vcsvm.io.ark import writing_ark
+    from vcsvm.io.ark import ArkReader, writing_ark
 
     mfcc = Mfcc(**options)
-    extractor = mfcc_extractor(mfcc)
-    with writing_ark(folder / f"feats.{name}.ark") as ark:
-        for utterance, pieces in utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc):
-            ark.write(utterance, extractor.of_pieces(pieces, seeded("dither", utterance)))
-    return ark.entries
+    extractor, audio = mfcc_extractor(mfcc), utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc)
+    with writing_ark(folder / f"feats.{name}.ark") as feats:
+        if not speech:
+            for utterance, pieces in audio:
+                feats.write(utterance, extractor.of_pieces(pieces, seeded("dither", utterance)))
+            return {"feats": feats.entries}
+
+        from vcsvm.data.detection import levelled_cepstra
+
+        with writing_ark(folder / f"vad.{name}.ark") as vad, ArkReader(root) as reader:
+            for utterance, pieces in audio:
+                entry, gain = speech[utterance]
+                frames = reader.read(utterance, entry)
+                cepstra, voiced = levelled_cepstra(extractor, pieces, seeded("dither", utterance), frames, gain)
+                feats.write(utterance, cepstra)
+                vad.write(utterance, voiced)
+    return {"feats": feats.entries, "vad": vad.entries}
 
 
 class MakeMfcc(ImportingStep):
     keys: ClassVar = {Mfcc: ()}
 
-    @property
-    def audio(self) -> Input:
-        if found := self.data.input("audio"):
-            return found
-        raise UserError(f"{self.data.path}: has no wav.scp")
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        about = "what detect_speech.py wrote for DATA"
+        parser.add_argument("--speech", type=path, default="", metavar="DIR", help=about)
+        super().add_arguments(parser)
+
+    @cached_property
+    def speech(self) -> InputDir | None:
+        if not self.arguments.speech:
+            return None
+        speech = self.data_dir(self.arguments.speech)
+        if speech.about.get("step") != "detect_speech" or speech.stamp["inputs"]["audio"] != self.data.audio_identity:
+            raise UserError(f"{speech.path} is not what steps/detect_speech.py makes of {self.data.path}; run that")
+        return speech
 
     def plan(self) -> Output:
-        options, inputs = stamped(self.get(Mfcc)), {"audio": self.audio.fingerprint}
-        return Output(self.out, 1, options, inputs, self.about(self.texts(Mfcc)), self.data.labels())
+        inputs, settings = {"audio": self.data.audio_identity}, self.texts(Mfcc)
+        if self.speech:
+            inputs["speech"] = identity(self.speech.stamp)
+            settings |= self.speech.settings
+        return Output(self.out, 1, stamped(self.get(Mfcc)), inputs, self.about(settings), self.data.labels())
 
     def make(self, folder: Path) -> None:
-        cuts = self.audio.entries
-        # All segments of a recording go to the task of its first, so that it is decoded once.
-        recordings, parts = {own[0]: own for own in by_recording(cuts)}, []
-        for share in shards([utterance for own in recordings.values() for utterance in own], 32):
-            parts.append({utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())})
-        tasks = [Task(folder, f"{n}.{len(part)}", {"cuts": part}) for n, part in enumerate(parts, 1) if part]
+        speech, tasks = {}, []
+        if self.speech:
+            gains = self.speech.table("utt2gain")
+            speech = {u: (entry, float(gains[u])) for u, entry in self.speech.stored("speech.scp").items()}
+        for name, cuts in audio_shards(self.data.audio.entries).items():
+            tasks.append(Task(folder, name, {"cuts": cuts, "speech": {u: speech[u] for u in cuts if speech}}))
         shared = {"root": self.data.root, "options": dataclasses.asdict(self.get(Mfcc))}
-        write_scp(
-            folder / "feats.scp", self.out, self.launcher.run(f"MFCC {self.out.name}", compute_mfcc, tasks, shared)
-        )
+        parts = self.launcher.run(f"MFCC {self.out.name}", compute_mfcc, tasks, shared)
+        for name in ("feats", "vad") if self.speech else ("feats",):
+            write_scp(folder / f"{name}.scp", self.out, (part[name] for part in parts))
 
 
 if __name__ == "__main__":

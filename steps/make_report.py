@@ -16,7 +16,8 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Report, Sweep
-from vcsvm.dirs.scores import ScoreDir, varied_dirs
+from vcsvm.dirs.profiles import check_conditions
+from vcsvm.dirs.scores import ScoreDir, sides_of, varied_dirs
 from vcsvm.io.files import digest, read_json, write_json
 from vcsvm.io.output import Output
 from vcsvm.io.text import read_lines
@@ -64,6 +65,12 @@ class MakeReport(Step):
         parser.add_argument("--description", type=path, default="", metavar="FILE", help=about)
         about = "a system's dev, scored with --vary-enrolment, if that is there; may be repeated"
         parser.add_argument("--varied", type=path, action="append", default=[], metavar="DIR", help=about)
+        about = "a system's scores on what make_scenes.py wrote; once for each system, and with --quality"
+        parser.add_argument("--scenes", type=path, action="append", default=[], metavar="DIR", help=about)
+        about = "what compare_recordings.py wrote for all sets and the scenes"
+        parser.add_argument("--quality", type=path, default="", metavar="DIR", help=about)
+        about = "dev's target trials are known to cross sessions, even where utt2session does not say so"
+        parser.add_argument("--across-sessions", action="store_true", help=about)
         parser.add_argument("--no-dev", action="store_true", help="tune and calibrate nothing, and show all points")
 
     @cached_property
@@ -71,17 +78,21 @@ class MakeReport(Step):
         return [ScoreDir(Path(folder)) for folder in self.arguments.scores]
 
     def plan(self) -> Output:
-        file, sweeps = Path(self.arguments.description), {}
+        file, sweeps, dev = Path(self.arguments.description), {}, self.dirs[0]
         for system in dict.fromkeys(scores.system for scores in self.dirs):
             sweeps[system] = as_text(self.get(Sweep, system), *self.keys[Sweep])
         description = " ".join(line for _, line in read_lines(file)) if file.is_file() else ""
         about = self.about(self.texts(Report), sweeps=sweeps, description=description)
-        varied = varied_dirs(map(Path, self.arguments.varied), self.dirs)
+        scenes = [ScoreDir(Path(folder)) for folder in self.arguments.scenes]
+        varied = varied_dirs(map(Path, self.arguments.varied), [*self.dirs, *scenes])
         inputs = {
-            "scores": digest([scores.identity for scores in (*self.dirs, *varied)]),
-            "settings": digest([sweeps, description, self.arguments.no_dev]),
+            "scores": digest([scores.identity for scores in (*self.dirs, *scenes, *varied)]),
+            "settings": digest([sweeps, description, self.arguments.no_dev, self.arguments.across_sessions]),
+            "sessions": digest([self.data_dir(side).table("utt2session", str) for side in sides_of(dev.arguments)]),
         }
-        return Output(self.out, 4, as_text(self.get(Report)), inputs, about)
+        if scenes:
+            check_conditions(Path(self.arguments.quality), [*self.dirs, *scenes])
+        return Output(self.out, 5, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
+
+from _distortions import AUGMENTED, SPEECH
 
 from vcsvm.dirs.data import moved
 from vcsvm.dirs.scores import INDEX
@@ -22,13 +25,15 @@ class EarlierStages:
     sets: dict[str, list[str]]  # The variables of run.sh,
     located: dict[str, dict[str, Any]]  # and what its `locate`
     streams: dict[str, dict[str, Any]]  # and `locate_stream` set.
+    arguments: dict[str, list[str]]  # Its augment_args and scene_args.
     reuse: list[str]  # The --reuse options.
 
     def _front_end(self, home: Path, vectors: Path, mapping: bool, options: list[str]) -> Iterator[Call]:
         sets, at, ubm = self.sets, self.located, self.sets["ubm_set"][0]
         for step, names in (("make_mfcc", sets["audio_sets"]), ("copy_feats", sets["feature_sets"])):
             for name in names:
-                yield 2, step, [*options, *at[name]["dir_opts"], at[name]["dir"], home / "mfcc" / name]
+                speech = [f"--speech={at[name]['speech']}"] if at[name]["speech"] else []
+                yield 2, step, [*options, *at[name]["dir_opts"], *speech, at[name]["dir"], home / "mfcc" / name]
                 yield 2, "compute_vad", [*options, home / "mfcc" / name, home / "vad" / name]
         if mapping:
             yield 3, "train_mapping", [*options, home / "vad" / ubm, home / "mapping"]
@@ -44,6 +49,13 @@ class EarlierStages:
         """Those of run.sh as it comes. Where a user has edited it, `step` follows what was really run."""
         exp, sets, at, gsv = self.exp, self.sets, self.located, self.exp / "gsv/vectors"
         subspace, impostors, cohort = (sets[f"{role}_set"][0] for role in ("subspace", "impostor", "cohort"))
+        for name in sets["augmented_set"]:
+            yield 2, "augment_data_dir", [*self.arguments["augment_args"], exp / AUGMENTED / name]
+        for name in sets["scene_set"]:
+            yield 2, "make_scenes", [*self.arguments["scene_args"], exp / AUGMENTED / name]
+        for name in sets["audio_sets"]:
+            if at[name]["speech"]:
+                yield 2, "detect_speech", [*at[name]["dir_opts"], at[name]["dir"], Path(at[name]["speech"])]
         yield from self._front_end(exp, gsv, sets["feature_mapping"] == ["true"], [])
         parts = [gsv]
         for name, stream in self.streams.items():
@@ -62,7 +74,7 @@ class EarlierStages:
         for own in map(self._vectors_of, sets["vector_systems"]):
             others = "--impostors", own / impostors, "--cohort", own / cohort, *sets["untrained"]
             yield 6, "train_subspaces", [*others, own / subspace, own.parent / "subspaces"]
-        for system, name in ((s, name) for name in sets["dev_set"] + sets["eval_sets"] for s in sets["systems"]):
+        for name, system in product(sets["dev_set"] + sets["eval_sets"] + sets["scene_set"], sets["systems"]):
             model: list[Any] = [exp / system / "subspaces"]
             own, step = self._vectors_of(system), "score_trials"
             if system not in sets["vector_systems"]:
@@ -98,6 +110,8 @@ class EarlierStages:
         inside = [bool(path) and Path(path).is_relative_to(self.exp) for path in (was, usual)]
         if was == usual or {Path(was).parent.name, Path(usual).parent.name} == {"joined", "vectors"}:
             return False
+        if {Path(was).parent, Path(usual).parent} & {self.exp / AUGMENTED, self.exp / SPEECH}:
+            return False  # augment.conf and speech.conf decide on those.
         return (
             any(inside)
             and not Path(usual).is_relative_to(self.experiment.data)

@@ -11,8 +11,11 @@
 #   $audio_sets, $feature_sets: the directories that have audio, and those that bring their own features
 #   $speech_sets, $embedding_sets: those that get supervectors, and those that bring their own vectors
 #   $streams: the further front ends. `locate_stream NAME` sets ${stream_opts[@]}, and $stream_mapping to true or false
-# `locate SET` sets $dir and ${dir_opts[@]} to where its data is. For a set with trials it also sets $trials and
-# ${trial_opts[@]}, and $tests and $enroll to the names of the directories that hold the two sides.
+#   $augmented_set, $scene_set: the set that gets distorted copies, and dev in simulated scenes; either may be empty.
+#     ${augment_args[@]} and ${scene_args[@]} are the options and inputs of the steps that make them
+# `locate SET` sets $dir and ${dir_opts[@]} to where its data is, with any copies. $speech is where the speech detector
+# writes, or empty if it is not used. For a set with trials it also sets $trials and ${trial_opts[@]}, and $tests and
+# $enroll to the names of the directories that hold the two sides.
 
 recipe_root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
@@ -32,7 +35,8 @@ exp='' data='' systems='' stage='' stop_stage='' prepares_data='' opts=() recipe
 vector_systems='' factor_systems='' feature_mapping=''
 ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets='' untrained=''
 audio_sets='' feature_sets='' speech_sets='' embedding_sets='' streams='' stream_mapping='' stream_opts=()
-dir='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
+augmented_set='' scene_set='' augment_args=() scene_args=()
+dir='' speech='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
 
 . "$recipe_root/path.sh"
 . "$recipe_root/cmd.sh"

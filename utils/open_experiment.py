@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import _environment  # noqa: F401
+from _distortions import add_distortions
 from _earlier_stages import EarlierStages
 from _upgrade import upgrade
 
@@ -49,7 +50,11 @@ def names(roles: Roles[TrialSource], systems: list[str], settings: Settings) -> 
 def places(roles: Roles[TrialSource]) -> dict[str, dict[str, Any]]:
     """What `locate` sets for each set."""
     found: dict[str, dict[str, Any]] = {
-        data.name: {"dir": data.path, "dir_opts": [f"--root={data.root}", *(f"--scp={scp}" for scp in data.given_scps)]}
+        data.name: {
+            "dir": data.path,
+            "dir_opts": [f"--root={data.root}", *(f"--scp={scp}" for scp in data.given_scps)],
+            "speech": "",
+        }
         for data in roles.needed_by("speech")
     }
     for s in roles.trial_sets:
@@ -92,16 +97,17 @@ def main() -> None:
         roles = Roles(Path(experiment.data), experiment.workdir, settings, TrialSource)
         systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
         sets, located = names(roles, systems, settings), places(roles)
+        arguments = add_distortions(exp, roles, settings, sets, located)
         streams = {name: stream_values(settings, name) for name in sets["streams"]}
-        earlier = EarlierStages(
-            exp, experiment, sets, located, streams, [w for w in sys.argv[4:] if w.startswith("--reuse=")]
-        )
-        if experiment.vcsvm_format < FORMAT:
+        reuse = [word for word in sys.argv[4:] if word.startswith("--reuse=")]
+        earlier = EarlierStages(exp, experiment, sets, located, streams, arguments, reuse)
+        if experiment.vcsvm_format == 1:
             upgrade(exp, earlier)
-            experiment.vcsvm_format = FORMAT
+        experiment.vcsvm_format = FORMAT
         with redirect_stdout(sys.stderr):
             earlier.require(stage, stop_stage)
         print(assignments({name: " ".join(words) for name, words in sets.items()}))
+        print(assignments(arguments))
         print(f"locate() {{ {case(located)}; }}")
         print(f'locate_stream() {{ {case(streams)}; stream_opts=("${{opts[@]}}" "${{stream_opts[@]}}"); }}')
     if stop_stage > 0 or experiment.prepares_data or not remembered.data:

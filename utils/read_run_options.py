@@ -15,7 +15,7 @@ from vcsvm.conf.options import absolute_paths, add_options, flag, given_options,
 from vcsvm.conf.overrides import overridden
 from vcsvm.conf.settings import OVERRIDES
 from vcsvm.errors import UserError, nearest, run_program
-from vcsvm.experiment import FILE, FORMAT, Experiment, assignments
+from vcsvm.experiment import FILE, KEPT, Experiment, assignments
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
 from vcsvm.recipes import Recipe, root
@@ -106,7 +106,7 @@ def first_options(reused: list[str]) -> Experiment:
     for folder in reused:
         if not os.path.isdir(folder):
             raise UserError(f"--reuse {folder}: no such directory")
-        if Experiment.read(Path(folder)).vcsvm_format < FORMAT:
+        if Experiment.read(Path(folder)).vcsvm_format == 1:
             cure = f"run ./run.sh --stop-stage 1 --exp {shlex.quote(folder)}"
             raise UserError(f"--reuse {folder}: has not been upgraded from 0.1.0; {cure}")
     start = Experiment.read(Path(reused[0])) if reused else Experiment()
@@ -145,7 +145,7 @@ def main() -> None:
     opts += [f"--reuse={folder}" for folder in reused]
     recipe_opts = [f"--recipe={root() / experiment.recipe}"]
     recipe_opts += [f"--option={key}={value}" for key, value in experiment.recipe_options.items()]
-    layers = [str(layer) for layer in experiment.layers if layer.parent.name != OVERRIDES]
+    layers = [str(layer) for layer in experiment.layers if not {OVERRIDES, KEPT} & {*layer.parts[-2:]}]
     summary = f"experiment: {exp}\ndata: {experiment.data}\nconf: {', '.join(layers)}"
     summary += "".join(f"\nset: {name}={value}" for name, value in experiment.overrides.items())
     values = {name: getattr(experiment, name) for name in ("data", "systems", "prepares_data")}

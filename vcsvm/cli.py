@@ -4,6 +4,7 @@ import argparse
 import gc
 import shutil
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -96,6 +97,7 @@ def main() -> None:
             return init(options.directory)
         from vcsvm.trained import commands
 
+        warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
         gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
         return getattr(commands, options.command)(options)
 

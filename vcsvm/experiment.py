@@ -18,7 +18,10 @@ from vcsvm.recipes import Recipe, root
 from vcsvm.systems import all_sections
 
 FILE = "experiment.json"
-FORMAT = 2
+KEPT = ".kept_defaults"
+FORMAT = 3
+# Augmentation and speech detection are for a user's own audio. The recipes go without, as formats 1 and 2 did.
+_AS_RECORDED: Kept = {"augment": {"copies": "0"}, "speech": {"detect": "false"}}
 
 
 @dataclass
@@ -45,13 +48,23 @@ class Experiment:
     @classmethod
     def read(cls, exp: Path) -> "Experiment":
         known = cls(**read_versioned(exp / FILE, FORMAT))
-        known.kept = of_format_1(exp, known._changes()) if known.vcsvm_format == 1 else known.kept
+        if known.vcsvm_format == 1:
+            known.kept = of_format_1(exp, known._changes())
+        elif known.vcsvm_format == 2:
+            known.kept |= _AS_RECORDED
         return known.placed(exp)
 
     def placed(self, exp: Path) -> "Experiment":
         """With its own conf folders in `exp`. Overrides get a new one, so a refused run changes no other run's."""
         layer = str(exp / OVERRIDES / digest(self.overrides)) * bool(self.overrides)
-        return dataclasses.replace(self, kept_layer=str(exp / ".kept_defaults") * bool(self.kept), override_layer=layer)
+        kept_layer = str(exp / KEPT) if self._other_defaults else ""
+        return dataclasses.replace(self, kept_layer=kept_layer, override_layer=layer)
+
+    @property
+    def _other_defaults(self) -> Kept:
+        """Those in which it differs from conf/."""
+        is_recipe = self.prepares_data or self.recipe != "."
+        return self.kept | _AS_RECORDED if is_recipe else self.kept
 
     @property
     def default_name(self) -> str:
@@ -71,8 +84,8 @@ class Experiment:
         return [root() / "conf", own, own / self.condition]
 
     def write_own_layers(self) -> None:
-        if self.kept:
-            write_layers(Path(self.kept_layer), self.kept, self._changes(), self._defaults, all_sections())
+        if self.kept_layer:
+            write_layers(Path(self.kept_layer), self._other_defaults, self._changes(), self._defaults, all_sections())
         if self.overrides:
             write_layer(Path(self.override_layer), self.overrides)
 

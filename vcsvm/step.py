@@ -96,7 +96,7 @@ class Step:
         self.settings, self.given = read_settings(arguments.conf), given_options(arguments)
         for folder in (folder for folder in arguments.reuse if not os.path.isdir(folder)):
             raise UserError(f"--reuse {folder}: no such directory")
-        for name in (*self.inputs, "enroll", "cohort", "impostors", "mapping") if self.output_help else ():
+        for name in (*self.inputs, "enroll", "cohort", "impostors", "mapping", "speech") if self.output_help else ():
             value = getattr(arguments, name.rstrip("+"), "")
             for place in filter(None, value if isinstance(value, list) else [value]):
                 if Path(place).resolve() == self.out.resolve():

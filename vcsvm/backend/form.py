@@ -10,7 +10,7 @@ from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import ALL, Point
 
 _SHORT = 1000  # Dimensions, up to which vectors are always handled as they are.
-_QUICK = 6000  # Up to this size, a full eigenproblem takes under a minute.
+QUICK = 6000  # Up to this size, a full eigenproblem takes under a minute.
 _FEWEST = 256  # Directions. More are found in powers of two, so that few edits of a sweep train the back end again.
 
 
@@ -47,13 +47,13 @@ def whole_bytes(count: int, dimension: int) -> float:
 
 def is_small(count: int, memory: float) -> bool:
     """Whether every direction is found, whatever the dimension."""
-    return count <= _QUICK and whole_bytes(count, count) < memory / 2
+    return count <= QUICK and whole_bytes(count, count) < memory / 2
 
 
 def form_of(count: int, dimension: int, points: Collection[Point], memory: float) -> Form:
     """For a background that is to score these points, with at most `memory` bytes for a process."""
     used, fits = {*map(corank_used, points)}, whole_bytes(count, dimension) <= memory
-    is_quick, long = min(count, dimension) <= _QUICK, is_long(count, dimension)
+    is_quick, long = min(count, dimension) <= QUICK, is_long(count, dimension)
     if is_small(count, memory) or dimension <= _SHORT or (fits and (is_quick or ALL in used)):
         return Form(long)
     corank = 1 << (max([_FEWEST, *used - {ALL}]) - 1).bit_length()

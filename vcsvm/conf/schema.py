@@ -24,6 +24,31 @@ WINDOWS = ("povey", "hamming", "hanning", "sine", "blackman", "rectangular")
 
 
 @dataclass(frozen=True)
+class Augment:
+    """Distorted copies of train, and dev in simulated scenes (stage 2). The corpus recipes and the demo make none."""
+
+    copies: int = option(1, "distorted copies of each utterance of the subspace set", low=0, high=100, was=0)
+    scenes: int = option(
+        360, "scenes that calibration is fitted on; 0 for none. They need speech.conf's --detect", low=0, high=2000
+    )
+    noises: Path | None = option(None, "a folder of real noises and music, such as MUSAN's")
+    rooms: Path | None = option(None, "a folder of real impulse responses, such as those of OpenSLR 28")
+    copy_length: float = option(300.0, "seconds; of a longer utterance, only the start is copied", low=1)
+
+    def __post_init__(self) -> None:
+        if 0 < self.scenes < 20:
+            raise ValueError("--scenes is 0, or at least 20, so that every kind of scene occurs")
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Speech detection on the audio (stage 2). The corpus recipes and the demo use the energy VAD in its place."""
+
+    detect: bool = option(True, "tell speech from tones, noise and music; false leaves it to vad.conf", was=False)
+    dynamic_range: float = option(30.0, "dB; frames that lie further below the loud speech are dropped", above=0)
+
+
+@dataclass(frozen=True)
 class Mfcc:
     """Cepstra (stage 2), with the options of Kaldi's compute-mfcc-feats. Not used for a feats.scp."""
 
@@ -78,7 +103,7 @@ class Mfcc:
 
 @dataclass(frozen=True)
 class Vad:
-    """Energy VAD (stage 2), with the options of Kaldi's compute-vad. A vad.scp beside feats.scp replaces it."""
+    """Energy VAD (stage 2), as Kaldi's compute-vad. Speech detection, or a vad.scp of your own, replaces it."""
 
     vad_energy_threshold: float = option(5.5, "constant part of the threshold on log energy")
     vad_energy_mean_scale: float = option(0.5, "this times the mean log energy is added to it", low=0)
@@ -285,7 +310,7 @@ class Cluster:
 
 SECTIONS: dict[str, type] = {
     kind.__name__.lower(): kind
-    for kind in (Run, Sets, Mfcc, Vad, Features, Ubm, Map, Subspace, Svm, Sweep, Report, Cluster)
+    for kind in (Run, Sets, Augment, Speech, Mfcc, Vad, Features, Ubm, Map, Subspace, Svm, Sweep, Report, Cluster)
 }
 # NAME_SYSTEM.conf overrides these for one system.
 PER_SYSTEM = ("subspace", "svm", "sweep")

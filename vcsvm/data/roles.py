@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from vcsvm.backend.form import QUICK
 from vcsvm.backend.points import Point
-from vcsvm.conf.schema import OneSet, Run, Sets, Svm, Sweep
+from vcsvm.conf.schema import Augment, OneSet, Run, Sets, Svm, Sweep
 from vcsvm.conf.settings import Settings
 from vcsvm.conf.sweep import pinned_points, scoring_of, swept_points
 from vcsvm.data.datadir import DataDir
@@ -99,6 +100,16 @@ class Roles(Generic[T]):
     def scored(self) -> list[DataDir]:
         """All directories whose utterances become vectors."""
         return list(dict.fromkeys(self.background + [d for s in self.trial_sets for d in (s.enrol_data, s.data)]))
+
+    @cached_property
+    def copies(self) -> int:
+        """How many distorted copies the subspace set gets. They never make a background that was quick a slow one."""
+        wanted = self._settings.get(Augment).copies
+        if not wanted or self.untrained or any(data.speech.kind != "audio" for data in self.needed_by("speech")):
+            return 0
+        count = sum(len(data.speech.entries) for data in self.background)
+        room = QUICK - count if count <= QUICK else count // 10
+        return min(wanted * len(self.subspace.speech.entries), room)
 
     def needed_by(self, kind: str) -> list[DataDir]:
         return self.scored if kind == "vectors" else list(dict.fromkeys([self.ubm, *self.scored]))

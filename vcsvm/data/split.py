@@ -25,10 +25,15 @@ def merged(labels: Mapping[str, str], utt2uniq: Mapping[str, str]) -> dict[str, 
     return {u: names.setdefault(group, labels[u]) for u, group in zip(order, groups, strict=True)}
 
 
+def session_in_id(utterance: str) -> str:
+    """All but the end of an id like speaker/session/file. Empty for other ids."""
+    return utterance.rpartition("/")[0] if utterance.count("/") >= 2 else ""
+
+
 def sessions_of(tables: Tables, utterances: Sequence[str]) -> dict[str, str]:
-    """From utt2session; else the recording in segments; else all but the end of an id like speaker/session/file."""
+    """From utt2session; else the recording in segments; else from the id."""
     named = tables.get("utt2session", {})
-    paths = {u: u.rpartition("/")[0] for u in utterances if u.count("/") >= 2 and "segments" not in tables}
+    paths = {u: session_in_id(u) for u in utterances if "segments" not in tables}
     sessions = {utt: named.get(utt) or paths.get(utt) or recording_of(tables, utt) for utt in utterances}
     return merged(sessions, tables.get("utt2uniq", {}))
 

@@ -15,13 +15,17 @@ if TYPE_CHECKING:  # Every run.sh reads this module, so it loads no numerical li
     from vcsvm.io.trials import Trials
 
 
+def spk2utt_of(utt2spk: Mapping[str, str]) -> dict[str, str]:
+    by_speaker = defaultdict(list)
+    for utterance, speaker in sorted(utt2spk.items()):
+        by_speaker[speaker].append(utterance)
+    return {speaker: " ".join(utterances) for speaker, utterances in by_speaker.items()}
+
+
 def write_data_dir(path: Path, tables: Mapping[str, Mapping[str, str]]) -> None:
     """Write each table that is not empty under its name, and derive spk2utt."""
     path.mkdir(parents=True, exist_ok=True)
-    by_speaker = defaultdict(list)
-    for utterance, speaker in sorted(tables.get("utt2spk", {}).items()):
-        by_speaker[speaker].append(utterance)
-    for name, table in {**tables, "spk2utt": {s: " ".join(utts) for s, utts in by_speaker.items()}}.items():
+    for name, table in {**tables, "spk2utt": spk2utt_of(tables.get("utt2spk", {}))}.items():
         if table:
             write_table(path / name, table)
 

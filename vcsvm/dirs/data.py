@@ -59,7 +59,8 @@ class InputDir(DataDir):
 
     def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
         table = super()._read_input(kind, files)
-        table.entries = self._found(files[0].name, table.entries)
+        if kind != "audio":
+            table.entries = self._found(files[0].name, table.entries)
         return table
 
     @cached_property
@@ -96,6 +97,28 @@ class InputDir(DataDir):
             raise UserError(f"{self.path}: has no {_SCPS[kind]}; steps/{maker}.py makes a directory that has")
         return table
 
+    @property
+    def audio(self) -> Input:
+        if found := self.input("audio"):
+            return found
+        raise UserError(f"{self.path}: has no wav.scp")
+
+    @cached_property
+    def audio_identity(self) -> str:
+        """What an output records of the audio. Files that a step has written here are told by its stamp."""
+        if not self.stamp:
+            return self.audio.fingerprint
+        made = {f"{self.about['place']}/{name}": name for name in self.stamp["files"]}
+        cuts = {u: (made.get(cut.audio, cut.audio), *cut[1:]) for u, cut in self.audio.entries.items()}
+        others = files_behind({cut.audio for cut in self.audio.entries.values()} - made.keys(), self.root)
+        return digest([identity(self.stamp), cuts, [signature(file) for file in others]])
+
+    def absolute(self, entry: str) -> str:
+        """An scp entry that means the same wherever it is read."""
+        if is_pipe(parse_entry(entry).source):
+            return entry if self.stamp else f"cd {shlex.quote(self.root)} && {entry}"
+        return os.path.join(self.root, entry)
+
     def untouched(self, kind: str) -> bool:
         name = _SCPS[kind]
         if name not in self.stamp.get("files", ()) or not (self.path / name).exists():
@@ -122,15 +145,17 @@ class InputDir(DataDir):
 
     def lend(self, **kinds: str) -> tuple[dict[str, Any], dict[str, bytes]]:
         """For an output that names arks without copying them: its stamp's part, and its scps. Takes identities."""
-
-        def absolute(entry: str) -> str:
-            if is_pipe(parse_entry(entry).source):
-                return entry if self.stamp else f"cd {shlex.quote(self.root)} && {entry}"
-            return os.path.join(self.root, entry)
-
         about = {kind: {"identity": kinds[kind], "arks": self._state_of_arks(kind)} for kind in kinds}
-        tables = {_SCPS[kind]: {key: absolute(e) for key, e in self.table_of(kind).entries.items()} for kind in kinds}
+        tables = {
+            _SCPS[kind]: {key: self.absolute(entry) for key, entry in self.table_of(kind).entries.items()}
+            for kind in kinds
+        }
         return {"borrowed": about}, {name: table_text(table) for name, table in tables.items()}
+
+    def made_from(self, argument: str) -> "InputDir":
+        """The directory that the step which wrote this one was given under that name."""
+        given = self.about["arguments"][argument]
+        return InputDir(Path(moved(given[0] if isinstance(given, list) else given, self.about, self.path)), self.root)
 
     def labels(self) -> dict[str, bytes]:
         """The tables that go with the utterances into every data dir that is made from this one."""

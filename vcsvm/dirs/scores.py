@@ -30,7 +30,7 @@ def _opened(folder: Path, root: str) -> InputDir:
 
 def sides_of(arguments: Mapping[str, Any]) -> list[str]:
     """The directory of the tests of a scoring step's list, and that of its enrolment if it is given."""
-    return [arguments[name] for name in ("vectors", "feats", "enroll") if arguments.get(name)]
+    return [arguments[name] for name in ("vectors", "feats", "data", "enroll") if arguments.get(name)]
 
 
 def _model2utt(arguments: Mapping[str, Any]) -> Path | None:
@@ -54,11 +54,16 @@ def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
 
 
 def listed_trials(name: str, arguments: Mapping[str, Any]) -> TrialSet:
+    data, *enroll = (_opened(Path(folder), arguments["root"]) for folder in dict.fromkeys(sides_of(arguments)))
+    return trials_between(name, data, next(iter(enroll), None), arguments)
+
+
+def trials_between(name: str, data: InputDir, enroll: InputDir | None, arguments: Mapping[str, Any]) -> TrialSet:
+    """The list that a step's arguments name, with the directories of its two sides."""
     from vcsvm.data.trial_set import TrialSet
 
-    data, *enroll = (_opened(Path(folder), arguments["root"]) for folder in dict.fromkeys(sides_of(arguments)))
     lists = [list(filter(None, arguments[key].split(","))) for key in ("conditions", "columns")]
-    parts = next(iter(enroll), None), _model2utt(arguments), lists[0], arguments["note"]
+    parts = enroll, _model2utt(arguments), lists[0], arguments["note"]
     return TrialSet(name, data, Path(arguments["trials"]), *parts, lists[1], arguments["as_is"])
 
 

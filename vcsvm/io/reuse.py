@@ -15,7 +15,7 @@ from vcsvm.io.text import read_lines
 
 PRODUCTS = ".products"  # The one output with a hidden name.
 # These are never changed in place, so two outputs may share one file. The small ones, which people edit, are copied.
-_SHARED = (".ark", ".npy", ".npz")
+_SHARED = (".ark", ".npy", ".npz", ".wav")
 
 
 def _outputs_below(tree: Path) -> Iterator[Path]:

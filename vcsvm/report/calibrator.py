@@ -11,10 +11,12 @@ from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.scores import ScoreDir
-from vcsvm.evaluation.calibration import Calibration
+from vcsvm.evaluation.calibration import Calibration, has_speech
 from vcsvm.evaluation.fusion import Fusion, fuse
+from vcsvm.evaluation.scene_calibration import SceneCalibration
 from vcsvm.evaluation.score_shift import ScoreShift
 from vcsvm.report.formats import axis_value
+from vcsvm.report.scenes import Scenes
 
 FUSION = "fusion"
 
@@ -44,6 +46,7 @@ class Calibrator:
     dev: TrialSet
     fused: Sequence[Key]
     prior: float
+    scenes: Scenes | None = None
     _shifts: dict[Key, ScoreShift] = field(default_factory=dict)
     _calibrations: dict[Key, Calibration] = field(default_factory=dict)
 
@@ -64,11 +67,15 @@ class Calibrator:
 
     def _shifted(self, key: Key, trial_set: TrialSet) -> Array:
         """(parts, trials)."""
-        sizes = trial_set.sizes[trial_set.trials.model]
-        parts = (
-            (self.shift(part), self.dirs[part.system][trial_set.name].scores(part.point)) for part in self.parts(key)
-        )
-        return np.stack([shift(scores, sizes) for shift, scores in parts])
+        sizes, shifted = trial_set.sizes[trial_set.trials.model], []
+        for part in self.parts(key):
+            if self.scenes and trial_set is self.scenes.trial_set:
+                scores = self.scenes.dirs[part.system]
+                scores.check_made_like(self.dirs[part.system][self.dev.name], part.point)
+            else:
+                scores = self.dirs[part.system][trial_set.name]
+            shifted.append(self.shift(part)(scores.scores(part.point), sizes))
+        return np.stack(shifted)
 
     @cached_property
     def fusion(self) -> Fusion:
@@ -82,5 +89,23 @@ class Calibrator:
             self._calibrations[key] = Calibration.fit(self._shifted(key, self.dev), self.dev.trials.target, self.prior)
         return self._calibrations[key]
 
-    def llrs(self, key: Key, trial_set: TrialSet) -> Array:
+    def plain_llrs(self, key: Key, trial_set: TrialSet) -> Array:
+        """Those that hold for recordings like dev's."""
         return self.calibration(key)(self._shifted(key, trial_set))
+
+    def scene_calibration(self, key: Key) -> SceneCalibration | None:
+        """What turns the plain LLRs into ones that allow for the recordings, if there are scenes."""
+        if not self.scenes:
+            return None
+        name = f"{key.system} {key.point.text}"
+        if name not in self.scenes.fitted:
+            scores = self._shifted(key, self.scenes.trial_set)
+            self.scenes.fit(name, self.calibration(key)(scores), has_speech(scores))
+        return SceneCalibration.from_lists(self.scenes.fitted[name])
+
+    def llrs(self, key: Key, trial_set: TrialSet) -> Array:
+        scores = self._shifted(key, trial_set)
+        plain = self.calibration(key)(scores)
+        if self.scenes and (calibration := self.scene_calibration(key)):
+            return calibration(plain, self.scenes.conditions(trial_set), has_speech(scores))
+        return plain

@@ -4,12 +4,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from vcsvm.io.files import write_text
+from vcsvm.io.files import write_json, write_text
 from vcsvm.io.trials import write_scores
 from vcsvm.report import tables
 from vcsvm.report.formats import PLOTTED_AXES, spreadsheet_text
 from vcsvm.report.page import write_tsv
 from vcsvm.report.results import FUSION, Results
+from vcsvm.report.scenes import CALIBRATIONS
 
 
 def _write_data(results: Results, folder: Path) -> None:
@@ -28,6 +29,8 @@ def _write_data(results: Results, folder: Path) -> None:
         if key.system == FUSION:
             (folder / "fusion").mkdir(exist_ok=True)
             write_scores(folder / "fusion" / trial_set.name, trial_set.trials, scores)
+    if results.scenes:
+        write_json(folder / CALIBRATIONS, results.scenes.fitted)
 
 
 def _leading(results: Results) -> list[list[str]]:

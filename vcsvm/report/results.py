@@ -24,9 +24,10 @@ from vcsvm.evaluation.bootstrap import Estimate, SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import has_speech
 from vcsvm.evaluation.metrics import REJECT, Roc, summarise
 from vcsvm.evaluation.separation import tendency
-from vcsvm.io.files import digest
+from vcsvm.io.files import digest, read_json
 from vcsvm.report.calibrator import FUSED, FUSION, Calibrator, Key
 from vcsvm.report.memo import Memo
+from vcsvm.report.scenes import CALIBRATIONS, Scenes
 from vcsvm.report.tuning import Tuning, costs_of
 
 if TYPE_CHECKING:
@@ -128,8 +129,13 @@ class Results:
         self.parts = []  # There is no fusion unless all its parts are here.
         if all(system in self.tunings and method in self.tunings[system].selected for system, method in wanted):
             self.parts = [Key(system, self.tunings[system].selected[method]) for system, method in wanted]
+        self.across_sessions: bool = about["arguments"].get("across_sessions", False)
+        self.scenes = Scenes.named_in(about, report_dir, self.memo)
+        if self.scenes and (self.scenes.dirs.keys() != self.dirs.keys() or not self.dev):
+            raise UserError("--scenes needs a dev, and one score dir for each system")
+        self.scored_dirs = [*self.opened, *(self.scenes.dirs.values() if self.scenes else ())]
         places = [Path(moved(folder, about, report_dir)) for folder in about["arguments"]["varied"]]
-        self.varied = {scores.system: scores for scores in varied_dirs(places, self.opened)}
+        self.varied = {scores.system: scores for scores in varied_dirs(places, self.scored_dirs)}
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
 
     @classmethod
@@ -139,9 +145,11 @@ class Results:
             raise UserError(f"{report_dir} is no finished report; run the experiment to its end")
         results = cls(report_dir.absolute(), stamp["about"])
         if stamp["inputs"]["scores"] != digest(
-            [scores.identity for scores in (*results.opened, *results.varied.values())]
+            [scores.identity for scores in (*results.scored_dirs, *results.varied.values())]
         ):
             raise UserError(f"{report_dir} is out of date: its scores have changed. Run again with --stage 8")
+        if results.scenes:
+            results.scenes.fitted = read_json(report_dir / CALIBRATIONS)
         return results
 
     def keys(self, trial_set: TrialSet) -> list[Key]:
@@ -157,7 +165,7 @@ class Results:
     @cached_property
     def calibrator(self) -> Calibrator:
         assert self.dev
-        return Calibrator(self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior)
+        return Calibrator(self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior, self.scenes)
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
@@ -169,10 +177,16 @@ class Results:
         scores = self.scores(key, trial_set)
         if not self.dev:
             return scores[0], None
-        llrs = self.calibrator.llrs(key, trial_set)
-        if key == FUSED and trial_set is self.dev:
+        llrs = (
+            self.calibrator.llrs(key, trial_set)
+            if key in self.shown_keys
+            else self.calibrator.plain_llrs(key, trial_set)
+        )
+        if key != FUSED:
+            return scores[0], llrs
+        if trial_set is self.dev:
             return self.calibrator.fusion.held_out, llrs
-        return np.where(has_speech(scores), llrs, REJECT) if key == FUSED else scores[0], llrs
+        return np.where(has_speech(scores), self.calibrator.plain_llrs(key, trial_set), REJECT), llrs
 
     def _is_selected(self, key: Key) -> bool:
         return key.system == FUSION or self.tunings[key.system].selected.get(key.point.method) == key.point

@@ -1,5 +1,6 @@
 """Which tables a report has, and what it must say beside them."""
 
+import math
 import platform
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,9 +10,11 @@ from itertools import islice
 import vcsvm
 from vcsvm.conf.options import as_text
 from vcsvm.data.contradictions import contradictions, repeats_of_dev
+from vcsvm.data.sessions import target_sessions
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.scores import enrolments_differ
 from vcsvm.evaluation.metrics import REJECT, Roc
+from vcsvm.report.calibrator import Key
 from vcsvm.report.formats import MAX_CONDITIONS, Table, axis_value, number, with_interval
 from vcsvm.report.results import FUSION, ResultRow, Results
 
@@ -77,6 +80,12 @@ def _set_tables(results: Results, trial_set: TrialSet) -> Iterator[Table]:
         yield _condition_table(results, trial_set)
 
 
+def distortion_table(results: Results, key: Key) -> Table:
+    assert results.scenes
+    llrs = results.calibrator.llrs(key, results.scenes.trial_set)
+    return results.scenes.table(f"{key.system} {key.label}", llrs >= results.costs.threshold)
+
+
 def tables(results: Results) -> Iterator[Table]:
     if results.sets:
         yield summary(results)
@@ -88,6 +97,8 @@ def tables(results: Results) -> Iterator[Table]:
         )
     for trial_set in results.sets[:2]:
         yield from _set_tables(results, trial_set)
+    if results.scenes and results.winners:
+        yield distortion_table(results, results.winners[0])
     rows = []
     for s in results.sets:
         silent = max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0)
@@ -126,7 +137,7 @@ def _sweep_notes(results: Results, system: str) -> Iterator[str]:
 def _calibration_notes(results: Results) -> Iterator[str]:
     if not results.dev:
         yield "There is no dev set, so nothing was tuned, and the scores are not calibrated."
-    elif enrolments_differ(results.opened):
+    elif enrolments_differ(results.scored_dirs):
         shifts = {key: results.calibrator.shift(key) for key in results.shown_keys if key.system != FUSION}
         if plain := sorted({key.system for key, shift in shifts.items() if not (shift.stretch or shift.shift)}):
             lacking = not results.varied.keys() >= {*plain}
@@ -144,9 +155,33 @@ def _calibration_notes(results: Results) -> Iterator[str]:
                 f"{s.name}: its models differ in size. Its LLRs and a fusion allow for that, so they may do better "
                 "than the EERs and minimum costs of single systems, which are those of the raw scores."
             )
+    if results.scenes:
+        yield (
+            "The LLRs of the tuned and pinned points allow for each recording's length, noise and room. The EERs and "
+            "minimum costs are those of the raw scores, so an actual cost can lie below its minimum."
+        )
     for s in (s for s in results.all_sets if not s.trials.labelled):
         place = f"{results.path.name}/llr/" if results.dev else "the files that results.tsv names"
         yield f"{s.name}: its {len(s.trials):,} trials have no labels, so no error rates; the scores are in {place}."
+
+
+def session_note(results: Results) -> str:
+    """What is wrong with dev's error rates if its target trials lie within one sitting; else empty."""
+    if not results.dev:
+        return ""
+    same, unknown = target_sessions(results.dev)
+    consequence = "Error rates on another day can be several times higher, and more owners will be rejected."
+    if same:
+        return (
+            f"{results.dev.name}: {math.ceil(100 * same)}% of its target trials lie within one session. {consequence}"
+        )
+    if unknown > 0.5 and not results.across_sessions:
+        return (
+            f"{results.dev.name}: nothing says which utterances share a session, so each was taken for one of its own. "
+            f"If each person was recorded in one sitting, this is no test across sessions. {consequence} "
+            "Name the sessions in utt2session, or by folders SPEAKER/SESSION/FILE."
+        )
+    return ""
 
 
 def notes(results: Results) -> Iterator[str]:
@@ -154,6 +189,8 @@ def notes(results: Results) -> Iterator[str]:
     dev, evals = results.dev, results.all_sets[1:]
     if dev and not evals:
         yield "There is no eval set: the best points and the calibration were tuned on the very trials shown."
+    if note := session_note(results):
+        yield note
     yield from _calibration_notes(results)
     for s in results.all_sets:
         if s.note and s not in results.sets[2:]:

@@ -2,11 +2,12 @@
 
 import os
 import re
+import warnings
 from argparse import Namespace
 from pathlib import Path
 
 from vcsvm.data.datadir import DataDir
-from vcsvm.errors import Problems, UserError
+from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.system import System
 
@@ -62,9 +63,18 @@ def score(options: Namespace) -> None:
         out, [options.trials, options.model2utt, options.scp], [options.system, data.path, enroll or data.path]
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    llrs, silent = score_list(system, trial_set, options.nj)
+    llrs, unscored, refused = score_list(system, trial_set, options.nj)
+    refusals = []
+    for cause in sorted(set(refused.values())):
+        names = sorted(name for name, own in refused.items() if own == cause)
+        refusals.append(f"refused {len(names):,} utterances, each of which {cause}: {first_few(names)}")
+    if refused and unscored == len(llrs):
+        raise UserError(*refusals, "no trial is left to score")
+    for refusal in refusals:
+        warnings.warn(refusal, stacklevel=1)
     write_scores(out, trial_set.trials, llrs)
-    rejected = f"; {silent:,} have no speech on one side, and are rejected" * bool(silent)
+    lack = "no speech or a refused utterance" if refused else "no speech"
+    rejected = f"; {unscored:,} have {lack} on one side, and are rejected" * bool(unscored)
     print("; ".join([f"{options.out}: {len(llrs):,} trials{rejected}", *trial_set.trials.notes]))
 
 

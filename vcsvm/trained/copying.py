@@ -24,7 +24,7 @@ from vcsvm.io.files import digest, write_text
 from vcsvm.systems.gmm import Gmm
 from vcsvm.trained.parts import GmmPart
 
-_FRONT_END = "mfcc", "vad", "features", "map"  # Their values hold no path.
+_FRONT_END = "speech", "mfcc", "vad", "features", "map"  # Their values hold no path.
 
 
 def _unchanged(path: Path, found: object, wanted: object) -> None:
@@ -48,7 +48,9 @@ class Copier:
         if "mfcc" in settings:  # The few settings in which dev may differ from train are dev's.
             self.takes_audio = True
             settings["mfcc"] = feats.settings.get("mfcc", settings["mfcc"])
-        settings |= {"vad": feats.settings["vad"]} if "vad" in feats.settings else {}
+        if feats.settings.keys() & {"vad", "speech"}:  # So is the way in which speech is found.
+            settings = {name: own for name, own in settings.items() if name not in ("vad", "speech")}
+            settings |= {name: own for name, own in feats.settings.items() if name in ("vad", "speech")}
         folder = self.home / self._name("ubm", [model.ubm, settings | {"map": None}])
         folder.mkdir(exist_ok=True)
         for name, content in model.files("*.dubm").items():

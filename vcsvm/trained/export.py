@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 import zlib
 from dataclasses import asdict
 from functools import reduce
@@ -19,21 +20,29 @@ from vcsvm.dirs.models import conf_files
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import summarise
+from vcsvm.io import npy
 from vcsvm.io.files import digest, new_directory, write_json, write_text
 from vcsvm.recipes import scripts_home
 from vcsvm.report.calibrator import FUSED, Key
 from vcsvm.report.formats import number
 from vcsvm.report.results import Results
+from vcsvm.report.tables import distortion_table, session_note
 from vcsvm.trained.copying import Copier
-from vcsvm.trained.system import FORMAT, INDEX
+from vcsvm.trained.familiar import is_wide, vector_range
+from vcsvm.trained.system import FORMAT, INDEX, VECTOR_RANGE
 
 _LEAST_FRAMES = 100  # A second of speech, unless dev's utterances are hardly longer.
+_NO_SCENES = (
+    "It was not calibrated in simulated scenes, so a room or a noise that two recordings share will pass for the "
+    "voice. For real recordings, run the experiment with --set speech.detect=true --set augment.copies=1."
+)
 
 
 def _on_dev(results: Results, key: Key) -> dict[str, float]:
-    """The figures of its LLRs; a fusion's error rates are cross-validated."""
-    scores, llrs = results.scored(key, dev := results.all_sets[0])
-    return summarise(scores if key == FUSED or llrs is None else llrs, llrs, dev.trials.target, results.costs)
+    """Its error rates, which for a fusion are cross-validated, and the costs of its LLRs."""
+    dev, calibrator = results.all_sets[0], results.calibrator
+    ranked = calibrator.fusion.held_out if key == FUSED else calibrator.plain_llrs(key, dev)
+    return summarise(ranked, calibrator.llrs(key, dev), dev.trials.target, results.costs)
 
 
 def _chosen(results: Results, system: str, method: str) -> Key:
@@ -59,8 +68,9 @@ def _chosen(results: Results, system: str, method: str) -> Key:
     return min(candidates, key=lambda key: float(keys[key][metric]))
 
 
-def _varied(dev: ScoreDir, points: list[Point], folder: Path) -> ScoreDir:
-    """Have dev's step score it with other numbers of enrolment utterances. The experiment is not written to."""
+def _scored_again(dev: ScoreDir, points: list[Point], out: Path, *options: str) -> ScoreDir:
+    """Have the step that made a score dir score these points into `out`. The experiment is not written to."""
+    folder = out.with_name(f"{out.name}.settings")
     (folder / "conf").mkdir(parents=True)
     own = {name: values for name, values in dev.settings.items() if name in ("svm", "sweep", "subspace", "map", "gmm")}
     for name, content in conf_files(own).items():
@@ -74,13 +84,13 @@ def _varied(dev: ScoreDir, points: list[Point], folder: Path) -> ScoreDir:
     words += ["--as-is"] * bool(given["as_is"]) + [f"--points={','.join(p.text for p in points)}"] * (
         "backend" in given
     )
-    words += [given.get("backend") or given["ubm"], sides_of(given)[0], given["trials"], str(folder / "varied")]
+    words += [given.get("backend") or given["ubm"], sides_of(given)[0], given["trials"], str(out)]
     script = scripts_home() / "steps" / f"{dev.index['step']}.py"
-    command = [sys.executable, str(script), "--vary-enrolment", f"--conf={folder / 'conf'}", *words]
+    command = [sys.executable, str(script), *options, f"--conf={folder / 'conf'}", *words]
     environment = os.environ | {"VCSVM_ROOT": str(scripts_home()), "PYTHONUTF8": "1"}
     if (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
-        raise UserError(f"calibrating for the number of enrolment utterances failed: {done.stderr.strip()}")
-    return ScoreDir(folder / "varied")
+        raise UserError(f"scoring {out.name} for the calibration failed: {done.stderr.strip()}")
+    return ScoreDir(out)
 
 
 def _checksum(file: Path) -> int:
@@ -98,8 +108,11 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
     with new_directory(target) as home, tempfile.TemporaryDirectory(dir=home.parent, prefix=".vcsvm-") as scratch:
         for name in dict.fromkeys(part.system for part in parts):
             points, known = [part.point for part in parts if part.system == name], results.varied.get(name)
+            own, work = results.dirs[name][dev.name], Path(scratch, name).absolute()
             if not (known and known.points.keys() >= {*points}):
-                results.varied[name] = _varied(results.dirs[name][dev.name], points, Path(scratch, name).absolute())
+                results.varied[name] = _scored_again(own, points, work / "varied", "--vary-enrolment")
+            if results.scenes and not (scenes := results.scenes.dirs[name]).points.keys() >= {*points}:
+                results.scenes.dirs[name] = _scored_again(scenes, points, work / scenes.name)
         calibration, copier = calibrator.calibration(key), Copier(home)
         weighted = [(part, weight) for part, weight in zip(parts, calibration.weights.tolist(), strict=True) if weight]
         if not weighted:
@@ -114,22 +127,36 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             raise UserError(
                 "this fusion needs both audio and your own embeddings; export one of its systems with --system"
             )
-        figures = _on_dev(results, key)
+        figures, scenes = _on_dev(results, key), calibrator.scene_calibration(key)
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
+        # Speakers depend on nothing else, so a store also fits the same row when it is exported again.
+        named = [[spec | {"weight": 0, "shift": 0} for spec in specs], [*map(_checksum, files.values())]]
+        identity, dev_scores = digest(named + ["profiles"] * bool(scenes)), results.dirs[parts[0].system][dev.name]
+        if "vectors" in kinds:
+            npy.save_bundle(files.setdefault(VECTOR_RANGE, home / VECTOR_RANGE), **vars(vector_range(dev_scores)))
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
         index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
         index |= {"costs": results.costs, "dev": figures, "offset": calibration.offset}
         index |= {"least_frames": min(_LEAST_FRAMES, int(np.median(copier.speech_frames or [0])) // 2), "parts": specs}
         sizes = {name: file.stat().st_size for name, file in files.items()}
-        identity = digest([[spec | {"weight": 0, "shift": 0} for spec in specs], [*map(_checksum, files.values())]])
+        index |= {
+            "scenes": scenes and scenes.as_lists(),
+            "needs_upper_band": copier.takes_audio and is_wide(dev_scores),
+        }
         write_json(home / INDEX, index | {"identity": identity, "files": sizes}, indent=1)
+        by_distortion = distortion_table(results, key) if scenes else None
     lines = [f"{target}: {index['name']}, {sum(sizes.values()) / 1e6:,.1f} MB"]
     lines += [f"  part: {part.system} {part.label}" for part, _ in weighted] * (key == FUSED)
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
     lines += [f"on dev, which tuned it: EER {number(figures['eer'])}%, {costs}"]
     lines += [f"it accepts from an LLR of {number(results.costs.threshold)}"]
-    if copier.speech_frames:
+    if by_distortion:
+        lines += ["", *textwrap.wrap(by_distortion.caption, 100), by_distortion.text()]
+    elif copier.speech_frames:
         lines += [f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech"]
+        lines += [_NO_SCENES] * copier.takes_audio
+    if note := session_note(results):
+        lines += [note]
     if not figures["eer"]:
         lines += ["Dev has no errors, so its size alone limits the LLRs; a larger dev would tell more."]
     if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):

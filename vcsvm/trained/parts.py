@@ -40,6 +40,11 @@ class VectorPart:
         self.source = source_of(home, spec["source"])
         self._tuned = Tuned(Point(*spec["point"]), spec["options"], spec["info"], _arrays(home / spec["folder"]))
 
+    @property
+    def mean(self) -> Array:
+        """Of the impostors; zero if the back end does not centre."""
+        return self._tuned.arrays["mean"]
+
     def represent(self, recording: Recording) -> Array | None:
         return self.source.vector(recording)
 

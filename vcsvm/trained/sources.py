@@ -10,7 +10,8 @@ import numpy as np
 from vcsvm.arrays import Array, seeded, single_precision
 from vcsvm.backend.preparation import joined
 from vcsvm.conf.options import from_text
-from vcsvm.conf.schema import Features, Map, Mfcc, Vad
+from vcsvm.conf.schema import Features, Map, Mfcc, Speech, Vad
+from vcsvm.data.detection import Detection, detect, detector_input, levelled_cepstra
 from vcsvm.data.samples import mfcc_extractor
 from vcsvm.dirs.frames import centre_file, front_end, map_adapted
 from vcsvm.dirs.models import UBM_FILE
@@ -54,6 +55,7 @@ class Supervectors:
         self.folder, settings = home / spec["folder"], spec["settings"]
         self.mfcc = from_text(Mfcc, settings["mfcc"]) if "mfcc" in settings else None
         self.vad = from_text(Vad, settings["vad"]) if "vad" in settings else None
+        self.detects, self._detector = "speech" in settings, from_text(Speech, settings.get("speech", {}))
         self.features, self.map = from_text(Features, settings["features"]), from_text(Map, settings["map"])
         self.ubm = read_dubm(self.folder / UBM_FILE)
         self.centre = read_dubm(centre_file(self.folder / UBM_FILE, self.map))
@@ -62,9 +64,20 @@ class Supervectors:
             self.mfcc and mfcc_extractor(self.mfcc),
         )
 
-    def _cepstra(self, recording: Recording) -> Array:
+    def detection(self, recording: Recording) -> Detection:
+        """Of audio."""
+        assert recording.samples and self.mfcc
+        samples = recording.samples(detector_input(self.mfcc.channel))
+        return recording.remembered((self._detector, self.mfcc.channel), lambda: detect([samples], self._detector))
+
+    def _cepstra(self, recording: Recording) -> tuple[Array, Array | None]:
+        """With the decisions of the speech detector, or those that came with the features."""
         if recording.samples and self.mfcc and self._extractor:
-            return self._extractor(recording.samples(self.mfcc), seeded("dither", recording.seed))
+            samples, dither = recording.samples(self.mfcc), seeded("dither", recording.seed)
+            if not self.detects:
+                return self._extractor(samples, dither), None
+            found = self.detection(recording)
+            return levelled_cepstra(self._extractor, [samples], dither, found.frames, found.gain)
         if recording.values is None:
             raise UserError(f"{recording.name}: is audio, but this system was trained on features, and takes those")
         values, dimension = recording.values, self.ubm.means.shape[1]
@@ -72,11 +85,10 @@ class Supervectors:
             columns = dimension // (self.features.delta_order + 1) + self.features.drop_c0
             wanted = "samples with their rate, or " * bool(self.mfcc) + f"features of shape (frames, {columns})"
             raise UserError(f"{recording.name}: has the shape {values.shape}, but this system takes {wanted}")
-        return values
+        return values, recording.voiced
 
     def _speech(self, recording: Recording) -> Array:
-        cepstra = recording.remembered(self.mfcc, lambda: self._cepstra(recording))
-        voiced = recording.voiced
+        cepstra, voiced = recording.remembered((self.mfcc, self.detects), lambda: self._cepstra(recording))
         if voiced is None and not self.vad:
             raise UserError(f"{recording.name}: this system needs VAD decisions: a vad.scp, or a .npz of feats and vad")
         if voiced is None:
@@ -138,6 +150,15 @@ class Joined:
 
     def speech_frames(self, recording: Recording) -> int:
         return self.streams[0].speech_frames(recording)
+
+
+def first_supervectors(source: Source) -> Supervectors | None:
+    """Those of the first front end behind a source; None for a user's own embeddings."""
+    if isinstance(source, Joined):
+        return first_supervectors(source.streams[0])
+    if isinstance(source, Factors):
+        return source.supervectors
+    return source if isinstance(source, Supervectors) else None
 
 
 def source_of(home: Path, spec: Spec) -> Source:

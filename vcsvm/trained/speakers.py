@@ -13,11 +13,12 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.tuned import Enrolled
 from vcsvm.errors import InputError, as_input_errors, nearest
+from vcsvm.evaluation.conditions import Profiles
 from vcsvm.io import npy
 from vcsvm.io.files import StrPath, locked, write_json
 from vcsvm.io.output import read_versioned
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "speakers.json"
 _FILES = "speaker-*.npy"
 
@@ -29,17 +30,21 @@ class Speaker:
     system: str  # The identity of the system that enrolled it.
     sizes: Array  # (models,): how many recordings each has.
     parts: list[Enrolled]
+    profiles: Profiles | None = None  # If the system was calibrated in scenes. Format 1 had none.
 
     def take(self, chosen: Array) -> "Speaker":
-        return Speaker(self.system, self.sizes[chosen], [part.take(chosen) for part in self.parts])
+        return Speaker.of(self.system, [values[chosen] for values in self.arrays])
 
     @property
     def arrays(self) -> list[Array]:
-        return [self.sizes, *(values for part in self.parts for values in part)]
+        return [self.sizes, *(values for part in self.parts for values in part), *(self.profiles or ())]
 
     @classmethod
     def of(cls, system: str, arrays: list[Array]) -> "Speaker":
-        return cls(system, arrays[0], [Enrolled(*arrays[n : n + 3]) for n in range(1, len(arrays), 3)])
+        """The sizes come first, then three arrays for each part, and then the two of any profiles."""
+        end = len(arrays) - (len(arrays) - 1) % 3
+        parts = [Enrolled(*arrays[n : n + 3]) for n in range(1, end, 3)]
+        return cls(system, arrays[0], parts, Profiles(*arrays[end:]) if arrays[end:] else None)
 
     @classmethod
     def stacked(cls, speakers: Iterable[tuple[str, "Speaker"]], count: int) -> tuple[list[str], "Speaker"]:

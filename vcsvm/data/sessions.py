@@ -1,0 +1,26 @@
+"""Whether a list's target trials cross sessions. Within one sitting, the room and the microphone pass for the voice."""
+
+import numpy as np
+
+from vcsvm.data.datadir import DataDir
+from vcsvm.data.split import session_in_id
+from vcsvm.data.trial_set import TrialSet
+
+
+def _stated_sessions(data: DataDir, utterances: list[str]) -> dict[str, str]:
+    """An utterance that is its own session says nothing: that is what a folder without sessions gives."""
+    named = data.table("utt2session", str)
+    sessions = {utterance: named.get(utterance) or session_in_id(utterance) for utterance in utterances}
+    return {utterance: session for utterance, session in sessions.items() if session not in ("", utterance)}
+
+
+def target_sessions(trial_set: TrialSet) -> tuple[float, float]:
+    """The shares of the target trials whose test is from a session of the enrolment, and for which nobody knows."""
+    trials, (of_tests, of_enrolment) = trial_set.trials, (_stated_sessions(*side) for side in trial_set.sides)
+    enrolled = [{of_enrolment[u] for u in own if u in of_enrolment} for own in trial_set.enrolments]
+    same, unknown = [], []
+    for model, test in zip(trials.model[trials.target].tolist(), trials.test[trials.target].tolist(), strict=True):
+        session = of_tests.get(trials.tests[test])
+        same.append(session in enrolled[model])
+        unknown.append(session is None or not enrolled[model])
+    return float(np.mean(same)), float(np.mean(unknown))

@@ -1,0 +1,97 @@
+"""The profiles of the recordings behind a score dir, which are found by following the stamps back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.scores import ScoreDir, sides_of
+from vcsvm.errors import UserError
+from vcsvm.io.files import digest
+from vcsvm.io.output import identity, read_stamp
+
+if TYPE_CHECKING:
+    from vcsvm.arrays import Array
+    from vcsvm.evaluation.conditions import Profiles
+
+# The argument that leads one step back towards the audio.
+_EARLIER = {"join_vectors": "vectors", "extract_vectors": "feats", "compute_vad": "feats", "make_mfcc": "speech"}
+
+
+def _one_back(folder: InputDir, start: InputDir) -> InputDir:
+    argument = _EARLIER.get(folder.about.get("step", ""))
+    if not argument or not folder.about["arguments"].get(argument):
+        raise UserError(f"{start.path}: does not come from supervectors of what steps/detect_speech.py found")
+    return folder.made_from(argument)
+
+
+def _supervectors_behind(vectors: InputDir) -> InputDir:
+    """With streams, those of the first."""
+    folder = vectors
+    while "counts.scp" not in folder.stamp.get("files", ()):
+        folder = _one_back(folder, vectors)
+    return folder
+
+
+def _speech_behind(supervectors: InputDir) -> InputDir:
+    folder = supervectors
+    while folder.about.get("step") != "detect_speech":
+        folder = _one_back(folder, supervectors)
+    return folder
+
+
+def audio_behind(vectors: InputDir) -> InputDir:
+    """The data dir that steps/make_mfcc.py was given."""
+    folder = vectors
+    while folder.about.get("step") != "make_mfcc":
+        folder = _one_back(folder, vectors)
+    given = folder.about["arguments"]
+    return InputDir(folder.made_from("data").path, given["root"], [*map(Path, given["scp"])])
+
+
+def profile_inputs(scores: ScoreDir) -> str:
+    """A digest of all that the conditions of its trials depend on. The supervectors stand for their speech too."""
+    sides = [InputDir(Path(folder), scores.arguments["root"]) for folder in dict.fromkeys(sides_of(scores.arguments))]
+    return digest([scores.index["pairs"], [identity(_supervectors_behind(side).stamp) for side in sides]])
+
+
+def check_conditions(folder: Path, dirs: Iterable[ScoreDir]) -> None:
+    """`folder` must be what steps/compare_recordings.py wrote for the trials of these score dirs."""
+    compared = read_stamp(folder).get("inputs", {})
+    for scores in dirs:
+        if compared.get(scores.name) != profile_inputs(scores):
+            raise UserError(
+                f"--quality {folder}: lacks the present trials of {scores.path}; give that to "
+                "steps/compare_recordings.py. With run.sh, go back to --stage 8"
+            )
+
+
+def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, int], Profiles]:
+    """Of those utterances that have speech, with their rows. Row 0 stands in for the others."""
+    from vcsvm.evaluation.conditions import Profiles
+    from vcsvm.io.ark import read_matrix
+
+    supervectors = _supervectors_behind(vectors)
+    entries, counts = supervectors.stored("vector.scp"), supervectors.stored("counts.scp")
+    spoken = [utterance for utterance in utterances if utterance in entries] or [min(entries)]
+    quality = read_matrix(_speech_behind(supervectors).stored("quality.scp"), spoken, "")
+    gaussians = read_matrix(counts, spoken[:1], "").shape[1]
+    rows = {utterance: row for row, utterance in enumerate(spoken)}
+    return rows, Profiles.of(quality, read_matrix(entries, spoken, ""), gaussians)
+
+
+def conditions_of(scores: ScoreDir) -> Array:
+    """(trials, conditions). The row of a trial without speech means nothing."""
+    import numpy as np
+
+    from vcsvm.evaluation.conditions import trial_conditions
+
+    trial_set, trials = scores.trial_set, scores.trial_set.trials
+    (test_dir, tested), (enrol_dir, enrolled) = trial_set.sides
+    assert isinstance(test_dir, InputDir) and isinstance(enrol_dir, InputDir)
+    rows, profiles = _profiles(enrol_dir, enrolled)
+    models = profiles.averaged([np.array([rows[u] for u in own if u in rows] or [0]) for own in trial_set.enrolments])
+    rows, tests = _profiles(test_dir, tested)
+    return trial_conditions(models, tests, trials.model, np.array([rows.get(u, 0) for u in tested])[trials.test])

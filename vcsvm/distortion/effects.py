@@ -1,0 +1,70 @@
+"""Single distortions. Each takes samples and returns as many, in the same precision."""
+
+import io
+
+import numpy as np
+import soundfile
+from scipy import fft, interpolate, signal
+
+from vcsvm.arrays import Array
+
+
+def rms(samples: Array) -> float:
+    """The root mean square. It is never zero, so that one can divide by it."""
+    return max(float(np.sqrt(np.mean(samples**2))), 1e-9)
+
+
+def at_level(samples: Array, level: float) -> Array:
+    """Scale to this root mean square, or to less if the peaks would then pass full scale."""
+    peak = max(float(samples.max()), -float(samples.min()), 1e-9)
+    return samples * min(level / rms(samples), 0.99 / peak)
+
+
+def add_noise(samples: Array, noise: Array, snr_db: float) -> Array:
+    """Add `noise`, which is as long as the samples, at this signal-to-noise ratio."""
+    return samples + noise * (rms(samples) / rms(noise) * 10 ** (-snr_db / 20))
+
+
+def reverberate(samples: Array, response: Array) -> Array:
+    """Convolve with a room's impulse response. Its strongest tap has no delay, so the speech stays in place."""
+    start = int(np.argmax(np.abs(response)))
+    return signal.oaconvolve(samples, response.astype(samples.dtype))[start : start + len(samples)]
+
+
+def gain_curve(gains_db: Array, size: int) -> Array:
+    """A smooth magnitude response through gains that are evenly spaced up to half the rate, for an rfft of `size`."""
+    curve_db = interpolate.PchipInterpolator(np.linspace(0, 0.5, len(gains_db)), gains_db)(fft.rfftfreq(size))
+    return 10 ** (curve_db / 20)
+
+
+def colour(samples: Array, gains_db: Array) -> Array:
+    """Filter by that response, with zero phase."""
+    size = fft.next_fast_len(len(samples) + 512, real=True)
+    spectrum = fft.rfft(samples, size)
+    spectrum *= gain_curve(gains_db, size)
+    return fft.irfft(spectrum, size)[: len(samples)]
+
+
+def band_pass(samples: Array, rate: float, low: float, high: float, order: int = 4) -> Array:
+    """A Butterworth filter, with its edges in Hz."""
+    sections = signal.butter(order, (low, high), "bandpass", fs=rate, output="sos")
+    return signal.sosfilt(sections.astype(samples.dtype), samples)
+
+
+def clip_hard(samples: Array, limit: float) -> Array:
+    """Cut the samples off at `limit` times their root mean square, as an overdriven recorder does."""
+    bound = limit * rms(samples)
+    return np.clip(samples, -bound, bound)
+
+
+def clip_softly(samples: Array, drive: float) -> Array:
+    """tanh(drive x) / drive, where x are the samples at a root mean square of one."""
+    return np.tanh(drive * (samples / rms(samples))) / drive
+
+
+def through_codec(samples: Array, rate: int, subtype: str) -> Array:
+    """Encode and decode by libsndfile. `subtype` is its name of a WAV codec, such as GSM610 or ULAW."""
+    coded = io.BytesIO()
+    soundfile.write(coded, samples, rate, format="WAV", subtype=subtype)
+    coded.seek(0)
+    return soundfile.read(coded, dtype=samples.dtype.name)[0][: len(samples)]

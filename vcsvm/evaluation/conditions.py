@@ -1,0 +1,72 @@
+"""A trial's conditions: what its two recordings are like, and what they share that is not the voice."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vcsvm.arrays import Array, blocks
+
+BANDS = 13
+# The parts of a quality vector of features/quality.py: single numbers, the first being the log length; then some
+# curves over the bands; then the fine structure of the background's spectrum.
+_NUMBERS = slice(0, 17)
+_CURVES = slice(_NUMBERS.stop, _NUMBERS.stop + 7 * BANDS)
+_BACKGROUND = slice(_CURVES.stop, _CURVES.stop + 225)
+QUALITY_SIZE = _BACKGROUND.stop
+OF_EACH_SIDE = slice(2, 2 * _NUMBERS.stop)  # The conditions that describe one recording, but for its length.
+_MODELS_AT_ONCE, _TESTS_AT_ONCE = 32, 512
+
+
+class Profiles(NamedTuple):
+    """Of recordings. That of a model is the mean of its recordings'."""
+
+    quality: Array  # (recordings, QUALITY_SIZE)
+    directions: Array  # (recordings, gaussians, dimension): each Gaussian's part of the supervector, at unit length.
+
+    @classmethod
+    def of(cls, quality: Array, supervectors: Array, gaussians: int) -> "Profiles":
+        parts = supervectors.reshape(len(supervectors), gaussians, -1)
+        return cls(quality, parts / (np.sqrt(np.vecdot(parts, parts))[:, :, None] + np.float32(1e-20)))
+
+    def take(self, chosen: Array) -> "Profiles":
+        return Profiles(self.quality[chosen], self.directions[chosen])
+
+    def averaged(self, groups: list[Array]) -> "Profiles":
+        """A profile for each group of rows."""
+        return Profiles(*(np.stack([part[rows].mean(axis=0) for rows in groups]) for part in self))
+
+
+def _compared_qualities(model: Array, test: Array) -> Array:
+    """The lower and the higher of each number, how far apart each curve is, and how alike the backgrounds are."""
+    numbers = np.stack([np.minimum(model, test)[:, _NUMBERS], np.maximum(model, test)[:, _NUMBERS]], axis=2)
+    differences = (model[:, _CURVES] - test[:, _CURVES]).reshape(len(test), -1, BANDS)
+    distances = np.log(np.linalg.norm(differences, axis=2) + 0.3)
+    same_background = np.vecdot(model[:, _BACKGROUND], test[:, _BACKGROUND])
+    return np.column_stack([numbers.reshape(len(test), -1), distances, same_background])
+
+
+def _spread_of_agreement(cosines: Array) -> Array:
+    """From (trials, gaussians). A voice makes all Gaussians agree a little, and a shared sound makes a few agree well."""
+    cosines, count = np.sort(cosines, axis=1), cosines.shape[1]
+    mean = cosines.mean(axis=1)
+    tails = cosines[:, -max(1, count // 80) :], cosines[:, -max(1, count // 32) :], cosines[:, : max(1, count // 4)]
+    return np.column_stack([mean, cosines.std(axis=1), *(tail.mean(axis=1) - mean for tail in tails)])
+
+
+def trial_conditions(models: Profiles, tests: Profiles, model: Array, test: Array) -> Array:
+    """(trials, conditions) in float32, for the trials that join those rows of the models and the tests."""
+    order, parts = np.argsort(model, kind="stable"), []
+    for some in blocks(len(models.quality), _MODELS_AT_ONCE):
+        trials = order[slice(*np.searchsorted(model, [some.start, some.stop], sorter=order))]
+        needed, column = np.unique(test[trials], return_inverse=True)
+        for columns in blocks(len(needed), _TESTS_AT_ONCE):
+            here = (column >= columns.start) & (column < columns.stop)
+            own = trials[here]
+            products = models.directions[some].transpose(1, 0, 2) @ tests.directions[needed[columns]].transpose(1, 2, 0)
+            cosines = products[:, model[own] - some.start, column[here] - columns.start].T
+            qualities = _compared_qualities(models.quality[model[own]], tests.quality[test[own]])
+            parts.append((own, np.hstack([qualities, _spread_of_agreement(cosines)], dtype=np.float32)))
+    conditions = np.empty((len(model), parts[0][1].shape[1]), np.float32)
+    for own, values in parts:
+        conditions[own] = values
+    return conditions
