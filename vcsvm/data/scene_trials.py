@@ -10,10 +10,10 @@ import numpy as np
 
 from vcsvm.arrays import Array, components, seeded
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
+from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN, UNFAMILIAR
 from vcsvm.evaluation.scene_calibration import BOTH, DIFFERENT, NEITHER, ONE, sides_distorted
 
-_SCENE_KINDS = (CLEAN, *KINDS[:6], CLEAN, *KINDS[6:], CLEAN, LEAD_IN)  # They take turns.
+_SCENE_KINDS = (CLEAN, *KINDS[:7], CLEAN, *KINDS[7:], CLEAN, LEAD_IN, UNFAMILIAR)  # They take turns.
 _PEOPLE, _TESTS = 4, 2  # In each scene; and the tests of each of them, beside one enrolment.
 # Of a large dev only a part is used, so that the same pairs of utterances recur in other scenes.
 _MOST_PEOPLE, _MOST_MODELS, _MOST_TESTS = 100, 4, 20  # In all; for each person; for each model.
@@ -86,11 +86,13 @@ class ScenePlan:
         nontarget = ~same_person & (self._circle[claimed] == self._circle[speaking])
         (model_kind, test_kind), (model_scene, test_scene) = sides("kind"), sides("scene")
         distorted = sides_distorted(model_kind != CLEAN, test_kind != CLEAN, model_scene == test_scene)
+        # Speech at another speed is another voice, so it is tried only within its scene.
+        comparable = (model_kind != UNFAMILIAR) & (test_kind != UNFAMILIAR)
 
         chosen = [np.flatnonzero((target | nontarget) & (distorted == BOTH))]
         for which, per_scene in _TARGETS_PER_SCENE.items():
             for mask, most in ((target, per_scene), (nontarget, _NONTARGETS_PER_TARGET * per_scene)):
-                pairs = np.flatnonzero(mask & (distorted == which))
+                pairs = np.flatnonzero(mask & comparable & (distorted == which))
                 chosen.append(self._rng.choice(pairs, min(len(pairs), most * self._scenes), replace=False))
         rows, columns = np.divmod(np.concatenate(chosen), len(tests))
         return sorted((models[m].name, tests[t].name, bool(target[m, t])) for m, t in zip(rows, columns, strict=True))

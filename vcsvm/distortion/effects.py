@@ -1,10 +1,11 @@
-"""Single distortions. Each takes samples and returns as many, in the same precision."""
+"""Single distortions. Each takes samples, and returns them in the same precision."""
 
 import io
 
 import numpy as np
 import soundfile
-from scipy import fft, interpolate, signal
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, interpolate, ndimage, signal
 
 from vcsvm.arrays import Array
 
@@ -60,6 +61,39 @@ def clip_hard(samples: Array, limit: float) -> Array:
 def clip_softly(samples: Array, drive: float) -> Array:
     """tanh(drive x) / drive, where x are the samples at a root mean square of one."""
     return np.tanh(drive * (samples / rms(samples))) / drive
+
+
+def change_dynamics(samples: Array, rate: int, threshold_db: float, slope: float) -> Array:
+    """Below a threshold, relative to the overall level, each dB less of input changes the gain by -`slope` dB.
+
+    A positive slope is a noise gate, and a negative one an automatic gain control.
+    """
+    block = rate // 100
+    padded = np.pad(samples, (0, -len(samples) % block)).reshape(-1, block)
+    power = ndimage.uniform_filter1d(np.vecdot(padded, padded) / block, 5) / rms(samples) ** 2
+    gains = np.clip(power / 10 ** (threshold_db / 10), 1e-5, 1) ** (slope / 2)
+    smooth = ndimage.uniform_filter1d(np.repeat(gains, block), block)
+    return samples * smooth[: len(samples)].astype(samples.dtype)
+
+
+def suppress_noise(samples: Array, rate: int, strength: float, echo: float) -> Array:
+    """Spectral subtraction, as in phones and meeting software.
+
+    It takes away `strength` times the steady noise, and `echo` times the sound of 50 ms before.
+    """
+    hop = fft.next_fast_len(rate // 64, real=True)
+    window = np.sin(np.pi * (np.arange(2 * hop, dtype=samples.dtype) + 0.5) / (2 * hop))
+    frames = sliding_window_view(np.pad(samples, (hop, 2 * hop)), 2 * hop)[::hop]
+    spectra = fft.rfft(frames * window)
+    power = np.abs(spectra) ** 2 + 1e-20
+    unwanted = strength * np.quantile(power[::8], 0.2, axis=0) + echo * np.roll(power, 3, axis=0)
+    frames = fft.irfft(spectra * np.maximum(power / (power + unwanted), 0.03)) * window
+    return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)]
+
+
+def change_speed(samples: Array, percent: int) -> Array:
+    """Play at so many percent of the speed, which also moves the pitch and the formants. The length changes."""
+    return signal.resample_poly(samples, 100, percent).astype(samples.dtype)
 
 
 def through_codec(samples: Array, rate: int, subtype: str) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.distortion import effects, sounds
-from vcsvm.distortion.kinds import BACKGROUNDS, LEAD_IN, LINES, MIXED
+from vcsvm.distortion.kinds import BACKGROUNDS, LEAD_IN, LINES, MIXED, UNFAMILIAR
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class Scene:
 
 
 def one_of(choices: Sequence[T], rng: np.random.Generator) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _sound(kind: str, material: Material, rng: np.random.Generator) -> Array:
@@ -81,6 +81,14 @@ def _line(kind: str, rate: int, rng: np.random.Generator) -> list[Callable[[Arra
         if rng.random() < 0.5:
             return [partial(effects.clip_hard, limit=rng.uniform(0.5, 4))]
         return [partial(effects.clip_softly, drive=rng.uniform(0.3, 2))]
+    if kind == "gate":
+        slope = rng.uniform(0.5, 4) if rng.random() < 0.7 else -rng.uniform(0.2, 0.6)
+        return [partial(effects.change_dynamics, rate=rate, threshold_db=rng.uniform(-25, 0), slope=slope)]
+    if kind == "denoiser":
+        return [partial(effects.suppress_noise, rate=rate, strength=10 ** rng.uniform(0, 2), echo=rng.uniform(0, 1))]
+    if kind == UNFAMILIAR:
+        percent = int(rng.choice([75, 80, 85, 115, 120, 130, 140]))
+        return [np.flip if rng.random() < 0.3 else partial(effects.change_speed, percent=percent)]
     high = rng.uniform(min(2600, 0.32 * rate), 0.49 * rate)
     low = rng.uniform(60, min(450, high / 2))
     band = partial(effects.band_pass, rate=rate, low=low, high=high, order=int(rng.integers(2, 7)))
@@ -102,7 +110,7 @@ def draw_scene(kind: str, material: Material, rng: np.random.Generator) -> Scene
             scene.room = _room(material, rng)
         elif part in BACKGROUNDS:
             scene.background, scene.snr_db = _sound(part, material, rng), rng.uniform(*BACKGROUNDS[part])
-        elif part in LINES:
+        elif part in (*LINES, UNFAMILIAR):
             scene.line = _line(part, rate, rng)
         elif part == LEAD_IN:
             sound = _sound(one_of(("tones", "music", "clatter", "noise", "babble"), rng), material, rng)

@@ -148,7 +148,7 @@ def room_response(rate: int, rng: np.random.Generator) -> Array:
     low_share = 1 / (1 + (fft.rfftfreq(size, 1 / rate) / rng.uniform(300, 2000)) ** 2)
     tail = _with_spectrum(magnitudes * low_share, size, rng) * np.exp(fall) * rng.uniform(0.3, 1.5)
     tail += _with_spectrum(magnitudes * (1 - low_share), size, rng) * np.exp(fall * rng.uniform(1, 1.8))
-    reflections = rng.integers(1, min(size, 0.05 * rate), rng.integers(0, 12))
+    reflections = rng.integers(1, min(size, rate // 20), rng.integers(0, 12))
     tail[reflections] += rng.normal(0, 6, len(reflections))
     direct_to_tail_db = rng.uniform(-18, 8)
     tail *= 10 ** (-direct_to_tail_db / 20) / np.linalg.norm(tail)

@@ -46,7 +46,7 @@ def _compared_qualities(model: Array, test: Array) -> Array:
 
 
 def _spread_of_agreement(cosines: Array) -> Array:
-    """From (trials, gaussians). A voice makes all Gaussians agree a little, and a shared sound makes a few agree well."""
+    """From (trials, gaussians). A voice makes all Gaussians agree a little, and a shared sound makes a few agree."""
     cosines, count = np.sort(cosines, axis=1), cosines.shape[1]
     mean = cosines.mean(axis=1)
     tails = cosines[:, -max(1, count // 80) :], cosines[:, -max(1, count // 32) :], cosines[:, : max(1, count // 4)]

@@ -129,18 +129,21 @@ def _evidence(measures: Measures, usable: Array) -> Array:
     return _local_mean(per_frame, weights) + 8.5 * _local_mean(shape_change, audible) - 12
 
 
-def _spoken_stretches(evidence: Array) -> Array:
-    """A stretch that may be speech counts if a quarter of it surely is."""
+def _spoken_stretches(measures: Measures, usable: Array) -> Array:
+    """A stretch that may be speech counts if a quarter of it surely is, and if it has some clearly voiced frames."""
+    evidence = _evidence(measures, usable)
     numbers, _ = ndimage.label(evidence > -1.5)
-    sure_frames = np.bincount(numbers, evidence > 1.5)
-    counts = sure_frames >= np.maximum(10, 0.25 * np.bincount(numbers))
-    return counts[numbers] & (numbers > 0)
+    is_sure = np.bincount(numbers, evidence > 1.5) >= np.maximum(10, 0.25 * np.bincount(numbers))
+    loud = usable & (measures.energy > 0.01 * ndimage.maximum_filter1d(measures.energy * usable, 2 * _CONTEXT))
+    voiced = loud & (measures.harmonicity > 0.24) & (np.abs(change_since(measures.log_period, 1)) < 0.06)
+    is_voiced = np.bincount(numbers, voiced) > 0.1 * np.bincount(numbers, loud)
+    return (is_sure & is_voiced)[numbers] & (numbers > 0) & usable
 
 
 def find_speech(measures: Measures, dynamic_range_db: float) -> SpeechMasks:
     """Frames count only if they lie within `dynamic_range_db` of the loud speech."""
     usable = ~_in_tones(measures.steadiness) & (measures.bands[:, -1] > 0)
-    spoken = _spoken_stretches(_evidence(measures, usable)) & usable
+    spoken = _spoken_stretches(measures, usable)
     if spoken.any():
         level = np.quantile(measures.energy[spoken], 0.9)
         # The evidence blurs the edges, so a stretch loses 0.4 s wherever it borders on some other loud sound.

@@ -111,8 +111,8 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             own, work = results.dirs[name][dev.name], Path(scratch, name).absolute()
             if not (known and known.points.keys() >= {*points}):
                 results.varied[name] = _scored_again(own, points, work / "varied", "--vary-enrolment")
-            if results.scenes and not (scenes := results.scenes.dirs[name]).points.keys() >= {*points}:
-                results.scenes.dirs[name] = _scored_again(scenes, points, work / scenes.name)
+            if results.scenes and not (scored := results.scenes.dirs[name]).points.keys() >= {*points}:
+                results.scenes.dirs[name] = _scored_again(scored, points, work / scored.name)
         calibration, copier = calibrator.calibration(key), Copier(home)
         weighted = [(part, weight) for part, weight in zip(parts, calibration.weights.tolist(), strict=True) if weight]
         if not weighted:

@@ -1,4 +1,4 @@
-"""Where a system's embeddings lie. Those of another extractor, scale or centre lie elsewhere, and close to each other."""
+"""Where a system's embeddings lie. Those of another extractor, scale or centre lie elsewhere, and close together."""
 
 from dataclasses import dataclass
 
