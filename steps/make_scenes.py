@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Record dev again in simulated scenes, for a calibration that knows about noise, rooms and short recordings.
 
-In each scene, four people give an enrolment and two tests, cut from their utterances. OUT becomes a data dir with one
+In each scene, three people give an enrolment and two tests, cut from their utterances. OUT becomes a data dir with one
 WAV file for each scene, and with `trials`: within a scene, between scenes, and against undistorted recordings.
 utt2chan has each recording's kind of scene, and utt2session the scene.
 """

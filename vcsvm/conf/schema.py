@@ -29,15 +29,15 @@ class Augment:
 
     copies: int = option(1, "distorted copies of each utterance of the subspace set", low=0, high=100, was=0)
     scenes: int = option(
-        360, "scenes that calibration is fitted on; 0 for none. They need speech.conf's --detect", low=0, high=2000
+        480, "scenes that calibration is fitted on; 0 for none. They need speech.conf's --detect", low=0, high=2000
     )
     noises: Path | None = option(None, "a folder of real noises and music, such as MUSAN's")
     rooms: Path | None = option(None, "a folder of real impulse responses, such as those of OpenSLR 28")
     copy_length: float = option(300.0, "seconds; of a longer utterance, only the start is copied", low=1)
 
     def __post_init__(self) -> None:
-        if 0 < self.scenes < 20:
-            raise ValueError("--scenes is 0, or at least 20, so that every kind of scene occurs")
+        if 0 < self.scenes < 25:
+            raise ValueError("--scenes is 0, or at least 25, so that every kind of scene occurs")
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ import numpy as np
 
 from vcsvm.arrays import Array, components, seeded
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN, UNFAMILIAR
+from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
 from vcsvm.evaluation.scene_calibration import BOTH, DIFFERENT, NEITHER, ONE, sides_distorted
 
-_SCENE_KINDS = (CLEAN, *KINDS[:7], CLEAN, *KINDS[7:], CLEAN, LEAD_IN, UNFAMILIAR)  # They take turns.
-_PEOPLE, _TESTS = 4, 2  # In each scene; and the tests of each of them, beside one enrolment.
+_SCENE_KINDS = (CLEAN, *KINDS[:8], CLEAN, *KINDS[8:], CLEAN, LEAD_IN)  # They take turns.
+_PEOPLE, _TESTS = 3, 2  # In each scene; and the tests of each of them, beside one enrolment.
 # Of a large dev only a part is used, so that the same pairs of utterances recur in other scenes.
-_MOST_PEOPLE, _MOST_MODELS, _MOST_TESTS = 100, 4, 20  # In all; for each person; for each model.
-_TARGETS_PER_SCENE = {NEITHER: 8, ONE: 8, DIFFERENT: 4}  # Trials that are drawn. Those within a scene are all taken.
+_MOST_PEOPLE, _MOST_MODELS, _MOST_TESTS = 100, 6, 20  # In all; for each person; for each model.
+_TARGETS_PER_SCENE = {NEITHER: 6, ONE: 6, DIFFERENT: 3}  # Trials that are drawn. Those within a scene are all taken.
 _NONTARGETS_PER_TARGET = 2
 
 
@@ -62,9 +62,13 @@ class ScenePlan:
     def _cast(self, pairs: dict[int, dict[int, list[int]]]) -> list[Take]:
         dev, rng, people, takes = self._dev, self._rng, np.array([*pairs]), []
         enrollable = dev.enrol_data.required("speech").entries
+        # People count as they do in dev's error rates: by their number of target trials.
+        shares = np.bincount(self._model_person[self._targets[0]])[people]
         for scene in range(self._scenes):
-            kind, first = _SCENE_KINDS[scene % len(_SCENE_KINDS)], rng.choice(people)
-            for person in _some(people[self._circle[people] == self._circle[first]], _PEOPLE, rng):
+            kind, first = _SCENE_KINDS[scene % len(_SCENE_KINDS)], rng.choice(people, p=shares / shares.sum())
+            chances = shares * (self._circle[people] == self._circle[first])
+            count = min(_PEOPLE, np.count_nonzero(chances))
+            for person in rng.choice(people, count, replace=False, p=chances / chances.sum()).tolist():
                 model, name = int(rng.choice([*pairs[person]])), f"{speaker_name(person)}-scene{scene:04d}"
                 utterance = str(rng.choice([u for u in dev.enrolments[model] if u in enrollable]))
                 takes.append(Take(f"{name}-model", scene, kind, person, True, utterance, model))
@@ -86,13 +90,11 @@ class ScenePlan:
         nontarget = ~same_person & (self._circle[claimed] == self._circle[speaking])
         (model_kind, test_kind), (model_scene, test_scene) = sides("kind"), sides("scene")
         distorted = sides_distorted(model_kind != CLEAN, test_kind != CLEAN, model_scene == test_scene)
-        # Speech at another speed is another voice, so it is tried only within its scene.
-        comparable = (model_kind != UNFAMILIAR) & (test_kind != UNFAMILIAR)
 
         chosen = [np.flatnonzero((target | nontarget) & (distorted == BOTH))]
         for which, per_scene in _TARGETS_PER_SCENE.items():
             for mask, most in ((target, per_scene), (nontarget, _NONTARGETS_PER_TARGET * per_scene)):
-                pairs = np.flatnonzero(mask & comparable & (distorted == which))
+                pairs = np.flatnonzero(mask & (distorted == which))
                 chosen.append(self._rng.choice(pairs, min(len(pairs), most * self._scenes), replace=False))
         rows, columns = np.divmod(np.concatenate(chosen), len(tests))
         return sorted((models[m].name, tests[t].name, bool(target[m, t])) for m, t in zip(rows, columns, strict=True))

@@ -91,11 +91,6 @@ def suppress_noise(samples: Array, rate: int, strength: float, echo: float) -> A
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)]
 
 
-def change_speed(samples: Array, percent: int) -> Array:
-    """Play at so many percent of the speed, which also moves the pitch and the formants. The length changes."""
-    return signal.resample_poly(samples, 100, percent).astype(samples.dtype)
-
-
 def through_codec(samples: Array, rate: int, subtype: str) -> Array:
     """Encode and decode by libsndfile. `subtype` is its name of a WAV codec, such as GSM610 or ULAW."""
     coded = io.BytesIO()

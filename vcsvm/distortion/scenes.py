@@ -12,11 +12,11 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.distortion import effects, sounds
-from vcsvm.distortion.kinds import BACKGROUNDS, LEAD_IN, LINES, MIXED, UNFAMILIAR
+from vcsvm.distortion.kinds import BACKGROUNDS, LEAD_IN, LINES, MIXED
 
 T = TypeVar("T")
 
-_CODECS = ("GSM610", "ULAW", "IMA_ADPCM", "G721_32")
+_CODECS = ("GSM610", "ULAW", "IMA_ADPCM", "MS_ADPCM")
 
 
 @dataclass
@@ -86,14 +86,11 @@ def _line(kind: str, rate: int, rng: np.random.Generator) -> list[Callable[[Arra
         return [partial(effects.change_dynamics, rate=rate, threshold_db=rng.uniform(-25, 0), slope=slope)]
     if kind == "denoiser":
         return [partial(effects.suppress_noise, rate=rate, strength=10 ** rng.uniform(0, 2), echo=rng.uniform(0, 1))]
-    if kind == UNFAMILIAR:
-        percent = int(rng.choice([75, 80, 85, 115, 120, 130, 140]))
-        return [np.flip if rng.random() < 0.3 else partial(effects.change_speed, percent=percent)]
     high = rng.uniform(min(2600, 0.32 * rate), 0.49 * rate)
     low = rng.uniform(60, min(450, high / 2))
     band = partial(effects.band_pass, rate=rate, low=low, high=high, order=int(rng.integers(2, 7)))
     if kind == "filter":
-        return [partial(effects.colour, gains_db=rng.normal(0, rng.uniform(0, 8), rng.integers(5, 30))), band]
+        return [partial(effects.reverberate, response=sounds.microphone_response(rate, rng)), band]
     codec = partial(effects.through_codec, rate=rate, subtype=one_of(_CODECS, rng))
     return [band, codec] if rng.random() < 0.5 else [codec]
 
@@ -110,7 +107,7 @@ def draw_scene(kind: str, material: Material, rng: np.random.Generator) -> Scene
             scene.room = _room(material, rng)
         elif part in BACKGROUNDS:
             scene.background, scene.snr_db = _sound(part, material, rng), rng.uniform(*BACKGROUNDS[part])
-        elif part in (*LINES, UNFAMILIAR):
+        elif part in LINES:
             scene.line = _line(part, rate, rng)
         elif part == LEAD_IN:
             sound = _sound(one_of(("tones", "music", "clatter", "noise", "babble"), rng), material, rng)

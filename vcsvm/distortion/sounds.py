@@ -30,7 +30,7 @@ def _with_spectrum(magnitudes: Array, size: int, rng: np.random.Generator) -> Ar
 def _random_colour(size: int, rate: int, rng: np.random.Generator) -> Array:
     """Magnitudes that fall like those of white to brown noise, with some broad bumps."""
     hertz = np.maximum(fft.rfftfreq(size, 1 / rate), rng.uniform(40, 300))
-    return hertz ** -rng.uniform(-0.1, 1.0) * gain_curve(rng.normal(0, rng.uniform(0, 6), 9), size)
+    return hertz ** -max(0, rng.uniform(-0.3, 1)) * gain_curve(rng.normal(0, rng.uniform(0, 5), 9), size)
 
 
 def steady_noise(rate: int, rng: np.random.Generator) -> Array:
@@ -137,6 +137,13 @@ def babble(voices: Sequence[Array], rate: int, rng: np.random.Generator) -> Arra
         voice = looped(whole, len(loop), rng)
         loop += voice / rms(voice)
     return loop
+
+
+def microphone_response(rate: int, rng: np.random.Generator) -> Array:
+    """The impulse response of a filter with random bumps and dips."""
+    size = 2 * (rate // 64)
+    gains_db = rng.normal(0, rng.uniform(0, 8), rng.integers(5, 30))
+    return fft.fftshift(fft.irfft(gain_curve(gains_db, size), size)) * np.hanning(size)
 
 
 def room_response(rate: int, rng: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ from vcsvm.arrays import Array, encode
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import moved
 from vcsvm.dirs.scores import ScoreDir
-from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN, UNFAMILIAR
+from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
 from vcsvm.errors import UserError
 from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, ONE, SceneCalibration, sides_distorted
 from vcsvm.io import npy
@@ -86,7 +86,7 @@ class Scenes:
             return [f"{100 * trials.mean():.1f}" if len(trials) else "n/a" for trials in wrong]
 
         rows = [["none", *errors(CLEAN, NEITHER), "", ""]]
-        rows += [[kind, *errors(kind, BOTH), *errors(kind, ONE)] for kind in dict.fromkeys([*KINDS, LEAD_IN, UNFAMILIAR])]
+        rows += [[kind, *errors(kind, BOTH), *errors(kind, ONE)] for kind in dict.fromkeys([*KINDS, LEAD_IN])]
         caption = (
             f"Strangers accepted and owners missed by {name}, in percent, at the threshold of the costs. Dev was cut "
             "to lengths from 2 s up, and put into simulated scenes: both sides of a trial into the same one, or one "
