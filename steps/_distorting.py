@@ -1,6 +1,7 @@
 """What the steps share that distort audio."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,23 @@ AUDIO_KEYS = "sample_frequency", "allow_downsample", "allow_upsample", "channel"
 _VOICES = 16  # Utterances that babble is made from.
 
 
+def real_sounds(options: Augment, name: str, root: str) -> list[Path]:
+    """The files in the folder of --noises or --rooms."""
+    if not (folder := getattr(options, name)):
+        return []
+    if (root / folder).is_dir() and (files := list(files_below(root / folder, DECODED))):
+        return files
+    raise UserError(f"--{name}: {root / folder} is no folder with files that end in {', '.join(DECODED)}")
+
+
 class DistortingStep(ImportingStep):
-    def real_sounds(self, name: str) -> list[Path]:
-        """The files in the folder of --noises or --rooms."""
-        if not (folder := getattr(self.get(Augment), name)):
-            return []
-        if files := list(files_below(self.arguments.root / folder, DECODED)):
-            return files
-        raise UserError(f"--{name}: {folder} holds no files that end in {', '.join(DECODED)}")
+    @cached_property
+    def sounds(self) -> dict[str, list[Path]]:
+        return {name: real_sounds(self.get(Augment), name, self.arguments.root) for name in ("noises", "rooms")}
 
     def sound_inputs(self) -> dict[str, str]:
         """For the stamp."""
-        return {
-            name: digest([(file.name, signature(file)) for file in self.real_sounds(name)])
-            for name in ("noises", "rooms")
-        }
+        return {name: digest([(file.name, signature(file)) for file in own]) for name, own in self.sounds.items()}
 
     def material(self, cuts: Mapping[str, Cut]) -> dict[str, Any]:
         """The arguments of vcsvm.data.material.material_of, with babble from these utterances of DATA."""
@@ -39,6 +42,5 @@ class DistortingStep(ImportingStep):
             "root": self.data.root,
             "mfcc": vars(self.get(Mfcc)),
             "voices": {utterance: cuts[utterance] for utterance in voices},
-            "noises": self.real_sounds("noises"),
-            "rooms": self.real_sounds("rooms"),
+            **self.sounds,
         }

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import _environment  # noqa: F401
+from _distorting import real_sounds
 
 from vcsvm.backend.form import form_of, whole_bytes
 from vcsvm.backend.methods import METHODS
-from vcsvm.conf.schema import Features, Mfcc, Report, Run, Subspace, Svm, Sweep, Ubm
+from vcsvm.conf.schema import Augment, Features, Mfcc, Report, Run, Speech, Subspace, Svm, Sweep, Ubm, Vad
 from vcsvm.data.roles import Roles
 from vcsvm.errors import UserError, first_few
 from vcsvm.progress import say
@@ -110,10 +111,22 @@ class CheckData(Step):
                 check_dimension(path, found, dimension)
             elif frames is not None:
                 check_enough_frames(frames // ubm.subsample, gaussians)
-        if features.feature_mapping:
+        if features.feature_mapping and not (data is self.roles.subspace and self.roles.copies):
             with problems.noting():
                 data.channels(data.speech.entries, "--feature-mapping")
+        self.check_distortions()
         return dimension * gaussians, gaussians
+
+    def check_distortions(self) -> None:
+        """Say what augment.conf and speech.conf will do, and look into the folders of real sounds."""
+        if not self.roles.has_only_audio:
+            return
+        get = self.settings.get
+        if get(Speech).detect and get(Vad) != Vad():
+            say("vad.conf plays no part, since speech is found by the detector; --set speech.detect=false changes that")
+        for name in ("noises", "rooms"):
+            with self.settings.problems.noting():
+                real_sounds(get(Augment), name, self.arguments.root)
 
     def stream_dimension(self, name: str) -> int:
         """Given features are taken to have as many columns as mfcc.conf says."""
@@ -149,14 +162,14 @@ class CheckData(Step):
             )
         if self.roles.untrained and system.reads != "vectors":
             raise UserError(f"{self.arguments.data}: has no train, which the system {name} needs")
-        if system.has_vectors and get(Subspace, name).criterion == "channel-pairs":
+        has_copies = system.reads == "speech" and self.roles.copies  # They bring channels, and second utterances.
+        if system.has_vectors and get(Subspace, name).criterion == "channel-pairs" and not has_copies:
             data.channels(utterances, "--criterion=channel-pairs")
         methods = ", ".join(sorted({point.method for point in points if METHODS[point.method].needs_labels}))
         if needs := f"the system {name}" if system.extractor and system.extractor.by_speaker else methods:
             sizes = Counter(map(data.person, utterances))
             if None in sizes:
                 raise UserError(f"{data.path}: has no utt2spk, and speaker labels are needed for {needs}")
-            has_copies = system.reads == "speech" and self.roles.copies
             if (max(sizes.values()) < 2 and not has_copies) or len(sizes) < 2:
                 lack = "only one speaker" if len(sizes) < 2 else "no speaker with two utterances"
                 raise UserError(f"{data.path / 'utt2spk'}: has {lack}, which rules out {needs}; add data or drop those")

@@ -35,6 +35,8 @@ def recipe_directory(folder):
 
 SMALL = {
     "simulated": "--train-speakers=14 --test-speakers=6 --sessions=4 --utterance-length=4 --voice-db=5",
+    "augment": "--copies=0",
+    "speech": "--detect=false",
     "ubm": "--num-gauss=32 --num-iters=2 --subsample=2",
     "sweep": "--methods=none,nap,vcsvm-weighted --corank=4 --xi=3",
     "report": "--resamples=100 --figures=false",

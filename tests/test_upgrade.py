@@ -53,6 +53,8 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     audio.set(**settings)
     places = "--data", audio.data, "--conf", audio.conf, "--systems", "gsv,factors,gmm"
     put(audio.conf / "report.conf", [settings["report"], "--resamples=100"])  # Without the keys that it lacked.
+    for name in ("augment.conf", "speech.conf"):
+        (audio.conf / name).unlink()
     release("./run.sh", *places, "--exp", audio.exp.with_name("old"))
     exp = audio.exp.with_name("old").rename(audio.exp)
     stored = [

@@ -32,7 +32,7 @@ def add_distortions(
     """Change run.sh's `sets`, and where they are `located`. Returns its augment_args and scene_args."""
     arguments: dict[str, list[str]] = {"augment_args": [], "scene_args": []}
     sets |= {"augmented_set": [], "scene_set": []}
-    if not sets["audio_sets"] or sets["feature_sets"]:
+    if not sets["audio_sets"] or not roles.has_only_audio:
         return arguments
     detects, rate = settings.get(Speech).detect, _rate_options(settings, sets["streams"])
 

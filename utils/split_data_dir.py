@@ -26,6 +26,8 @@ from vcsvm.data.writing import write_data_dir, write_some_trials, write_trials
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import new_directory
 
+_FEWEST_HELD_OUT = 4  # Speakers: two each for dev and eval.
+
 
 def write_set(path: Path, tables: Tables, keep: list[str]) -> None:
     write_data_dir(path, restricted(tables, keep))
@@ -40,6 +42,23 @@ def check_classes(name: str, targets: int, total: int) -> None:
     print(f"{name}: {targets} target and {total - targets} non-target trials")
 
 
+def check_enough_speakers(place: Path, size: int, candidates: int, total: int) -> None:
+    """dev and eval each take `size` of the `candidates`, who have two sessions, and train needs two speakers."""
+    most = min(candidates, total - 2) // 2
+    if size <= most:
+        return
+    if 2 * most >= _FEWEST_HELD_OUT:
+        cure = f"give --test-share {most / total:.3g}, or add data"
+    elif total < _FEWEST_HELD_OUT + 2:
+        cure = "add speakers"
+    else:
+        cure = "add a second recording of some speakers, or cut long ones into pieces with a `segments` file"
+    raise UserError(
+        f"{place}: dev and eval need {2 * size} speakers with two sessions and train two more, but there are "
+        f"{candidates} among {total}; {cure}"
+    )
+
+
 def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, folder: Path) -> None:
     if "utt2spk" not in tables:
         raise UserError(f"{data.path}: has no utt2spk, so it can be split only along --trials")
@@ -48,15 +67,17 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
     sessions = sessions_of(tables, list(people))
     if len(set(sessions.values())) == len(sessions):
         print("each utterance is taken for a session of its own; if some share one, say so in utt2session")
+    elif len(with_two_sessions(people, sessions)) < _FEWEST_HELD_OUT:
+        print(
+            "hardly anybody has two sessions, so target trials lie within one. Their error rates will be far too low, "
+            "and the report will say so; a second session for some speakers would give a real test"
+        )
+        sessions = merged({utterance: utterance for utterance in people}, data.utt2uniq)
     candidates, total = shuffled(with_two_sessions(people, sessions), options.seed), len(set(people.values()))
     genders = {people[u]: sex for u in people if (sex := data.spk2gender.get(data.utt2spk[u]))}
     candidates.sort(key=lambda person: genders.get(person, ""))
     size = max(2, round(options.test_share * total))
-    if 2 * size > len(candidates) or total - 2 * size < 2:
-        raise UserError(
-            f"{options.data}: dev and eval need {2 * size} speakers with two sessions and train two more, but there "
-            f"are {len(candidates)} among {total}; lower --test-share, or add data"
-        )
+    check_enough_speakers(options.data, size, len(candidates), total)
     # Evenly through the list, so that both sets get their share of each sex.
     held_out = [candidates[n * len(candidates) // (2 * size)] for n in range(2 * size)]
     for name, own in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
@@ -89,6 +110,9 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
     enrolled = [{sessions[utterance] for utterance in utts} for utts in trial_set.enrolments]
     pairs = zip(trials.model.tolist(), trials.test.tolist(), strict=True)
     same_session = trials.target & np.array([sessions[trials.tests[t]] in enrolled[m] for m, t in pairs])
+    if same_session.sum() == trials.target.sum():
+        print("every target trial lies within one session. They are kept, but their error rates will be far too low")
+        same_session[:] = False
     dropped = len(trials)
     for name, own in (("dev", people[::2]), ("eval", people[1::2])):
         keep = np.isin(model_person, own)[trials.model] & np.isin(test_person, own)[trials.test] & ~same_session

@@ -101,11 +101,16 @@ class Roles(Generic[T]):
         """All directories whose utterances become vectors."""
         return list(dict.fromkeys(self.background + [d for s in self.trial_sets for d in (s.enrol_data, s.data)]))
 
+    @property
+    def has_only_audio(self) -> bool:
+        """Whether no set brings its own features. Only then is audio distorted, or speech detected in it."""
+        return all("audio" in data.scps and "feats" not in data.scps for data in self.needed_by("speech"))
+
     @cached_property
     def copies(self) -> int:
         """How many distorted copies the subspace set gets. They never make a background that was quick a slow one."""
         wanted = self._settings.get(Augment).copies
-        if not wanted or self.untrained or any(data.speech.kind != "audio" for data in self.needed_by("speech")):
+        if not wanted or self.untrained or not self.has_only_audio:
             return 0
         count = sum(len(data.speech.entries) for data in self.background)
         room = QUICK - count if count <= QUICK else count // 10

@@ -49,7 +49,10 @@ class Frames:
         self.silent = [utterance for utterance in counts if utterance not in self.counts]
         if not self.counts:
             cause = "the first column of the features must be the log energy, unless a vad.scp comes with them"
-            cause = "check the level of the audio, and vad.conf" if "mfcc" in feats.settings else cause
+            if "speech" in feats.settings:
+                cause = "if the audio does hold speech, --detect=false in speech.conf takes all that is loud for it"
+            elif "mfcc" in feats.settings:
+                cause = "check the level of the audio, and vad.conf"
             raise UserError(f"{feats.path}: the VAD found no speech in any utterance of {feats.name}; {cause}")
         first = next(read_all({u: utterances[u] for u in list(self.counts)[:1]}, feats.root))[1]
         self.dimension = front_end(options).dimension(first.shape[1])

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vcsvm.dirs.data import InputDir
+from vcsvm.conf.options import from_text
+from vcsvm.conf.schema import Map
+from vcsvm.dirs.data import InputDir, moved
+from vcsvm.dirs.models import UBM_FILE
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest
@@ -70,16 +73,19 @@ def check_conditions(folder: Path, dirs: Iterable[ScoreDir]) -> None:
 
 def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, int], Profiles]:
     """Of those utterances that have speech, with their rows. Row 0 stands in for the others."""
+    from vcsvm.dirs.frames import centre_file
     from vcsvm.evaluation.conditions import Profiles
     from vcsvm.io.ark import read_matrix
+    from vcsvm.io.dubm import read_dubm
 
     supervectors = _supervectors_behind(vectors)
     entries, counts = supervectors.stored("vector.scp"), supervectors.stored("counts.scp")
     spoken = [utterance for utterance in utterances if utterance in entries] or [min(entries)]
     quality = read_matrix(_speech_behind(supervectors).stored("quality.scp"), spoken, "")
-    gaussians = read_matrix(counts, spoken[:1], "").shape[1]
+    ubm = Path(moved(supervectors.about["arguments"]["model"], supervectors.about, supervectors.path), UBM_FILE)
+    weights = read_dubm(centre_file(ubm, from_text(Map, supervectors.settings["map"]))).weights
     rows = {utterance: row for row, utterance in enumerate(spoken)}
-    return rows, Profiles.of(quality, read_matrix(entries, spoken, ""), gaussians)
+    return rows, Profiles.of(quality, read_matrix(entries, spoken, ""), read_matrix(counts, spoken, ""), weights)
 
 
 def conditions_of(scores: ScoreDir) -> Array:

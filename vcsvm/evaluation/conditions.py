@@ -9,27 +9,30 @@ from vcsvm.arrays import Array, blocks
 BANDS = 13
 # The parts of a quality vector of features/quality.py: single numbers, the first being the log length; then some
 # curves over the bands; then the fine structure of the background's spectrum.
-_NUMBERS = slice(0, 17)
+_NUMBERS = slice(0, 19)
 _CURVES = slice(_NUMBERS.stop, _NUMBERS.stop + 7 * BANDS)
 _BACKGROUND = slice(_CURVES.stop, _CURVES.stop + 225)
 QUALITY_SIZE = _BACKGROUND.stop
-OF_EACH_SIDE = slice(2, 2 * _NUMBERS.stop)  # The conditions that describe one recording, but for its length.
+# Among the conditions: how odd both recordings are; and with that, all that describe a recording, but for its length.
+BOTH_ODD = 2 * _NUMBERS.stop
+OF_EACH_SIDE = slice(2, BOTH_ODD + 1)
 _MODELS_AT_ONCE, _TESTS_AT_ONCE = 32, 512
 
 
 class Profiles(NamedTuple):
     """Of recordings. That of a model is the mean of its recordings'."""
 
-    quality: Array  # (recordings, QUALITY_SIZE)
+    quality: Array  # (recordings, QUALITY_SIZE + 1): last comes how oddly the frames are spread over the Gaussians.
     directions: Array  # (recordings, gaussians, dimension): each Gaussian's part of the supervector, at unit length.
 
     @classmethod
-    def of(cls, quality: Array, supervectors: Array, gaussians: int) -> "Profiles":
-        parts = supervectors.reshape(len(supervectors), gaussians, -1)
-        return cls(quality, parts / (np.sqrt(np.vecdot(parts, parts))[:, :, None] + np.float32(1e-20)))
-
-    def take(self, chosen: Array) -> "Profiles":
-        return Profiles(self.quality[chosen], self.directions[chosen])
+    def of(cls, quality: Array, supervectors: Array, counts: Array, weights: Array) -> "Profiles":
+        """`counts` are (recordings, gaussians), and `weights` their shares in the UBM's training set."""
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        divergence = np.vecdot(shares, np.log(shares / weights + 1e-10))
+        parts = supervectors.reshape(len(supervectors), len(weights), -1)
+        directions = parts / (np.sqrt(np.vecdot(parts, parts))[:, :, None] + np.float32(1e-20))
+        return cls(np.column_stack([quality, divergence.astype(np.float32)]), directions)
 
     def averaged(self, groups: list[Array]) -> "Profiles":
         """A profile for each group of rows."""
@@ -38,11 +41,15 @@ class Profiles(NamedTuple):
 
 def _compared_qualities(model: Array, test: Array) -> Array:
     """The lower and the higher of each number, how far apart each curve is, and how alike the backgrounds are."""
-    numbers = np.stack([np.minimum(model, test)[:, _NUMBERS], np.maximum(model, test)[:, _NUMBERS]], axis=2)
+    pairs = model[:, _NUMBERS], test[:, _NUMBERS]
+    numbers, both_odd = (
+        np.stack([np.minimum(*pairs), np.maximum(*pairs)], axis=2),
+        np.minimum(model[:, -1], test[:, -1]),
+    )
     differences = (model[:, _CURVES] - test[:, _CURVES]).reshape(len(test), -1, BANDS)
     distances = np.log(np.linalg.norm(differences, axis=2) + 0.3)
     same_background = np.vecdot(model[:, _BACKGROUND], test[:, _BACKGROUND])
-    return np.column_stack([numbers.reshape(len(test), -1), distances, same_background])
+    return np.column_stack([numbers.reshape(len(test), -1), both_odd, distances, same_background])
 
 
 def _spread_of_agreement(cosines: Array) -> Array:

@@ -6,21 +6,23 @@ with the score, but it can level off where a shared sound would explain a high s
 """
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vcsvm.arrays import Array, seeded
 from vcsvm.evaluation.calibration import rejecting
-from vcsvm.evaluation.conditions import OF_EACH_SIDE
+from vcsvm.evaluation.conditions import BOTH_ODD, OF_EACH_SIDE
 
 # Which sides of a trial are distorted: neither; one; both in one scene; both, in different scenes.
 NEITHER, ONE, BOTH, DIFFERENT = range(4)
-_GROUP_WEIGHTS = np.array([4.0, 1.3, 1.0, 0.3])  # Of those four in the loss. These settings were chosen on dev.
-_HIDDEN = 12
+# The settings below were chosen on dev. These are the weights of those four groups in the loss, for non-targets and
+# for targets. Mild scenes look undistorted, and pull down the LLRs of undistorted trials, whose targets make up for it.
+_WEIGHTS = np.array([[2.0, 5.0], [1.3, 1.3], [1.0, 1.0], [0.3, 0.3]])
+_NETWORKS, _HIDDEN = 3, 12
 _DECAY, _FEW_SPEAKERS = 1e-3, 30  # Of the weights. It rises as dev has fewer speakers than that.
-_FIRST_STEPS, _FURTHER_STEPS = 50, 130
-_LENIENT_LLR, _WORST_SCENE_WEIGHT = 1.0, 8  # A scene's strangers weigh more by that, times their share above this LLR.
+_FIRST_STEPS, _FURTHER_STEPS = 30, 50
+_LENIENT_LLR, _LENIENT_WEIGHT, _LOW_LOG_ODDS = 1.0, 80, -2.3
 _UNFAMILIAR_COST = 2.0  # What the LLR loses for each deviation by which a recording lies outside all that was fitted.
 
 
@@ -46,17 +48,25 @@ def _forward(parameters: Array, conditions: Array, scores: Array) -> tuple[Array
     return hidden, slopes, lines, lines.min(axis=0) - np.log1p(np.exp(-np.minimum(np.abs(lines[0] - lines[1]), 50)))
 
 
-def loss_and_gradient(
-    parameters: Array, conditions: Array, scores: Array, target: Array, weights: Array, decay: float
-) -> tuple[float, Array]:
-    """The weighted cross-entropy of the LLRs at a prior of a half, plus the decay of the parameters."""
+class Examples(NamedTuple):
+    """Standardised trials to fit to, in single precision."""
+
+    conditions: Array  # (trials, conditions)
+    scores: Array
+    signs: Array  # 1 for a target, and -1 for a non-target.
+    weights: Array
+    log_odds: Array  # Of the prior at which each trial is judged.
+
+
+def loss_and_gradient(parameters: Array, examples: Examples, decay: float) -> tuple[float, Array]:
+    """The weighted cross-entropy of the LLRs, plus the decay of the parameters."""
+    conditions, scores, signs, weights, log_odds = examples
     hidden, slopes, lines, llrs = _forward(parameters, conditions, scores)
-    sign = np.where(target, 1, -1).astype(llrs.dtype)
-    margins = sign * llrs
+    margins = signs * (llrs + log_odds)
     odds = np.exp(-np.minimum(np.abs(margins), 30))
     loss = np.sum(weights * (np.log1p(odds) - np.minimum(margins, 0)), dtype=np.float64)
 
-    by_llr = -weights * sign * np.where(margins > 0, odds, 1) / (1 + odds)
+    by_llr = -weights * signs * np.where(margins > 0, odds, 1) / (1 + odds)
     by_line = by_llr * np.exp(np.maximum(llrs - lines, -20))
     by_output = np.vstack([-by_line * slopes, by_line * lines]).T
     by_hidden = by_output @ _layers(parameters.astype(llrs.dtype))[1][:-1].T * (1 - hidden**2)
@@ -66,56 +76,70 @@ def loss_and_gradient(
     return float(loss + decay / 2 * parameters @ parameters), gradient + decay * parameters
 
 
+def _trained(examples: Examples, in_scene: Array, scenes: Array, decay: float, seed: int) -> Array:
+    """One network's parameters. `in_scene` are the rows of the strangers who share a scene, and `scenes` say which."""
+    from scipy.optimize import minimize  # Slow to load, and scoring does without.
+
+    def descend(start: Array, examples: Examples, steps: int) -> Array:
+        return minimize(loss_and_gradient, start, (examples, decay), "L-BFGS-B", True, options={"maxiter": steps}).x
+
+    size = (examples.conditions.shape[1] + 1) * _HIDDEN + (_HIDDEN + 1) * 4
+    parameters = descend(seeded("calibration", seed).normal(0, 0.1, size), examples, _FIRST_STEPS)
+
+    # A user lives in one scene, and not in the average of all. So the strangers of the scenes that are too lenient
+    # count once more, at a low prior, where only an LLR near the threshold costs anything.
+    strangers = Examples(*(part[in_scene] for part in examples))
+    is_lenient = _forward(parameters, strangers.conditions, strangers.scores)[-1] > _LENIENT_LLR
+    shares = (np.bincount(scenes, is_lenient)[scenes] / np.bincount(scenes)[scenes]).astype(np.float32)
+    again = strangers._replace(
+        weights=strangers.weights * _LENIENT_WEIGHT * shares, log_odds=strangers.log_odds + _LOW_LOG_ODDS
+    )
+    both = Examples(
+        *(np.concatenate([first, second[shares > 0]]) for first, second in zip(examples, again, strict=True))
+    )
+    return descend(parameters, both, _FURTHER_STEPS)
+
+
 @dataclass(frozen=True)
 class SceneCalibration:
-    """The first four have a value for the score, and then one for each condition."""
+    """All but the parameters have a value for the score, and then one for each condition."""
 
     mean: Array
     deviation: Array
     lowest: Array  # Of the standardised conditions that it was fitted on.
     highest: Array
-    parameters: Array
+    parameters: Array  # (networks, size). Their LLRs are averaged, since each errs in other places.
 
     @classmethod
     def fit(
         cls, scores: Array, conditions: Array, target: Array, sides: Array, scenes: Array, speakers: int
     ) -> "SceneCalibration":
         """From trials with speech. `sides` are as above, and `scenes` number the scene of each trial's model."""
-        from scipy.optimize import minimize  # Slow to load, and scoring does without.
-
         inputs = np.column_stack([scores, conditions])
         mean, deviation = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-6)
         standard = ((inputs - mean) / deviation).astype(np.float32)
         lowest, highest = np.quantile(standard, [0.001, 0.999], axis=0)
-        data = np.clip(standard, lowest, highest)[:, 1:].copy(), standard[:, 0].copy()
+        # Scenes make recordings odd by noise alone. Unusual voices, such as children's, must not pass for that.
+        highest[1 + BOTH_ODD] = np.quantile(standard[:, 1 + BOTH_ODD], 0.95)
 
         cell = 2 * sides + target
-        weights = _GROUP_WEIGHTS[sides] / np.bincount(cell)[cell]
-        weights /= weights.sum()
-        decay = _DECAY * max(1, _FEW_SPEAKERS / speakers)
-
-        def descend(start: Array, steps: int) -> Array:
-            arguments = *data, target, weights.astype(np.float32), decay
-            return minimize(loss_and_gradient, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": steps}).x
-
-        size = inputs.shape[1] * _HIDDEN + 4 * (_HIDDEN + 1)
-        parameters = descend(seeded("calibration").normal(0, 0.1, size), _FIRST_STEPS)
-        # A user lives in one scene, and not in the average of all. So those that let strangers in now weigh more.
-        strangers = (sides == BOTH) & ~target
-        accepted = _forward(parameters, *data)[-1][strangers] > _LENIENT_LLR
-        scene = scenes[strangers]
-        weights[strangers] *= 1 + _WORST_SCENE_WEIGHT * np.bincount(scene, accepted)[scene] / np.bincount(scene)[scene]
-        return cls(mean, deviation, lowest, highest, descend(parameters, _FURTHER_STEPS))
+        weights = _WEIGHTS.ravel()[cell] / np.bincount(cell)[cell]
+        parts = np.clip(standard, lowest, highest)[:, 1:], standard[:, 0], 2 * target - 1, weights / weights.sum()
+        examples = Examples(*(np.ascontiguousarray(part, np.float32) for part in (*parts, np.zeros(len(target)))))
+        in_scene, decay = np.flatnonzero((sides == BOTH) & ~target), _DECAY * max(1, _FEW_SPEAKERS / speakers)
+        networks = [_trained(examples, in_scene, scenes[in_scene], decay, seed) for seed in range(_NETWORKS)]
+        return cls(mean, deviation, lowest, highest, np.stack(networks))
 
     def __call__(self, scores: Array, conditions: Array, spoken: Array) -> Array:
         """The LLRs of (trials,) scores with their (trials, conditions). Those that are not `spoken` are rejected."""
         standard = (conditions - self.mean[1:].astype(np.float32)) / self.deviation[1:].astype(np.float32)
         within = np.clip(standard, self.lowest[1:].astype(np.float32), self.highest[1:].astype(np.float32))
-        llrs = _forward(self.parameters, within, (scores - self.mean[0]) / self.deviation[0])[-1]
+        scores = (scores - self.mean[0]) / self.deviation[0]
+        llrs = np.mean([_forward(network, within, scores)[-1] for network in self.parameters], axis=0)
         excess = np.abs(standard[:, OF_EACH_SIDE] - within[:, OF_EACH_SIDE]).max(axis=1)
         return rejecting(llrs - _UNFAMILIAR_COST * excess, spoken)
 
-    def as_lists(self) -> dict[str, list[float]]:
+    def as_lists(self) -> dict[str, Any]:
         """For JSON."""
         return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 

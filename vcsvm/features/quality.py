@@ -29,8 +29,10 @@ def quality_of(measures: Measures, speech: SpeechMasks) -> Array:
     if not speech.frames.any():
         return np.zeros(QUALITY_SIZE, np.float32)
     spoken, around = speech
-    bands = measures.bands / (measures.bands[spoken].mean(axis=0) + 1e-20)
-    log_bands = np.log(bands + 1e-5)
+    levels = measures.bands[spoken].mean(axis=0)
+    levels += 1e-8 * levels.max()
+    bands = measures.bands / levels
+    log_bands, log_levels = np.log(bands + 1e-5), np.log(levels)
 
     # Noise fills the valleys, and clicks or barks add peaks.
     low, middle, upper, high, top = _quantiles(log_bands[around], 0.1, 0.5, 0.75, 0.9, 0.98)
@@ -58,5 +60,6 @@ def quality_of(measures: Measures, speech: SpeechMasks) -> Array:
         measures.steadiness[spoken].mean(),  # Music and rooms raise it.
         measures.harmonicity[spoken].mean(),
         spoken.sum() / around.sum(),
+        *np.minimum(log_levels[[0, -1]] - log_levels[2:6].mean(), [-1, -6]),  # Only a band that is cut off shows.
     ]
     return np.concatenate([numbers, curves.ravel(), _background_peaks(measures)], dtype=np.float32)

@@ -60,7 +60,7 @@ class Scenes:
     def fit(self, name: str, scores: Array, spoken: Array) -> None:
         """Add a calibration of these scores to `fitted`."""
 
-        def work() -> dict[str, list[float]]:
+        def work() -> dict[str, Any]:
             trial_set, target = self.trial_set, self.trial_set.trials.target[spoken]
             if target.all() or not target.any():
                 raise UserError(

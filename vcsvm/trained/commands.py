@@ -11,6 +11,8 @@ from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.system import System
 
+_OTHERS = 20  # Speakers of the store whom a new one is tried against.
+
 
 def export(options: Namespace) -> None:
     from vcsvm.trained.export import export
@@ -88,6 +90,14 @@ def enrol(options: Namespace) -> None:
     system, speakers = _opened(options)
     was_known, speaker = options.name in speakers, system.enrol(options.files, channel=options.channel)
     (speakers.__setitem__ if options.replace else speakers.add)(options.name, speaker)
+    if (others := speakers.some(_OTHERS, but=options.name)) and (
+        matches := system.identify(others, options.files[0], channel=options.channel)
+    ):
+        warnings.warn(
+            f"{options.files[0]} is also accepted as {first_few(name for name, _ in matches)}. If those are other "
+            "people, this system cannot tell them apart; train one on recordings like yours",
+            stacklevel=1,
+        )
     count, anew = int(speaker.sizes[0]), " anew" * (was_known and options.replace)
     recordings = f"{count} recording{'s' * (count > 1)}"
     print(f"{options.name}: enrolled{anew} from {recordings}; {options.speakers} now holds {len(speakers)}")

@@ -4,6 +4,7 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, MutableMapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -147,6 +148,15 @@ class Speakers(MutableMapping[str, Speaker]):
 
     def __len__(self) -> int:
         return len(list(self.path.glob(_FILES)))
+
+    def some(self, count: int, but: str) -> dict[str, Speaker]:
+        """Up to so many speakers other than that one. Damaged ones are passed over."""
+        found = {}
+        for file in sorted(set(self.path.glob(_FILES)) - {self._file(but)})[:count]:
+            with suppress(InputError, FileNotFoundError):
+                name, speaker = self._read(file)
+                found[name] = speaker
+        return found
 
     def all(self) -> tuple[list[str], Speaker]:
         """The names and the models. They are read again only if the store has changed."""

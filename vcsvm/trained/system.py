@@ -102,7 +102,7 @@ class System:
         if not source.speech_frames(recording):
             return None
         quality, (supervector, counts) = source.detection(recording).quality, source.of(recording)
-        return Represented(parts, Profiles.of(quality[None], supervector[None], len(counts)))
+        return Represented(parts, Profiles.of(quality[None], supervector[None], counts[None], source.centre.weights))
 
     def _check_vector(self, recording: Recording, vector: Array) -> None:
         if self._range:
