@@ -13,7 +13,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 from generated_data import scored_trials
-from measuring import LIKE_KALDI, compare, conf_folder
+from measuring import AS_RECORDED, LIKE_KALDI, compare, conf_folder
 
 from vcsvm.conf.options import flag
 from vcsvm.conf.schema import PAPERS_METHODS
@@ -27,6 +27,8 @@ SWEEP = f"--methods={','.join(PAPERS_METHODS)} --xi=0.3,1,3,10,22,100"
 def seconds(home: Path, program: str, *arguments: object) -> float:
     """Of a program in this tree or the release's, started as from a shell that has sourced no path.sh."""
     environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VCSVM_ROOT")}
+    if home == root() and "--data" in arguments:
+        arguments = (*AS_RECORDED, *arguments)
     command, started = [str(word) for word in (home / program, *arguments)], time.perf_counter()
     subprocess.run(command, env=environment | {"VCSVM_PYTHON": sys.executable}, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - started

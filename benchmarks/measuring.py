@@ -21,6 +21,7 @@ LIKE_KALDI = {
     "ubm": "--num-gauss=512",
     "map": "--relevance-factor=16 --posterior-scale=1",
 }
+AS_RECORDED = "--set=augment.copies=0", "--set=speech.detect=false"
 ONE_THREAD = os.environ | thread_environment(1)
 
 
@@ -49,7 +50,8 @@ def watch(*command: object) -> tuple[float, float]:
 
 
 def recipe(*options: object) -> tuple[float, float]:
-    return watch(root() / "run.sh", *options)
+    """With the recordings as they are and Kaldi's energy VAD, as the corpus recipes and the peers have them."""
+    return watch(root() / "run.sh", *AS_RECORDED, *options)
 
 
 def conf_folder(folder: Path, **files: str) -> Path:

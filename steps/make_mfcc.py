@@ -23,7 +23,7 @@ from vcsvm.jobs.tasks import Task
 from vcsvm.step import path
 
 
-def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any) -> dict[str, Any]:
+def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any = None) -> dict[str, Any]:
     """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
     from vcsvm.arrays import seeded
     from vcsvm.data.samples import mfcc_extractor, utterance_samples

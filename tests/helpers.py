@@ -49,6 +49,17 @@ def public_data(name):
     return Path(os.environ["VCSVM_TEST_DATA"]) / name
 
 
+def checked_out(commit, folder):
+    """A function that runs a command in the tree of a release."""
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this is no clone with the commit {commit}")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    compileall.compile_dir(folder, quiet=2)
+    environment = os.environ | {"VCSVM_PYTHON": sys.executable, "PYTHONPATH": str(folder)}
+    return lambda *command: subprocess.run(map(str, command), cwd=folder, env=environment, check=True)
+
+
 def call(program, *arguments, ok=True, **keywords):
     """Run a program of the checkout. Returns all it printed, which must hold no traceback."""
     command = [str(ROOT / program), *map(str, arguments)]

@@ -210,7 +210,8 @@ def test_the_readme_goes_from_a_folder_to_a_verified_speaker(spoken, tmp_path):
     for place, utterance in (places | dict(zip(("ann1.wav", "ann2.wav", "call.wav"), ann, strict=False))).items():
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(files[utterance], tmp_path / place)
-    put(tmp_path / "run.sh", ["#!/bin/sh", f'exec {ROOT}/run.sh --conf {spoken.conf} "$@"']).chmod(0o755)
+    conf = write_conf(tmp_path / "conf", SMALL, augment="--copies=1 --scenes=50", speech="--detect=true")
+    put(tmp_path / "run.sh", ["#!/bin/sh", f'exec {ROOT}/run.sh --conf {conf} "$@"']).chmod(0o755)
     (tmp_path / "utils").symlink_to(ROOT / "utils")
     said = call("/bin/bash", "-ec", f". {ROOT}/path.sh\n{block}", cwd=tmp_path)
     assert len(lines(put(tmp_path / "commands", [block.strip()]))) <= 5 and re.search(r"\n[0-9.]+ accept\n$", said)

@@ -1,20 +1,18 @@
 """What the release d9a3ef0 stored, made by that code."""
 
-import compileall
 import json
 import os
 import shutil
-import subprocess
 import sys
 
 import kaldiio
 import numpy as np
 import pytest
 from helpers import (
-    CHECKOUT,
     all_scores,
     assert_same_scores,
     call,
+    checked_out,
     put,
     recipe_directory,
     results,
@@ -32,15 +30,7 @@ from vcsvm.systems import all_sections, all_systems
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    """Runs a command in the release's own tree."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", "d9a3ef0"], cwd=CHECKOUT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("this is no clone with the commit d9a3ef0")
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    compileall.compile_dir(folder / "vcsvm", quiet=2)
-    environment = os.environ | {"VCSVM_PYTHON": sys.executable, "PYTHONPATH": str(folder)}
-    return lambda *command: subprocess.run(map(str, command), cwd=folder, env=environment, check=True)
+    return checked_out("d9a3ef0", tmp_path_factory.mktemp("release"))
 
 
 def test_an_experiment_goes_on_with_one_more_xi(release, audio):
@@ -138,7 +128,8 @@ def test_an_experiment_of_the_librispeech_recipe_keeps_its_settings(release, tmp
         json.dumps({"vcsvm_format": 1, "recipe": "egs/librispeech", "condition": condition})
     )
     release("sh", "-c", 'cp -r conf "$0/root" && cp -r egs/librispeech/conf "$0/own"', tmp_path)
-    write_conf(tmp_path / "new keys", map="--posterior-scale=1", gmm="--relevance-factor=0")
+    idle = {"augment": "--copies=0", "speech": "--detect=false"}
+    write_conf(tmp_path / "new keys", idle, map="--posterior-scale=1", gmm="--relevance-factor=0")
     (tmp_path / "own" / condition).mkdir(exist_ok=True)
     experiment = Experiment.read(tmp_path)
     experiment.write_own_layers()

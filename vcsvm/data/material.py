@@ -1,7 +1,7 @@
 """Read the audio that scenes are made from: utterances, and a user's real noises and rooms."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ def openings(cuts: Mapping[str, Sequence[Any]], root: str, mfcc: Mfcc, seconds: 
         yield utterance, np.concatenate(kept) / np.float32(INT16_SCALE)
 
 
+@lru_cache(maxsize=100)
 def real_sound(file: str, rate: int, seconds: float) -> Array:
     """The start of a file's first channel, at that rate."""
     import librosa  # Slow to load, and simulated sounds do without.
@@ -36,6 +37,14 @@ def real_sound(file: str, rate: int, seconds: float) -> Array:
     if not samples.any():
         raise UserError(f"{file}: is silent in its first {seconds:g} s; move it out of that folder")
     return librosa.resample(samples, orig_sr=own_rate, target_sr=rate)
+
+
+@lru_cache(maxsize=1000)
+def real_room(file: str, rate: int) -> Array:
+    """An impulse response, up to where its tail has fallen by 50 dB. What follows costs time, and is mostly noise."""
+    response = real_sound(file, rate, 3)
+    remaining = np.cumsum(np.square(response[::-1], dtype=np.float64))[::-1]
+    return response[: np.count_nonzero(remaining > 1e-5 * remaining[0])]
 
 
 def material_of(root: str, mfcc: Mapping[str, Any], voices: Any, noises: list[str], rooms: list[str]) -> Material:
@@ -52,5 +61,5 @@ def material_of(root: str, mfcc: Mapping[str, Any], voices: Any, noises: list[st
         rate,
         [partial(voice, utterance) for utterance in voices],
         [partial(real_sound, file, rate, 60) for file in noises],
-        [partial(real_sound, file, rate, 2) for file in rooms],
+        [partial(real_room, file, rate) for file in rooms],
     )

@@ -67,7 +67,7 @@ class ScenePlan:
         for scene in range(self._scenes):
             kind, first = _SCENE_KINDS[scene % len(_SCENE_KINDS)], rng.choice(people, p=shares / shares.sum())
             chances = shares * (self._circle[people] == self._circle[first])
-            count = min(_PEOPLE, np.count_nonzero(chances))
+            count = min(_PEOPLE, int(np.count_nonzero(chances)))
             for person in rng.choice(people, count, replace=False, p=chances / chances.sum()).tolist():
                 model, name = int(rng.choice([*pairs[person]])), f"{speaker_name(person)}-scene{scene:04d}"
                 utterance = str(rng.choice([u for u in dev.enrolments[model] if u in enrollable]))

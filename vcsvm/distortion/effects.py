@@ -1,6 +1,7 @@
 """Single distortions. Each takes samples, and returns them in the same precision."""
 
 import io
+import math
 
 import numpy as np
 import soundfile
@@ -12,7 +13,7 @@ from vcsvm.arrays import Array
 
 def rms(samples: Array) -> float:
     """The root mean square. It is never zero, so that one can divide by it."""
-    return max(float(np.sqrt(np.mean(samples**2))), 1e-9)
+    return max(math.sqrt(np.vecdot(samples, samples) / len(samples)), 1e-9)
 
 
 def at_level(samples: Array, level: float) -> Array:
@@ -29,7 +30,8 @@ def add_noise(samples: Array, noise: Array, snr_db: float) -> Array:
 def reverberate(samples: Array, response: Array) -> Array:
     """Convolve with a room's impulse response. Its strongest tap has no delay, so the speech stays in place."""
     start = int(np.argmax(np.abs(response)))
-    return signal.oaconvolve(samples, response.astype(samples.dtype))[start : start + len(samples)]
+    convolve = signal.oaconvolve if len(samples) > 40 * len(response) else signal.fftconvolve  # The quicker one.
+    return convolve(samples, response.astype(samples.dtype))[start : start + len(samples)]
 
 
 def gain_curve(gains_db: Array, size: int) -> Array:

@@ -195,7 +195,8 @@ def check_segment(start: float, end: float, seconds: float) -> None:
 
 def write_wav(path: Path, samples: Array, rate: int) -> None:
     """Write samples in [-1, 1] as 16-bit WAV."""
-    pcm = np.clip(np.rint(samples * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1).astype(np.int16)
+    scaled = samples * INT16_SCALE
+    pcm = np.clip(np.rint(scaled, out=scaled), -INT16_SCALE, INT16_SCALE - 1, out=scaled).astype(np.int16)
     encoded = io.BytesIO()
     soundfile.write(encoded, pcm, rate, format="WAV")
     with writing(path) as stream:

@@ -1,0 +1,65 @@
+"""The conditions of a trial, and the calibration that reads them."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from vcsvm.evaluation.conditions import BOTH_ODD, QUALITY_SIZE, Profiles, trial_conditions
+from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, Examples, SceneCalibration, loss_and_gradient
+
+
+def test_the_conditions_of_each_trial_are_its_own():
+    rng = np.random.default_rng(0)
+    vectors, counts = rng.normal(size=(700, 8, 3)).astype("f4"), rng.gamma(2, size=(700, 8))
+    weights, quality = rng.dirichlet([5] * 8), rng.normal(size=(700, QUALITY_SIZE)).astype("f4")
+    profiles = Profiles.of(quality, vectors.reshape(700, -1), counts, weights)
+    model, test = rng.integers(70, size=5000), rng.integers(700, size=5000)
+    conditions = trial_conditions(profiles.averaged(list(np.arange(70)[:, None])), profiles, model, test)
+    for m, t, row in list(zip(model, test, conditions, strict=True))[::50]:
+        cosines = [a @ b / np.linalg.norm(a) / np.linalg.norm(b) for a, b in zip(vectors[m], vectors[t], strict=True)]
+        expected = np.mean(cosines), np.std(cosines), max(cosines) - np.mean(cosines)
+        assert row[-5:-2] == pytest.approx(expected, abs=1e-5)
+        assert row[:2] == pytest.approx(sorted(quality[[m, t], 0]))
+        assert row[BOTH_ODD] == pytest.approx(min(stats.entropy(counts[n], weights) for n in (m, t)), abs=1e-5)
+
+
+def test_the_gradient_is_that_of_the_loss():
+    rng = np.random.default_rng(0)
+    examples = Examples(rng.normal(size=(40, 3)), rng.normal(size=40), rng.choice([-1.0, 1], 40), *rng.random((2, 40)))
+    point = rng.normal(0, 0.4, 4 * 12 + 13 * 4)
+    expected = optimize.approx_fprime(point, lambda values: loss_and_gradient(values, examples, 0.1)[0])
+    assert loss_and_gradient(point, examples, 0.1)[1] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    """Scores of unit variance, 4 apart. A scene adds to both classes what its third condition says."""
+    rng, count = np.random.default_rng(0), 12000
+    scenes, target = rng.integers(400, size=count), rng.random(count) < 0.4
+    conditions = rng.normal(size=(count, BOTH_ODD + 1)).astype("f4")
+    conditions[:, 2] = np.where(scenes < 100, 0, scenes / 50 - 2)
+    scores, sides = 4 * target - 2 + conditions[:, 2] + rng.normal(size=count), np.where(scenes < 100, NEITHER, BOTH)
+    return SceneCalibration.fit(scores, conditions, target, sides, scenes, 40)
+
+
+def llrs(calibration, scores, shared, other=0.0):
+    conditions = np.zeros((len(scores), BOTH_ODD + 1), "f4")
+    conditions[:, 2], conditions[:, 3] = shared, other
+    return calibration(np.asarray(scores), conditions, np.ones(len(scores), bool))
+
+
+@pytest.mark.parametrize("shared", [0, 2, 5])
+def test_what_a_scene_adds_is_taken_off(fitted, shared):
+    grid = np.linspace(-9, 14, 2301)
+    found = llrs(fitted, grid, shared)
+    assert (np.diff(found) > 0).all()
+    # The true LLR is 4 (score - shared), and passes 2.29 at 0.57.
+    assert np.interp(2.29, found, grid) - shared == pytest.approx(0.57, abs=0.45)
+    assert special.ndtr(-2 - np.interp(2.29, found, grid) + shared) < 0.015
+
+
+def test_a_recording_beyond_all_that_was_fitted_only_loses(fitted):
+    edge, beyond, far = (llrs(fitted, [3.0], 0, other)[0] for other in (4, 6, 12))
+    assert edge > beyond + 3 and beyond > 0 > far
+    stored = SceneCalibration.from_lists(fitted.as_lists())
+    assert llrs(stored, [3.0], 1) == pytest.approx(llrs(fitted, [3.0], 1), abs=1e-6)
