@@ -57,7 +57,7 @@ def test_every_kind_of_scene_distorts_and_keeps_the_level(rate):
         heard = scene.record(speech, rng)
         assert len(heard) == len(speech) or kind == LEAD_IN
         assert np.sqrt(np.mean(heard**2)) == pytest.approx(np.sqrt(np.mean(speech**2)), rel=1e-3)
-        assert np.abs(heard[-rate:] - speech).max() > 1e-6
+        assert kind == LEAD_IN or np.abs(heard - speech).max() > 1e-6
         for odd in (speech[:0], speech[:3], 0 * speech):
             assert np.isfinite(scene.record(odd, rng)).all()
 

@@ -46,8 +46,7 @@ def field(tmp_path_factory):
     call("egs/librispeech/run.sh", *prepare, "--data", data, "--exp", folder / "recipe")
     conf = write_conf(
         folder / "conf",
-        augment="--scenes=150",
-        ubm="--num-gauss=64 --num-iters=2",
+        ubm="--num-gauss=128 --num-iters=2",
         sweep="--methods=cosine-vcsvm:score-norm=as,nap --corank=8,32 --xi=22",
         sets="--eval=eval",
         report="--resamples=100 --figures=false",
@@ -135,7 +134,8 @@ def test_scenes_join_only_sessions_and_sexes_that_devs_list_joins(field):
         table(field.data / "dev/spk2gender"),
     )
     source = {take.name: take.utterance.split("-") for take in plan.takes}
-    assert len(trials := plan.trials()) > 1000
+    trials = plan.trials()
+    assert len(trials) > 1000
     for model, test, target in trials:
         (claimed, chapter, _), (speaking, other_chapter, _) = source[model], source[test]
         assert target == (claimed == speaking) and chapter != other_chapter and sex[claimed] == sex[speaking]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import optimize, stats
 
 from vcsvm.evaluation.conditions import BOTH_ODD, QUALITY_SIZE, Profiles, trial_conditions
 from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, Examples, SceneCalibration, loss_and_gradient
@@ -39,27 +39,28 @@ def fitted():
     conditions = rng.normal(size=(count, BOTH_ODD + 1)).astype("f4")
     conditions[:, 2] = np.where(scenes < 100, 0, scenes / 50 - 2)
     scores, sides = 4 * target - 2 + conditions[:, 2] + rng.normal(size=count), np.where(scenes < 100, NEITHER, BOTH)
-    return SceneCalibration.fit(scores, conditions, target, sides, scenes, 40)
+    return SceneCalibration.fit(4 * scores, conditions, target, sides, scenes, 40)
 
 
-def llrs(calibration, scores, shared, other=0.0):
-    conditions = np.zeros((len(scores), BOTH_ODD + 1), "f4")
-    conditions[:, 2], conditions[:, 3] = shared, other
-    return calibration(np.asarray(scores), conditions, np.ones(len(scores), bool))
+def llrs(calibration, scores, shared, other=None):
+    """Of new trials. `other` replaces a condition that meant nothing in the fit."""
+    conditions = np.random.default_rng(1).normal(size=(len(scores), BOTH_ODD + 1)).astype("f4")
+    conditions[:, 2] = shared
+    if other is not None:
+        conditions[:, 3] = other
+    return calibration(4 * np.asarray(scores), conditions, np.ones(len(scores), bool))
 
 
 @pytest.mark.parametrize("shared", [0, 2, 5])
 def test_what_a_scene_adds_is_taken_off(fitted, shared):
-    grid = np.linspace(-9, 14, 2301)
-    found = llrs(fitted, grid, shared)
-    assert (np.diff(found) > 0).all()
-    # The true LLR is 4 (score - shared), and passes 2.29 at 0.57.
-    assert np.interp(2.29, found, grid) - shared == pytest.approx(0.57, abs=0.45)
-    assert special.ndtr(-2 - np.interp(2.29, found, grid) + shared) < 0.015
+    """The true LLR, 4 (score - shared), would accept 0.5% of the strangers and 92% of the owners."""
+    noise = np.random.default_rng(2).normal(size=5000)
+    strangers, owners = (llrs(fitted, shared + mean + noise, shared) for mean in (-2, 2))
+    assert np.mean(strangers > 2.29) < 0.02 and np.mean(owners > 2.29) > 0.75 and (owners > strangers).all()
 
 
 def test_a_recording_beyond_all_that_was_fitted_only_loses(fitted):
-    edge, beyond, far = (llrs(fitted, [3.0], 0, other)[0] for other in (4, 6, 12))
-    assert edge > beyond + 3 and beyond > 0 > far
+    edge, beyond = (llrs(fitted, np.full(100, 3.0), 0, other) for other in (4, 6))
+    assert beyond == pytest.approx(edge - 4, abs=0.1)
     stored = SceneCalibration.from_lists(fitted.as_lists())
     assert llrs(stored, [3.0], 1) == pytest.approx(llrs(fitted, [3.0], 1), abs=1e-6)

@@ -85,14 +85,12 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
         renamed = {data.utt2spk[u]: person for u, person in part.items() if person != data.utt2spk[u]}
         write_set(folder / name, tables | {"model2spk": renamed}, list(part))
         originals = {data.utt2uniq.get(u, u): u for u in reversed(part)}.values()  # Copies stay out of the trials.
-        trials = cross_session_trials(
-            {u: part[u] for u in originals},
-            sessions,
-            genders,
-            options.models_per_speaker,
-            options.trials_per_model,
-            options.seed,
-        )
+        spoken_by = {utterance: part[utterance] for utterance in originals}
+        sizes = options.models_per_speaker, options.trials_per_model, options.seed
+        trials = cross_session_trials(spoken_by, sessions, genders, *sizes)
+        if all(target for _, _, target in trials) and genders:
+            print(f"{name} has no two speakers of one sex, so its non-target trials join both sexes")
+            trials = cross_session_trials(spoken_by, sessions, {}, *sizes)
         check_classes(name, sum(target for _, _, target in trials), len(trials))
         write_trials(folder / name / "trials", trials)
     rest = set(people.values()).difference(held_out)

@@ -5,6 +5,6 @@ BACKGROUNDS = {"noise": (0, 30), "hum": (0, 25), "clatter": (0, 25), "babble": (
 LINES = ("filter", "codec", "clipping", "gate", "denoiser")
 MIXED = "mixed"  # A room, a background, and sometimes a line.
 # The kinds of a distorted copy, each as often as it is drawn.
-KINDS = (*BACKGROUNDS, *LINES, "room", MIXED, "noise", "room", "clatter", "noise")
+KINDS = (*BACKGROUNDS, *LINES, "room", MIXED, "noise", "room", "clatter", "noise", "clatter")
 CLEAN = "clean"
 LEAD_IN = "lead-in"  # Tones, music or noise come before the speech.

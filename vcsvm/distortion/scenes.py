@@ -79,7 +79,7 @@ def _room(material: Material, rng: np.random.Generator) -> Array:
 def _line(kind: str, rate: int, rng: np.random.Generator) -> list[Callable[[Array], Array]]:
     if kind == "clipping":
         if rng.random() < 0.5:
-            return [partial(effects.clip_hard, limit=rng.uniform(0.5, 4))]
+            return [partial(effects.clip_hard, limit=rng.uniform(0.5, 3))]
         return [partial(effects.clip_softly, drive=rng.uniform(0.3, 2))]
     if kind == "gate":
         slope = rng.uniform(0.5, 4) if rng.random() < 0.7 else -rng.uniform(0.2, 0.6)

@@ -79,6 +79,13 @@ def _call(rate: int, rng: np.random.Generator) -> Array:
     return (tone * np.sin(np.pi * place) / rms(tone)).astype(np.float32)
 
 
+def _beep(rate: int, rng: np.random.Generator) -> Array:
+    """A short steady tone, as of an appliance, or one that dies away, as of a glass or a clock."""
+    place = np.linspace(0, 1, int(rng.uniform(0.04, 0.3) * rate), dtype=np.float32)
+    tone = np.sin(2 * np.pi * rng.uniform(0.03, 0.45) * np.arange(len(place), dtype=np.float32))
+    return tone * np.exp(-rng.choice([0, 6]).item() * place)
+
+
 def _add_at(loop: Array, sound: Array, start: int) -> None:
     """Add a sound in place. What runs past the end of the loop is lost."""
     part = loop[start : start + len(sound)]
@@ -88,7 +95,7 @@ def _add_at(loop: Array, sound: Array, start: int) -> None:
 def clatter(rate: int, rng: np.random.Generator) -> Array:
     """A few short sounds that recur, either regularly like a clock, or at random like keys and birds."""
     loop = np.zeros(LOOP_SECONDS * rate, np.float32)
-    draw = _call if rng.random() < 0.4 else _knock
+    draw = (_knock, _knock, _call, _call, _beep)[rng.integers(5)]
     events = [draw(rate, rng) for _ in range(rng.integers(1, 5))]
     count = int(np.exp(rng.uniform(np.log(3), np.log(40))))
     is_regular = rng.random() < 0.4

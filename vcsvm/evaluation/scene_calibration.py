@@ -20,7 +20,10 @@ NEITHER, ONE, BOTH, DIFFERENT = range(4)
 # for targets. Mild scenes look undistorted, and pull down the LLRs of undistorted trials, whose targets make up for it.
 _WEIGHTS = np.array([[2.0, 5.0], [1.3, 1.3], [1.0, 1.0], [0.3, 0.3]])
 _NETWORKS, _HIDDEN = 3, 12
-_DECAY, _FEW_SPEAKERS = 1e-3, 30  # Of the weights. It rises as dev has fewer speakers than that.
+# The scores are LLRs for recordings like dev's. A much steeper line than that could only be learning trials by heart.
+_STEEPEST, _THRESHOLD_UNIT = 1.4, 10.0
+_DECAY = 3e-3
+_ENOUGH_SPEAKERS = 30  # With fewer in dev, the decay and the weight of lenient scenes rise in proportion.
 _FIRST_STEPS, _FURTHER_STEPS = 30, 50
 _LENIENT_LLR, _LENIENT_WEIGHT, _LOW_LOG_ODDS = 1.0, 80, -2.3
 _UNFAMILIAR_COST = 2.0  # What the LLR loses for each deviation by which a recording lies outside all that was fitted.
@@ -39,19 +42,19 @@ def _layers(parameters: Array) -> tuple[Array, Array]:
 
 
 def _forward(parameters: Array, conditions: Array, scores: Array) -> tuple[Array, Array, Array, Array]:
-    """From standardised inputs: the hidden layer, the (2, trials) slopes and values of the lines, and the LLRs."""
+    """The hidden layer, the (2, trials) slopes and values of the lines, and the LLRs."""
     first, second = _layers(parameters.astype(conditions.dtype))
     hidden = np.tanh(conditions @ first[:-1] + first[-1])
     outputs = second[:-1].T @ hidden.T + second[-1][:, None]
-    slopes = np.exp(np.minimum(outputs[2:], 10))
-    lines = slopes * (scores - outputs[:2])
+    slopes = _STEEPEST / 2 * (1 + np.tanh(outputs[2:]))
+    lines = slopes * (scores - _THRESHOLD_UNIT * outputs[:2])
     return hidden, slopes, lines, lines.min(axis=0) - np.log1p(np.exp(-np.minimum(np.abs(lines[0] - lines[1]), 50)))
 
 
 class Examples(NamedTuple):
-    """Standardised trials to fit to, in single precision."""
+    """Trials to fit to, in single precision."""
 
-    conditions: Array  # (trials, conditions)
+    conditions: Array  # (trials, conditions), standardised.
     scores: Array
     signs: Array  # 1 for a target, and -1 for a non-target.
     weights: Array
@@ -68,7 +71,7 @@ def loss_and_gradient(parameters: Array, examples: Examples, decay: float) -> tu
 
     by_llr = -weights * signs * np.where(margins > 0, odds, 1) / (1 + odds)
     by_line = by_llr * np.exp(np.maximum(llrs - lines, -20))
-    by_output = np.vstack([-by_line * slopes, by_line * lines]).T
+    by_output = np.vstack([-by_line * slopes * _THRESHOLD_UNIT, by_line * lines * 2 * (1 - slopes / _STEEPEST)]).T
     by_hidden = by_output @ _layers(parameters.astype(llrs.dtype))[1][:-1].T * (1 - hidden**2)
     ones = np.ones(len(llrs), llrs.dtype)
     parts = conditions.T @ by_hidden, ones @ by_hidden, hidden.T @ by_output, ones @ by_output
@@ -76,12 +79,13 @@ def loss_and_gradient(parameters: Array, examples: Examples, decay: float) -> tu
     return float(loss + decay / 2 * parameters @ parameters), gradient + decay * parameters
 
 
-def _trained(examples: Examples, in_scene: Array, scenes: Array, decay: float, seed: int) -> Array:
+def _trained(examples: Examples, in_scene: Array, scenes: Array, caution: float, seed: int) -> Array:
     """One network's parameters. `in_scene` are the rows of the strangers who share a scene, and `scenes` say which."""
     from scipy.optimize import minimize  # Slow to load, and scoring does without.
 
     def descend(start: Array, examples: Examples, steps: int) -> Array:
-        return minimize(loss_and_gradient, start, (examples, decay), "L-BFGS-B", True, options={"maxiter": steps}).x
+        arguments = examples, _DECAY * caution
+        return minimize(loss_and_gradient, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": steps}).x
 
     size = (examples.conditions.shape[1] + 1) * _HIDDEN + (_HIDDEN + 1) * 4
     parameters = descend(seeded("calibration", seed).normal(0, 0.1, size), examples, _FIRST_STEPS)
@@ -92,7 +96,7 @@ def _trained(examples: Examples, in_scene: Array, scenes: Array, decay: float, s
     is_lenient = _forward(parameters, strangers.conditions, strangers.scores)[-1] > _LENIENT_LLR
     shares = (np.bincount(scenes, is_lenient)[scenes] / np.bincount(scenes)[scenes]).astype(np.float32)
     again = strangers._replace(
-        weights=strangers.weights * _LENIENT_WEIGHT * shares, log_odds=strangers.log_odds + _LOW_LOG_ODDS
+        weights=strangers.weights * shares * (_LENIENT_WEIGHT * caution), log_odds=strangers.log_odds + _LOW_LOG_ODDS
     )
     both = Examples(
         *(np.concatenate([first, second[shares > 0]]) for first, second in zip(examples, again, strict=True))
@@ -102,7 +106,7 @@ def _trained(examples: Examples, in_scene: Array, scenes: Array, decay: float, s
 
 @dataclass(frozen=True)
 class SceneCalibration:
-    """All but the parameters have a value for the score, and then one for each condition."""
+    """All but the parameters have one value for each condition."""
 
     mean: Array
     deviation: Array
@@ -115,26 +119,24 @@ class SceneCalibration:
         cls, scores: Array, conditions: Array, target: Array, sides: Array, scenes: Array, speakers: int
     ) -> "SceneCalibration":
         """From trials with speech. `sides` are as above, and `scenes` number the scene of each trial's model."""
-        inputs = np.column_stack([scores, conditions])
-        mean, deviation = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-6)
-        standard = ((inputs - mean) / deviation).astype(np.float32)
+        mean, deviation = conditions.mean(axis=0, dtype=np.float64), np.maximum(conditions.std(axis=0), 1e-3)
+        standard = (conditions - mean) / deviation
         lowest, highest = np.quantile(standard, [0.001, 0.999], axis=0)
         # Scenes make recordings odd by noise alone. Unusual voices, such as children's, must not pass for that.
-        highest[1 + BOTH_ODD] = np.quantile(standard[:, 1 + BOTH_ODD], 0.95)
+        highest[BOTH_ODD] = np.quantile(standard[:, BOTH_ODD], 0.95)
 
         cell = 2 * sides + target
         weights = _WEIGHTS.ravel()[cell] / np.bincount(cell)[cell]
-        parts = np.clip(standard, lowest, highest)[:, 1:], standard[:, 0], 2 * target - 1, weights / weights.sum()
+        parts = np.clip(standard, lowest, highest), scores, 2 * target - 1, weights / weights.sum()
         examples = Examples(*(np.ascontiguousarray(part, np.float32) for part in (*parts, np.zeros(len(target)))))
-        in_scene, decay = np.flatnonzero((sides == BOTH) & ~target), _DECAY * max(1, _FEW_SPEAKERS / speakers)
-        networks = [_trained(examples, in_scene, scenes[in_scene], decay, seed) for seed in range(_NETWORKS)]
+        in_scene, caution = np.flatnonzero((sides == BOTH) & ~target), max(1, _ENOUGH_SPEAKERS / speakers)
+        networks = [_trained(examples, in_scene, scenes[in_scene], caution, seed) for seed in range(_NETWORKS)]
         return cls(mean, deviation, lowest, highest, np.stack(networks))
 
     def __call__(self, scores: Array, conditions: Array, spoken: Array) -> Array:
         """The LLRs of (trials,) scores with their (trials, conditions). Those that are not `spoken` are rejected."""
-        standard = (conditions - self.mean[1:].astype(np.float32)) / self.deviation[1:].astype(np.float32)
-        within = np.clip(standard, self.lowest[1:].astype(np.float32), self.highest[1:].astype(np.float32))
-        scores = (scores - self.mean[0]) / self.deviation[0]
+        standard = (conditions - self.mean.astype(np.float32)) / self.deviation.astype(np.float32)
+        within = np.clip(standard, self.lowest.astype(np.float32), self.highest.astype(np.float32))
         llrs = np.mean([_forward(network, within, scores)[-1] for network in self.parameters], axis=0)
         excess = np.abs(standard[:, OF_EACH_SIDE] - within[:, OF_EACH_SIDE]).max(axis=1)
         return rejecting(llrs - _UNFAMILIAR_COST * excess, spoken)
