@@ -95,6 +95,14 @@ class ScoreDir:
         return digest([self.name, facts, trial_options, labels_digest(self.arguments)])
 
     @cached_property
+    def trials_identity(self) -> str:
+        """Of its trials, with their labels, their conditions and the sizes of their models."""
+        options = [self.arguments[name] for name in ("conditions", "columns", "as_is")]
+        silent = [Path(folder, "silent") for folder in sides_of(self.arguments)]
+        lists = [checksum(file.read_bytes()) for file in silent if file.exists()]
+        return digest([self.index["pairs"], options, labels_digest(self.arguments), lists])
+
+    @cached_property
     def trial_set(self) -> TrialSet:
         trial_set = trial_set_of(self.name, self.arguments)
         if pairs_digest(trial_set) != self.index["pairs"]:

@@ -1,8 +1,8 @@
 """From the scores of an experiment to log-likelihood ratios. Everything is trained on dev."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import astuple, dataclass, field
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from vcsvm.evaluation.fusion import Fusion, fuse
 from vcsvm.evaluation.scene_calibration import SceneCalibration
 from vcsvm.evaluation.score_shift import ScoreShift
 from vcsvm.report.formats import axis_value
+from vcsvm.report.memo import Memo
 from vcsvm.report.scenes import Scenes
 
 FUSION = "fusion"
@@ -39,6 +40,11 @@ class Key(NamedTuple):
 FUSED = Key(FUSION, Point("logistic"))
 
 
+def _fitted_shift(varied: ScoreDir, point: Point, usual: float, prior: float) -> tuple[float, ...]:
+    trials, sizes = varied.trial_set.trials, varied.trial_set.sizes
+    return astuple(ScoreShift.fit(varied.scores(point), trials.target, sizes[trials.model], usual, prior))
+
+
 @dataclass
 class Calibrator:
     dirs: Mapping[str, Mapping[str, ScoreDir]]  # By system, then by set.
@@ -46,6 +52,7 @@ class Calibrator:
     dev: TrialSet
     fused: Sequence[Key]
     prior: float
+    memo: Memo
     scenes: Scenes | None = None
     _shifts: dict[Key, ScoreShift] = field(default_factory=dict)
     _calibrations: dict[Key, Calibration] = field(default_factory=dict)
@@ -60,9 +67,9 @@ class Calibrator:
             self._shifts[key] = ScoreShift(usual)
             if (varied := self.varied.get(key.system)) and key.point in varied.points:
                 varied.check_made_like(self.dirs[key.system][self.dev.name], key.point)
-                trials, sizes = varied.trial_set.trials, varied.trial_set.sizes
-                scores = varied.scores(key.point)
-                self._shifts[key] = ScoreShift.fit(scores, trials.target, sizes[trials.model], usual, self.prior)
+                fit = partial(_fitted_shift, varied, key.point, usual, self.prior)
+                data = varied.trials_identity, varied.fingerprint(key.point), usual, self.prior
+                self._shifts[key] = ScoreShift(*self.memo(fit, "shift", *data))
         return self._shifts[key]
 
     def _shifted(self, key: Key, trial_set: TrialSet) -> Array:

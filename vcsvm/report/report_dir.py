@@ -4,13 +4,36 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from vcsvm.data.trial_set import TrialSet
 from vcsvm.io.files import write_json, write_text
+from vcsvm.io.output import checksum
 from vcsvm.io.trials import write_scores
 from vcsvm.report import tables
+from vcsvm.report.calibrator import Key
 from vcsvm.report.formats import PLOTTED_AXES, spreadsheet_text
 from vcsvm.report.page import write_tsv
 from vcsvm.report.results import FUSION, Results
 from vcsvm.report.scenes import CALIBRATIONS
+
+
+def _write_llrs(results: Results, key: Key, trial_set: TrialSet, folder: Path) -> None:
+    """The earlier report's file is copied, if it is still what that report made from the same sources."""
+    name = results.llr_file(key, trial_set)
+    file, earlier = folder / name, results.path / name
+    file.parent.mkdir(exist_ok=True)
+
+    def write() -> str:
+        write_scores(file, trial_set.trials, results.calibrator.llrs(key, trial_set), labelled=True)
+        return checksum(file.read_bytes())
+
+    file.unlink(missing_ok=True)
+    expected = results.memo(write, "llrs", name, results.sources(key, trial_set))
+    if file.exists():
+        return
+    if earlier.is_file() and checksum(content := earlier.read_bytes()) == expected:
+        write_text(file, content)
+    else:
+        write()
 
 
 def _write_data(results: Results, folder: Path) -> None:
@@ -20,16 +43,15 @@ def _write_data(results: Results, folder: Path) -> None:
         write_tsv(folder / "conditions.tsv", conditions, "n/a")
     if len(results.differences):
         write_tsv(folder / "differences.tsv", results.differences)
-    shown = {(row.key, row.trial_set.name): (row.scores, row.llrs) for row in results.shown}
     for trial_set, key in product(results.all_sets, results.shown_keys):
-        scores, llrs = shown.get((key, trial_set.name)) or results.scored(key, trial_set)
-        if llrs is not None:
-            (folder / "llr").mkdir(exist_ok=True)
-            write_scores(folder / results.llr_file(key, trial_set), trial_set.trials, llrs, labelled=True)
+        if results.dev:
+            _write_llrs(results, key, trial_set, folder)
         if key.system == FUSION:
             (folder / "fusion").mkdir(exist_ok=True)
-            write_scores(folder / "fusion" / trial_set.name, trial_set.trials, scores)
+            write_scores(folder / "fusion" / trial_set.name, trial_set.trials, results.scored(key, trial_set)[0])
     if results.scenes:
+        for key in results.shown_keys:
+            results.calibrator.scene_calibration(key)
         write_json(folder / CALIBRATIONS, results.scenes.fitted)
 
 

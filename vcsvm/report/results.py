@@ -73,8 +73,20 @@ class ResultRow:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        figures = summarise(self.scores, self.llrs, self.trial_set.trials.target, self.results.costs)
-        return figures | dict(zip(("eer_low", "eer_high"), interval(self.draws), strict=True))
+        return self.by_condition["all"] | dict(zip(("eer_low", "eer_high"), interval(self.draws), strict=True))
+
+    @cached_property
+    def by_condition(self) -> dict[str, dict[str, float]]:
+        """Its figures on the trials of each condition."""
+
+        def work() -> dict[str, dict[str, float]]:
+            found, target = {}, self.trial_set.trials.target
+            for name, mask in self.trial_set.conditions.items():
+                llrs = None if self.llrs is None else self.llrs[mask]
+                found[name] = summarise(self.scores[mask], llrs, target[mask], self.results.costs)
+            return found
+
+        return self.results.memo(work, "figures", self.results.sources(self.key, self.trial_set))
 
     @cached_property
     def plain_eer(self) -> float:
@@ -162,10 +174,21 @@ class Results:
         parts = self.parts if key.system == FUSION else [key]
         return np.stack([self.dirs[system][trial_set.name].scores(point) for system, point in parts])
 
+    def sources(self, key: Key, trial_set: TrialSet) -> str:
+        """A digest of all that a row's scores, labels and LLRs come from. A new point of the sweep leaves it alone."""
+        found: list[object] = [key == FUSED, self.costs, bool(self.dev), trial_set.name]
+        for system, point in self.parts if key == FUSED else [key]:
+            dirs = [self.dirs[system].get(s.name) for s in (trial_set, self.all_sets[0])] + [self.varied.get(system)]
+            dirs += [self.scenes.dirs[system]] if self.scenes else []
+            found += [(own.trials_identity, own.fingerprint(point)) for own in dirs if own and point in own.points]
+        return digest([found, self.scenes and self.scenes.identity])
+
     @cached_property
     def calibrator(self) -> Calibrator:
         assert self.dev
-        return Calibrator(self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior, self.scenes)
+        return Calibrator(
+            self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior, self.memo, self.scenes
+        )
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
@@ -286,9 +309,7 @@ class Results:
         """conditions.tsv: the tuned and pinned points in each condition."""
         rows = []
         for row in self.shown:
-            for name, mask in row.trial_set.conditions.items():
-                llrs = None if row.llrs is None else row.llrs[mask]
-                figures = summarise(row.scores[mask], llrs, row.trial_set.trials.target[mask], self.costs)
+            for name, figures in row.by_condition.items():
                 rows.append(self._identity(row.key, row.trial_set) | {"condition": name} | figures)
         return _frame(rows)
 

@@ -16,7 +16,7 @@ from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
 from vcsvm.errors import UserError
 from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, ONE, SceneCalibration, sides_distorted
 from vcsvm.io import npy
-from vcsvm.io.output import read_stamp
+from vcsvm.io.output import identity, read_stamp
 from vcsvm.report.formats import Table
 from vcsvm.report.memo import Memo
 
@@ -42,6 +42,11 @@ class Scenes:
     @cached_property
     def trial_set(self) -> TrialSet:
         return next(iter(self.dirs.values())).trial_set
+
+    @cached_property
+    def identity(self) -> str:
+        """Of the conditions of all sets."""
+        return identity(read_stamp(self.quality))
 
     def conditions(self, trial_set: TrialSet) -> Array:
         return npy.load(self.quality, trial_set.name)

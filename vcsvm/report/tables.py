@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import islice
+from typing import Any
 
 import vcsvm
 from vcsvm.conf.options import as_text
@@ -81,9 +82,12 @@ def _set_tables(results: Results, trial_set: TrialSet) -> Iterator[Table]:
 
 
 def distortion_table(results: Results, key: Key) -> Table:
-    assert results.scenes
-    llrs = results.calibrator.llrs(key, results.scenes.trial_set)
-    return results.scenes.table(f"{key.system} {key.label}", llrs >= results.costs.threshold)
+    def work() -> dict[str, Any]:
+        assert results.scenes
+        llrs = results.calibrator.llrs(key, results.scenes.trial_set)
+        return vars(results.scenes.table(f"{key.system} {key.label}", llrs >= results.costs.threshold))
+
+    return Table(**results.memo(work, "distortions", key.label, results.sources(key, results.all_sets[0])))
 
 
 def tables(results: Results) -> Iterator[Table]:
