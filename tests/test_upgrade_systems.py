@@ -59,7 +59,7 @@ def test_it_refuses_what_needs_no_training(stored):
     ann, (samples, rate) = Speakers(stored.folder / "store")["ann"], soundfile.read(stored.files[2])
     with pytest.raises(ValueError, match="holds no speech"):
         system.score(ann, np.random.default_rng(0).normal(0, 0.1, 5 * rate), rate)
-    with pytest.raises(ValueError, match="has no sound above"):
+    with pytest.raises(ValueError, match="empty upper band"):
         system.score(ann, signal.resample(signal.resample(samples, len(samples) // 2), len(samples)), rate)
 
 

@@ -50,8 +50,8 @@ def check_speech(recording: Recording, source: Supervectors, needs_upper_band: b
     if recording.samples and source.mfcc:
         if needs_upper_band and not has_upper_band(recording.samples(source.mfcc), source.mfcc):
             edge = _UPPER_BAND * source.mfcc.upper_edge
-            advice = "give the recording before it was resampled or filtered, or train a system on audio like it"
-            raise Refusal(recording, f"has no sound above {edge:.0f} Hz, where the training audio had", advice)
+            advice = "if it was resampled from a lower rate, it needs a system that was trained on audio like it"
+            raise Refusal(recording, f"has an empty upper band, with no sound above {edge:.0f} Hz", advice)
         seconds = source.speech_frames(recording) * source.mfcc.frame_shift / 1000
         if not source.detects and source.detection(recording).seconds < _LEAST_SPEECH * seconds:
             raise Refusal(recording, "holds no speech", "tones, noise and music do not count")
@@ -63,5 +63,7 @@ def check_speech(recording: Recording, source: Supervectors, needs_upper_band: b
 
 def check_length(recording: Recording, vector: Array, mean: Array) -> None:
     """What can be told from the training vectors' mean alone: they are hardly ever shorter than that."""
-    if np.linalg.norm(vector) < np.linalg.norm(mean) / 2:
-        raise Refusal(recording, "is far shorter than the training vectors", "scale it as they were scaled")
+    length, least = np.linalg.norm(vector), np.linalg.norm(mean)
+    if length < least / 2:
+        advice = f"its length is {length:.3g}, and theirs was over {least:.3g}. Scale it as they were scaled"
+        raise Refusal(recording, "is far shorter than the training vectors", advice)

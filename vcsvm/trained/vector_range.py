@@ -12,7 +12,10 @@ _MOST_DIRECTIONS = 512
 _DEVIATIONS = np.array([[5, 4.5, np.inf], [5, 4.5, 4]])  # Below and above the mean, for each measure.
 _BEYOND_DEV = 1.25  # The limits also lie so many times as far out as dev's farthest vector.
 _CAUSES = (
-    ("has a length unlike that of all training vectors", "scale it as they were scaled"),
+    (
+        "has a length unlike that of all training vectors",
+        "it is {:.3g}, and theirs about {:.3g}. Scale it as they were",
+    ),
     ("is not centred like the training vectors", "subtract no mean, and rotate and scale it only as they were"),
     ("lies far from all training vectors", "take it from the same extractor, with the same processing"),
 )
@@ -56,4 +59,4 @@ class VectorRange:
         measures = self._measures(vector[None])[0]
         for value, lowest, highest, (cause, advice) in zip(measures, *self.limits, _CAUSES, strict=True):
             if not lowest <= value <= highest:
-                raise Refusal(recording, cause, advice)
+                raise Refusal(recording, cause, advice.format(*np.exp([measures[0], self.limits[:, 0].mean()])))
