@@ -27,7 +27,7 @@ from vcsvm.step import Step, path
 if TYPE_CHECKING:
     from vcsvm.report.results import Results
 
-PICTURES, NUMBERS = ".pictures.json", ".numbers.json"  # What the next report may take over.
+PICTURES = ".pictures.json"  # What the next report may take over.
 
 
 @cache
@@ -35,7 +35,7 @@ def _results(out: str, about: str, afresh: bool) -> "Results":
     from vcsvm.report.memo import Memo
     from vcsvm.report.results import Results
 
-    return Results(Path(out), json.loads(about), Memo(_earlier(Path(out) / NUMBERS, afresh) or {}))
+    return Results(Path(out), json.loads(about), Memo.stored_in(Path(out), afresh))
 
 
 def _earlier(file: Path, afresh: bool) -> Any:
@@ -95,6 +95,8 @@ class MakeReport(Step):
         return Output(self.out, 5, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
+        from vcsvm.report.memo import NUMBERS
+
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
         parts = [(plots, system) for system in swept for plots in ("curve_plots", "map_plots")]
         parts = [("det_plots", ""), *parts] * self.get(Report).figures

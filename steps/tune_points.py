@@ -9,7 +9,7 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.dirs.scores import ScoreDir
-from vcsvm.io.files import write_text
+from vcsvm.io.files import write_json, write_text
 from vcsvm.io.output import Output
 from vcsvm.progress import say
 from vcsvm.step import Step
@@ -37,9 +37,12 @@ class TunePoints(Step):
         )
 
     def make(self, folder: Path) -> None:
+        from vcsvm.report.memo import NUMBERS, Memo
         from vcsvm.report.tuning import Tuning
 
-        points = [point.text for point in Tuning(self.dev, self.get(Sweep), self.get(Report)).for_eval]
+        memo = Memo.stored_in(self.out, self.arguments.force)
+        points = [point.text for point in Tuning(self.dev, self.get(Sweep), self.get(Report), memo=memo).for_eval]
+        write_json(folder / NUMBERS, memo.used)
         write_text(folder / "points", ",".join(points) + "\n")
         say(f"{self.system}: {', '.join(points)}")
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     ranges: str | None
 
 
+@lru_cache(maxsize=1 << 15)
 def parse_entry(entry: str) -> Entry:
     source, _, offset = entry.rpartition(":")
     if offset.isdecimal() and len(offset) < 19 and source:

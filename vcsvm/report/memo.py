@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.io.files import read_json
 from vcsvm.io.output import checksum
+
+NUMBERS = ".numbers.json"
 
 
 @cache
@@ -28,6 +31,11 @@ def fingerprint(*values: object) -> str:
 class Memo:
     earlier: dict[str, Any] = field(default_factory=dict)
     used: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def stored_in(cls, folder: Path, afresh: bool) -> "Memo":
+        """With the numbers that an earlier output there has, unless all is to be done `afresh`."""
+        return cls(read_json(folder / NUMBERS) if (folder / NUMBERS).exists() and not afresh else {})
 
     def __call__(self, work: Callable[[], Any], *data: object) -> Any:
         """What `work` returns, which must be JSON, and depend on the `data` alone."""
