@@ -84,6 +84,7 @@ def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None
     for name, utt2spk in speakers.items():
         tables = {
             "utt2spk": utt2spk,
+            "utt2session": {utterance: "-".join(utterance.split("-")[:2]) for utterance in utt2spk},  # The chapter.
             "wav.scp": {utterance: f"{target.data}/wav/{utterance}.wav" for utterance in utt2spk},
             "spk2gender": {chapter.speaker: chapter.sex for chapter in sets[name]},
             "utt2chan": {utterance: channels[utterance] for utterance in utt2spk if telephone},
