@@ -18,11 +18,13 @@ _vcsvm_build_venv() {
   echo "Installing the Python packages into $venv; this happens once." >&2
   # The lock keeps two first runs from installing over each other.
   python3 - "$VCSVM_ROOT" >&2 <<'PYTHON'
-import fcntl, pathlib, subprocess, sys, tomllib
+import contextlib, fcntl, pathlib, subprocess, sys, tomllib
 project = (pathlib.Path(sys.argv[1]) / "pyproject.toml").read_bytes()
 venv = pathlib.Path(sys.argv[1]) / ".venv"
 venv.mkdir(exist_ok=True)
-fcntl.flock(lock := open(venv / "lock", "w"), fcntl.LOCK_EX)
+lock = open(venv / "lock", "w")
+with contextlib.suppress(OSError):  # Some file systems have no locks.
+    fcntl.flock(lock, fcntl.LOCK_EX)
 packages = tomllib.loads(project.decode())["project"]["dependencies"]
 for command in ([sys.executable, "-m", "venv", venv], [venv / "bin/python", "-m", "pip", "install", "-q", *packages]):
     if subprocess.call(command):

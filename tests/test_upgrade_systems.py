@@ -1,5 +1,7 @@
 """What the release ce39661 stored, made by that code: an experiment on own audio, a system, and a store."""
 
+import os
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,6 +55,17 @@ def test_the_system_and_its_store_give_their_llrs_and_say_to_export_again(stored
     assert float(llr) == pytest.approx(stored.llr, abs=1e-4)
 
 
+def test_damage_to_them_is_refused(stored, tmp_path):
+    system, store = (shutil.copytree(stored.folder / name, tmp_path / name) for name in ("system", "store"))
+    for file in (*store.glob("speaker-*"), next(system.glob("part*/mean.npy"))):
+        whole = file.read_bytes()
+        file.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    with pytest.raises(ValueError, match="is damaged; restore it from a copy, or enrol 'ann' again"):
+        Speakers(store)["ann"]
+    with pytest.raises(ValueError, match="one of its files is damaged"):
+        System.load(system)
+
+
 def test_it_refuses_what_needs_no_training(stored):
     with pytest.warns(UserWarning, match="export again"):
         system = System.load(stored.folder / "system")
@@ -65,7 +78,9 @@ def test_it_refuses_what_needs_no_training(stored):
 
 def test_the_experiment_keeps_its_settings_and_a_new_export_fits_the_store(stored, tmp_path):
     exp = stored.folder / "exp"
+    os.link(next((exp / "gsv/vectors/dev").glob("*.ark")), tmp_path / "reused.ark")  # As its --reuse did.
     scores, said = all_scores(exp), run("--exp", exp)
+    assert (tmp_path / "reused.ark").stat().st_nlink == 1
     assert [line.split(":")[0].strip() for line in said.splitlines() if "done in" in line] == ["report"]
     assert all_scores(exp) == scores and not (exp / "augmented").exists()
     assert "--set speech.detect=true --set augment.copies=1" in vcsvm("export", exp, tmp_path / "system")

@@ -50,9 +50,13 @@ cd "$recipe_root" || exit
 # The steps inherit the descriptor, so the lock lasts until the last of them is gone.
 mkdir -p "$exp"
 exec 9>>"$exp/.lock"
-if ! flock --wait 2 9; then
+lock_status=0
+flock --wait 2 9 2>/dev/null || lock_status=$?
+if ((lock_status == 1)); then
   echo "error: another run is using $exp; wait for it, or choose another directory" >&2
   exit 1
+elif ((lock_status != 0)); then
+  echo "warning: flock does not work in $exp, so nothing stops a second run there; start only one at a time" >&2
 fi
 
 stage() {

@@ -19,6 +19,7 @@ from vcsvm.data.roles import Roles
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import run_program
 from vcsvm.experiment import FORMAT, Experiment, assignments
+from vcsvm.io.reuse import copy_shared_files
 from vcsvm.step import Step, read_settings
 from vcsvm.systems import all_systems, checked_systems
 
@@ -103,6 +104,8 @@ def main() -> None:
         earlier = EarlierStages(exp, experiment, sets, located, streams, arguments, reuse)
         if experiment.vcsvm_format == 1:
             upgrade(exp, earlier)
+        elif experiment.vcsvm_format == 2:
+            copy_shared_files(exp)
         experiment.vcsvm_format = FORMAT
         with redirect_stdout(sys.stderr):
             earlier.require(stage, stop_stage)

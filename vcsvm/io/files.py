@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and cheap evidence that a file has changed."""
 
+import errno
 import fcntl
 import hashlib
 import json
@@ -9,22 +10,43 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 from vcsvm.errors import UserError
 
 TEMPORARY = ".vcsvm-tmp"
+_IN_USE = "in-use"
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP  # From NFS without its lock daemon, Lustre and others.
 StrPath = str | os.PathLike[str]
 
 
+def sync_to_disk(path: Path) -> None:
+    """Wait until a file's contents, or the names in a folder, would survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
+            raise
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Write under a temporary name, which becomes `path` only if the block succeeds."""
+def writing(path: Path, sync: bool = False) -> Iterator[BinaryIO]:
+    """Write under a temporary name, which becomes `path` only if the block succeeds.
+
+    `sync` is for what a user could not make again: it is on the disk before it takes the old file's place.
+    """
     temporary = path.with_name(f".{os.urandom(16).hex()}{TEMPORARY}")
     try:
         with temporary.open("wb") as stream:
             yield stream
+        if sync:
+            sync_to_disk(temporary)
         temporary.replace(path)
+        if sync:
+            sync_to_disk(path.parent)
     except OSError as error:
         if error.filename in (None, str(temporary)):
             raise UserError(f"cannot write {path}: {error.strerror or 'is the disk full?'}") from error
@@ -34,41 +56,72 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def workspace(parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent` that lasts for the block. Those that killed programs have left there are removed."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for lock in parent.glob(f".*{TEMPORARY}/{_IN_USE}"):
+        with suppress(OSError), lock.open("r+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # It fails while the folder's program is alive.
+            shutil.rmtree(lock.parent)
+    folder = parent / f".{os.urandom(16).hex()}{TEMPORARY}"
+    try:
+        with locked(folder / "lock"):
+            (folder / "lock").rename(folder / _IN_USE)  # Others look for it only now that it is held.
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def new_directory(path: Path) -> Iterator[Path]:
-    """A folder whose contents become `path` if the block succeeds. Nothing is ever overwritten."""
+    """A folder whose contents become `path` if the block succeeds, and are synced. Nothing is ever overwritten."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists and is not empty; remove it, or choose another directory")
-    temporary = path.resolve().with_name(f".{os.urandom(16).hex()}{TEMPORARY}")
-    temporary.mkdir(parents=True)
-    try:
-        yield temporary
+    with workspace(path.resolve().parent) as work:
+        folder = work / "new"
+        folder.mkdir()
+        yield folder
+        for part in (*folder.rglob("*"), folder):
+            sync_to_disk(part)
         if path.exists():  # It may be somebody's working directory, so it stays and is filled.
-            for child in temporary.iterdir():
+            for child in folder.iterdir():
                 child.rename(path / child.name)
+            sync_to_disk(path)
         else:
-            temporary.rename(path)
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+            folder.rename(path)
+            sync_to_disk(work.parent)
 
 
 @contextmanager
 def locked(path: Path, patience: float = float("inf"), refusal: str = "") -> Iterator[None]:
-    """Hold a lock on a file, which is made if need be. After so many seconds of waiting, the `refusal` is the error."""
+    """Hold a lock on a file, which is made if need be. After so many seconds of waiting, the `refusal` is the error.
+
+    On a file system that has no locks, the block runs without one.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         deadline = time.monotonic() + patience
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
+        while _is_held_by_another(file):
             if time.monotonic() > deadline:
                 raise UserError(refusal)
             time.sleep(0.02)
         yield
 
 
-def write_text(path: Path, text: str | bytes) -> None:
-    with writing(path) as stream:
+def _is_held_by_another(file: TextIO) -> bool:
+    """Try to take the lock."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    return False
+
+
+def write_text(path: Path, text: str | bytes, sync: bool = False) -> None:
+    with writing(path, sync) as stream:
         stream.write(text.encode() if isinstance(text, str) else text)
 
 
@@ -77,15 +130,19 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         stream.writelines(f"{line}\n".encode() for line in lines)
 
 
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    write_text(path, json.dumps(value, indent=indent, default=str, ensure_ascii=False) + "\n")
+def write_json(path: Path, value: Any, indent: int | None = None, sync: bool = False) -> None:
+    write_text(path, json.dumps(value, indent=indent, default=str, ensure_ascii=False) + "\n", sync)
+
+
+class DamagedFile(UserError):
+    """A file of ours that cannot be parsed."""
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}); remove it and run again") from error
+        raise DamagedFile(f"{path} is damaged ({error}); remove it and run again") from error
 
 
 def digest(value: Any) -> str:

@@ -6,7 +6,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +17,20 @@ from vcsvm.errors import UserError, as_input_errors
 from vcsvm.io.files import StrPath, writing
 
 
+def write_array(stream: BinaryIO, values: Array) -> None:
+    """In the .npy format.
+
+    numpy gets only the stream's `write`. Given the file itself, it would write through C's buffers, and say nothing if
+    the disk fills within the last of them.
+    """
+    np.save(SimpleNamespace(write=stream.write), values, allow_pickle=False)
+
+
 def save(folder: Path, **arrays: Array) -> None:
     """Write each array as folder/NAME.npy."""
     for name, values in arrays.items():
         with writing(folder / f"{name}.npy") as stream:
-            np.save(stream, values, allow_pickle=False)
+            write_array(stream, values)
 
 
 def create(folder: Path, name: str, shape: tuple[int, int]) -> Array:
@@ -53,8 +63,9 @@ def load_all(folder: Path, files: Iterable[str]) -> dict[str, Array]:
 
 @as_input_errors()
 def save_kind(path: StrPath, kind: str, version: int, **arrays: Array) -> None:
-    """A bundle that says what it is."""
-    save_bundle(Path(path), vcsvm_format=np.array(version), kind=np.array(kind), **arrays)
+    """A bundle that says what it is. It is the user's to keep, so it is synced."""
+    with writing(Path(path), sync=True) as stream:
+        np.savez(stream, allow_pickle=False, vcsvm_format=np.array(version), kind=np.array(kind), **arrays)
 
 
 def load_kind(path: StrPath, kind: str, newest: int) -> dict[str, Array]:

@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from vcsvm.errors import UserError
-from vcsvm.io.files import write_lines
+from vcsvm.io.files import write_lines, writing
 from vcsvm.io.output import STAMP, Output, checksum, read_stamp
 from vcsvm.io.text import read_lines
 
 PRODUCTS = ".products"  # The one output with a hidden name.
-# These are never changed in place, so two outputs may share one file. The small ones, which people edit, are copied.
-_SHARED = (".ark", ".npy", ".npz", ".wav")
 
 
 def _outputs_below(tree: Path) -> Iterator[Path]:
@@ -29,16 +27,26 @@ def _outputs_below(tree: Path) -> Iterator[Path]:
 
 
 def _bring(source: Path, target: Path, final_folder: Path) -> None:
+    """Copy a file. A hard link would let a write into one experiment, as by `cp`, change the other."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     if source.suffix == ".scp":
         entries = (line.split(None, 1) for _, line in read_lines(source))
-        return write_lines(target, (f"{key} {final_folder}/{os.path.basename(entry)}" for key, entry in entries))
-    with suppress(OSError):  # Links do not cross file systems.
-        if source.suffix in _SHARED:
-            return os.link(source, target)
-    shutil.copyfile(source, target)
-    return None
+        write_lines(target, (f"{key} {final_folder}/{os.path.basename(entry)}" for key, entry in entries))
+    else:
+        shutil.copyfile(source, target)
+
+
+def copy_shared_files(tree: Path) -> None:
+    """Give the outputs below a directory files of their own, where format 2 made hard links."""
+    for folder, stamp in Finished([tree]).stamps.items():
+        for name in stamp["files"]:
+            file = folder / name
+            if file.is_file() and file.stat().st_nlink > 1:
+                before = file.stat()
+                with file.open("rb") as source, writing(file) as copy:
+                    shutil.copyfileobj(source, copy)
+                os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 class Finished:

@@ -4,11 +4,8 @@ import csv
 import os
 import subprocess
 import sys
-import tempfile
 import textwrap
-import zlib
 from dataclasses import asdict
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +18,7 @@ from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import summarise
 from vcsvm.io import npy
-from vcsvm.io.files import digest, new_directory, write_json, write_text
+from vcsvm.io.files import new_directory, workspace, write_json, write_text
 from vcsvm.recipes import scripts_home
 from vcsvm.report.calibrator import FUSED, Key
 from vcsvm.report.formats import number
@@ -29,6 +26,7 @@ from vcsvm.report.results import Results
 from vcsvm.report.tables import distortion_table, session_note
 from vcsvm.trained.copying import Copier
 from vcsvm.trained.familiar import is_wide, vector_range
+from vcsvm.trained.integrity import checksums, identity_of, sealed
 from vcsvm.trained.system import FORMAT, INDEX, VECTOR_RANGE
 
 _LEAST_FRAMES = 100  # A second of speech, unless dev's utterances are hardly longer.
@@ -93,11 +91,6 @@ def _scored_again(dev: ScoreDir, points: list[Point], out: Path, *options: str) 
     return ScoreDir(out)
 
 
-def _checksum(file: Path) -> int:
-    with file.open("rb") as stream:
-        return reduce(lambda total, block: zlib.crc32(block, total), iter(lambda: stream.read(1 << 22), b""), 0)
-
-
 def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
     """Returns what to tell the user."""
     results = Results.of_report(exp / "report")
@@ -105,10 +98,10 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
         raise UserError(f"{exp} has no dev set, which a system needs for its calibration")
     key, calibrator = _chosen(results, system, method), results.calibrator
     parts = list(calibrator.parts(key))
-    with new_directory(target) as home, tempfile.TemporaryDirectory(dir=home.parent, prefix=".vcsvm-") as scratch:
+    with new_directory(target) as home, workspace(home.parent) as scratch:
         for name in dict.fromkeys(part.system for part in parts):
             points, known = [part.point for part in parts if part.system == name], results.varied.get(name)
-            own, work = results.dirs[name][dev.name], Path(scratch, name).absolute()
+            own, work = results.dirs[name][dev.name], scratch / "scores" / name
             if not (known and known.points.keys() >= {*points}):
                 results.varied[name] = _scored_again(own, points, work / "varied", "--vary-enrolment")
             if results.scenes and not (scored := results.scenes.dirs[name]).points.keys() >= {*points}:
@@ -129,11 +122,11 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             )
         figures, scenes = _on_dev(results, key), calibrator.scene_calibration(key)
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
-        # Speakers depend on nothing else, so a store also fits the same row when it is exported again.
-        named = [[spec | {"weight": 0, "shift": 0} for spec in specs], [*map(_checksum, files.values())]]
-        identity, dev_scores = digest(named + ["profiles"] * bool(scenes)), results.dirs[parts[0].system][dev.name]
+        sums = checksums(files.values())
+        identity, dev_scores = identity_of(specs, sums, bool(scenes)), results.dirs[parts[0].system][dev.name]
         if "vectors" in kinds:
             npy.save_bundle(files.setdefault(VECTOR_RANGE, home / VECTOR_RANGE), **vars(vector_range(dev_scores)))
+            sums += checksums([files[VECTOR_RANGE]])
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
         index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
         index |= {"costs": results.costs, "dev": figures, "offset": calibration.offset}
@@ -143,7 +136,8 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             "scenes": scenes and scenes.as_lists(),
             "needs_upper_band": copier.takes_audio and is_wide(dev_scores),
         }
-        write_json(home / INDEX, index | {"identity": identity, "files": sizes}, indent=1)
+        index |= {"identity": identity, "files": sizes, "checksums": dict(zip(files, sums, strict=True))}
+        write_json(home / INDEX, sealed(index), indent=1)
         by_distortion = distortion_table(results, key) if scenes else None
     lines = [f"{target}: {index['name']}, {sum(sizes.values()) / 1e6:,.1f} MB"]
     lines += [f"  part: {part.system} {part.label}" for part, _ in weighted] * (key == FUSED)

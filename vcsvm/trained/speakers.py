@@ -1,66 +1,24 @@
-"""Enrolled speakers, and the store that keeps them. Each has a file of its own, so none can harm another."""
+"""The store of enrolled speakers. Each has a file of its own, so none can harm another."""
 
 import hashlib
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import Array
-from vcsvm.backend.tuned import Enrolled
 from vcsvm.errors import InputError, as_input_errors, nearest
-from vcsvm.evaluation.conditions import Profiles
-from vcsvm.io import npy
-from vcsvm.io.files import StrPath, locked, write_json
+from vcsvm.io.files import DamagedFile, StrPath, locked, sync_to_disk, write_json
 from vcsvm.io.output import read_versioned
+from vcsvm.trained.speaker import Speaker, read_speaker, write_speaker
 
 FORMAT = 2
 INDEX = "speakers.json"
 _FILES = "speaker-*.npy"
-
-
-@dataclass(frozen=True, eq=False)
-class Speaker:
-    """What `System.enrol` returns. Inside the package it may hold several."""
-
-    system: str  # The identity of the system that enrolled it.
-    sizes: Array  # (models,): how many recordings each has.
-    parts: list[Enrolled]
-    profiles: Profiles | None = None  # If the system was calibrated in scenes. Format 1 had none.
-
-    def take(self, chosen: Array) -> "Speaker":
-        return Speaker.of(self.system, [values[chosen] for values in self.arrays])
-
-    @property
-    def arrays(self) -> list[Array]:
-        return [self.sizes, *(values for part in self.parts for values in part), *(self.profiles or ())]
-
-    @classmethod
-    def of(cls, system: str, arrays: list[Array]) -> "Speaker":
-        """The sizes come first, then three arrays for each part, and then the two of any profiles."""
-        end = len(arrays) - (len(arrays) - 1) % 3
-        parts = [Enrolled(*arrays[n : n + 3]) for n in range(1, end, 3)]
-        return cls(system, arrays[0], parts, Profiles(*arrays[end:]) if arrays[end:] else None)
-
-    @classmethod
-    def stacked(cls, speakers: Iterable[tuple[str, "Speaker"]], count: int) -> tuple[list[str], "Speaker"]:
-        """The names of `count` single ones, and their models as one. It holds no more than one of them beside that."""
-        if not count:
-            raise InputError("there are no speakers; enrol some first")
-        names, arrays, system = list[str](), list[Array](), ""
-        for name, speaker in speakers:
-            arrays = arrays or [np.empty((count, *part.shape[1:]), part.dtype) for part in speaker.arrays]
-            if speaker.system != (system := system or speaker.system):
-                raise InputError(f"{name} and {names[0]} were enrolled by different systems")
-            for whole, part in zip(arrays, speaker.arrays, strict=True):
-                whole[len(names)] = part[0]
-            names.append(name)
-        return names, cls.of(system, arrays)
 
 
 def _plain(name: str) -> str:
@@ -86,39 +44,53 @@ class Speakers(MutableMapping[str, Speaker]):
     def _file(self, name: str) -> Path:
         return self.path / _FILES.replace("*", hashlib.sha256(_plain(name).encode()).hexdigest()[:24])
 
+    def _files(self) -> Iterator[Path]:
+        return self.path.glob(_FILES)
+
+    def _index(self) -> dict[str, Any]:
+        """What speakers.json holds. Empty if it is missing or damaged."""
+        try:
+            return read_versioned(self.path / INDEX, FORMAT)
+        except DamagedFile:
+            return {}
+
+    def _system(self) -> str:
+        """The identity of the store's system; empty for a new store. Without the index, its speakers still say it."""
+        if system := self._index().get("system"):
+            return system
+        files = sorted(self._files())
+        for file in files:
+            with suppress(InputError):
+                return read_speaker(file)[1].system
+        others = [path for path in self.path.glob("[!.]*") if path.name != INDEX]
+        if self.path.is_file() or (others and not files):
+            raise InputError(f"{self.path} is no store of speakers, and is not empty; name a new directory")
+        return ""
+
     @as_input_errors()
     def check(self, system: str = "") -> None:
         """It must be new or a store, and if a `system` is given, that one's."""
-        is_used = self.path.is_file() or any(self.path.glob("[!.]*"))
-        if not (index := read_versioned(self.path / INDEX, FORMAT)) and is_used:
-            raise InputError(f"{self.path} is no store of speakers, and is not empty; name a new directory")
-        if index and system not in ("", index["system"]):
+        owner = self._system()
+        if owner and system and owner != system:
             raise InputError(
                 f"{self.path} holds the speakers of another system; use that, or enrol them in a new store"
             )
 
-    def _read(self, file: Path) -> tuple[str, Speaker]:
-        try:
-            record = np.load(file, allow_pickle=False)
-            name, system, *arrays = (record[field] for field in record.dtype.names)
-        except (ValueError, TypeError, EOFError) as error:
-            raise InputError(f"{file} is damaged; remove it, and enrol that speaker again") from error
-        return str(name[0]), Speaker.of(str(system[0]), arrays)
-
     def _write(self, name: str, speaker: Speaker, replace: bool) -> None:
-        file, columns = self._file(name), [np.array([_plain(name)]), np.array([speaker.system]), *speaker.arrays]
-        record = np.array([tuple(part[0] for part in columns)], [("", part.dtype, part.shape[1:]) for part in columns])
+        file = self._file(name)
         self.check(speaker.system)
         with locked(self.path / ".lock"):
             self.check(speaker.system)
-            if not (self.path / INDEX).exists():
-                write_json(self.path / INDEX, {"vcsvm_format": FORMAT, "system": speaker.system})
+            index = {"vcsvm_format": FORMAT, "system": speaker.system}
+            if self._index() != index:
+                write_json(self.path / INDEX, index, sync=True)
+                sync_to_disk(self.path.parent)
             if replace or not file.exists():
-                return npy.save(self.path, **{file.stem: record})
+                write_speaker(file, _plain(name), speaker)
+                return
             pairs = zip(self[name].arrays, speaker.arrays, strict=True)
             if not all(np.allclose(old, new, rtol=0, atol=1e-4 * np.abs(new).max()) for old, new in pairs):
                 raise InputError(f"{self.path} has {name} already, from other recordings; --replace enrols anew")
-            return None
 
     @as_input_errors()
     def add(self, name: str, speaker: Speaker) -> None:
@@ -133,7 +105,7 @@ class Speakers(MutableMapping[str, Speaker]):
         self.check()
         if name not in self:
             raise KeyError(f"{self.path} has no speaker {name}{nearest(name, self)}")
-        return self._read(self._file(name))[1]
+        return read_speaker(self._file(name))[1]
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._file(name).exists()
@@ -144,17 +116,17 @@ class Speakers(MutableMapping[str, Speaker]):
         self._file(name).unlink()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._read(file)[0] for file in self.path.glob(_FILES)))
+        return iter(sorted(read_speaker(file)[0] for file in self._files()))
 
     def __len__(self) -> int:
-        return len(list(self.path.glob(_FILES)))
+        return len(list(self._files()))
 
     def some(self, count: int, but: str) -> dict[str, Speaker]:
         """Up to so many speakers other than that one. Damaged ones are passed over."""
         found = {}
-        for file in sorted(set(self.path.glob(_FILES)) - {self._file(but)})[:count]:
+        for file in sorted(set(self._files()) - {self._file(but)})[:count]:
             with suppress(InputError, FileNotFoundError):
-                name, speaker = self._read(file)
+                name, speaker = read_speaker(file)
                 found[name] = speaker
         return found
 
@@ -166,5 +138,5 @@ class Speakers(MutableMapping[str, Speaker]):
         with os.scandir(self.path) as entries:
             state = sorted((e.name, e.inode(), e.stat().st_mtime_ns) for e in entries if fnmatchcase(e.name, _FILES))
         if not self._all or self._all[0] != state:
-            self._all = state, *Speaker.stacked((self._read(self.path / file) for file, *_ in state), len(state))
+            self._all = state, *Speaker.stacked((read_speaker(self.path / file) for file, *_ in state), len(state))
         return self._all[1:]

@@ -17,13 +17,15 @@ from vcsvm.evaluation.metrics import Costs
 from vcsvm.evaluation.scene_calibration import SceneCalibration
 from vcsvm.evaluation.score_shift import ScoreShift
 from vcsvm.io import npy
-from vcsvm.io.files import StrPath
+from vcsvm.io.files import DamagedFile, StrPath
 from vcsvm.io.output import read_versioned
+from vcsvm.trained.integrity import CURE, check_whole
 from vcsvm.trained.parts import VectorPart, part_of
 from vcsvm.trained.recordings import Recording, is_pair, recording_of
 from vcsvm.trained.refusals import check_length, check_speech
 from vcsvm.trained.sources import first_supervectors
-from vcsvm.trained.speakers import Speaker, Speakers
+from vcsvm.trained.speaker import Speaker
+from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.vector_range import VectorRange
 
 FORMAT = 2
@@ -71,11 +73,13 @@ class System:
     @as_input_errors()
     def load(cls, path: StrPath) -> "System":
         folder = Path(path).absolute()
-        if not (index := read_versioned(folder / INDEX, FORMAT)):
+        try:
+            index = read_versioned(folder / INDEX, FORMAT)
+        except DamagedFile as error:
+            raise UserError(f"{folder / INDEX} is damaged; {CURE}") from error
+        if not index:
             raise UserError(f"{path} is no trained system; `vcsvm export EXP SYSTEM` makes one")
-        files = {folder / name: size for name, size in index["files"].items()}
-        if lost := [file for file, size in files.items() if not file.is_file() or file.stat().st_size != size]:
-            raise UserError(f"{first_few(lost)}: is missing or has been cut; copy the system again")
+        check_whole(folder / INDEX, index)
         if index["vcsvm_format"] == 1:
             kind = "audio" if index["takes_audio"] else index["reads"]
             warnings.warn(f"{path}: {_EXPORT_AGAIN[kind]}", stacklevel=3)
