@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import CHECKOUT, all_scores, assert_same_scores, call, lines, put, results, run, score_file, write_conf
+from scipy import stats
 
 from vcsvm.conf.overrides import overridden
 from vcsvm.errors import UserError
-from vcsvm.evaluation.bootstrap import Estimate, SpeakerBootstrap, over_seeds, pooled
+from vcsvm.evaluation.bootstrap import Estimate, SpeakerBootstrap, pooled
+from vcsvm.evaluation.seeds import difference_over_seeds, mean_over_seeds
 from vcsvm.systems import all_sections
 
 
@@ -156,12 +158,36 @@ def test_spellings_of_one_key_are_one_key():
     }
 
 
-def test_pooled_folds_are_independent_and_seeds_widen_an_interval():
+def test_pooled_folds_are_independent():
     rng, speakers = np.random.default_rng(0), np.repeat(np.arange(30), 40)
     target = np.tile([True, False], 600)
     scores = rng.normal(size=1200) + target * rng.uniform(0, 3, 30)[speakers]
     one = SpeakerBootstrap(speakers, np.where(target, speakers, (speakers + 1) % 30), target, 2000).estimate(scores)
     four = pooled([one] * 4)
     assert four.value == pytest.approx(one.value) and four.draws.std() == pytest.approx(one.draws.std() / 2, rel=0.1)
-    sure = [Estimate(value, np.full(1000, value)) for value in (1.0, 3.0)]
-    assert (over_seeds(sure, "a").value, over_seeds(sure, "a").interval) == (2, (1, 3))
+
+
+def test_the_interval_of_a_mean_over_seeds_is_students():
+    values = [5.0, 5.3, 5.9]
+    found = mean_over_seeds([Estimate(value, np.full(4000, value)) for value in values])
+    assert found.interval == pytest.approx(stats.t.interval(0.95, 2, np.mean(values), stats.sem(values)), abs=0.02)
+    runs = [Estimate(value, np.full(4000, value)) for value in (*values, 4.0)]
+    prediction = stats.t.interval(0.95, 2, np.mean(values) - 4, np.std(values, ddof=1) * np.sqrt(1 + 1 / 3))
+    assert difference_over_seeds(runs[:3], runs[3:]).interval == pytest.approx(prediction, abs=0.03)
+
+
+@pytest.mark.parametrize("speakers_sd", [0, 0.3])
+@pytest.mark.parametrize(
+    ("seeds", "seed_sds"), [((2, 2), (0.3, 0.3)), ((2, 2), (0.3, 0.03)), ((3, 5), (0.3, 0.1)), ((1, 3), (0.3, 0.3))]
+)
+def test_with_few_seeds_and_no_true_difference_the_interval_covers_zero(seeds, seed_sds, speakers_sd):
+    """Simulated: each side has the luck of its speakers, which the draws know, and that of each seed."""
+    rng, excluded = np.random.default_rng(0), []
+    for _ in range(400):
+        sides = []
+        for count, seed_sd in zip(seeds, seed_sds, strict=True):
+            level, draws = rng.normal(20, speakers_sd), rng.normal(0, speakers_sd, 1000)
+            sides.append([Estimate(value, value + draws) for value in rng.normal(level, seed_sd, count)])
+        low, high = difference_over_seeds(*sides).interval
+        excluded.append(low > 0 or high < 0)
+    assert np.mean(excluded) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / 400)

@@ -8,7 +8,8 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.comparison.runs import SEED, Method, Run, differing_settings
-from vcsvm.evaluation.bootstrap import Estimate, over_seeds
+from vcsvm.evaluation.bootstrap import Estimate
+from vcsvm.evaluation.seeds import difference_over_seeds, mean_over_seeds
 from vcsvm.io.columns import is_number
 from vcsvm.io.files import digest
 from vcsvm.io.trials import Trials
@@ -97,18 +98,21 @@ class Comparison:
         """A number for each different list among the group's runs."""
         return {self._on_shared_draws(row)[0] for row in group.rows(method, set_name)}
 
+    def _estimates(self, group: Group, method: Method, set_name: str) -> list[Estimate]:
+        """The EER of each seed."""
+        return [self._on_shared_draws(row)[1] for row in group.rows(method, set_name)]
+
     def eer(self, group: Group, method: Method, set_name: str) -> Estimate | None:
         """The mean over the seeds."""
-        if not (rows := group.rows(method, set_name)):
-            return None
-        estimates = [self._on_shared_draws(row)[1] for row in rows]
-        shortest = min(len(own.draws) for own in estimates)
-        return over_seeds([Estimate(own.value, own.draws[:shortest]) for own in estimates], group.label)
+        estimates = self._estimates(group, method, set_name)
+        return mean_over_seeds(estimates) if estimates else None
 
     def difference(self, group: Group, method: Method, set_name: str, against: Method | None) -> Estimate | None:
         """From the reference group's row, if both are on the same trials."""
         if group is self.reference or not against:
             return None
-        sides = (group, method, set_name), (self.reference, against, set_name)
-        ours, theirs = (self.eer(*side) for side in sides)
-        return ours - theirs if ours and theirs and len(self.trials(*sides[0]) | self.trials(*sides[1])) == 1 else None
+        ours, theirs = self._estimates(group, method, set_name), self._estimates(self.reference, against, set_name)
+        trial_lists = self.trials(group, method, set_name) | self.trials(self.reference, against, set_name)
+        if not ours or not theirs or len(trial_lists) > 1:
+            return None
+        return difference_over_seeds(ours, theirs)

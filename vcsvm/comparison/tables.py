@@ -40,7 +40,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     caption = "EER in percent; for several seeds, the mean ± the standard deviation."
     if several:
         caption += f" Differences are from {comparison.reference.label}, on the same trials, and below zero is better."
-        caption += " Their 95% intervals come from resampling speakers and seeds."
+        caption += " Their 95% intervals come from resampling speakers, and from Student's t for the seeds."
     if len(comparison.methods) > 1 and all(run.results.dev for run in comparison.runs):
         against = comparison.best.get(comparison.reference)
         rows = [_line(comparison, group, method, against) for group, method in comparison.best.items()]

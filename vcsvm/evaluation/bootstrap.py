@@ -117,10 +117,3 @@ def over(statistic: Callable[..., Array], estimates: Iterable[Estimate]) -> Esti
 def pooled(estimates: Iterable[Estimate]) -> Estimate:
     """The mean of figures on different speakers. Shifting their draws against each other makes them independent."""
     return over(np.mean, (Estimate(own.value, np.roll(own.draws, n)) for n, own in enumerate(estimates)))
-
-
-def over_seeds(estimates: list[Estimate], name: object) -> Estimate:
-    """The mean of runs on the same trials. Each draw resamples the runs too, in a way that `name` seeds."""
-    draws = np.stack([own.draws for own in estimates])
-    picks = seeded("seeds", name).integers(len(draws), size=draws.shape)
-    return Estimate(float(np.mean([own.value for own in estimates])), np.take_along_axis(draws, picks, 0).mean(axis=0))
