@@ -88,7 +88,14 @@ def test_the_folds_test_each_speaker_with_two_chapters_once():
 
 @pytest.mark.parametrize(
     ("low", "high", "word"),
-    [(-0.06, 0.09, "no difference"), (-0.2, -0.01, "holds"), (0.01, 0.9, "fails"), (-0.3, 0.1, "undecided")],
+    [
+        (-0.06, 0.09, "no difference"),
+        (-0.3, -0.01, "holds"),
+        (-0.2, -0.01, "holds (small)"),
+        (0.01, 0.9, "fails"),
+        (0.01, 0.2, "fails (small)"),
+        (-0.3, 0.1, "undecided"),
+    ],
 )
 def test_verdicts(low, high, word):
     assert claims.Verdict(2.65, 2.68, low, high, 0.265).word == word

@@ -12,6 +12,7 @@ from vcsvm.evaluation.bootstrap import Estimate, over
 
 COMPETITIVE = 1.2  # "Competitive" is our reading: an EER below this many times the other's.
 MARGIN = 0.1  # As a share of the EER. Another seed of the UBM moves an EER by up to that much.
+SMALL = "(small)"  # Marks a difference that is smaller than another seed can make.
 WEIGHTED, EQUAL = "vcsvm-weighted", "vcsvm-equal"
 
 Sides = tuple[list[Estimate], list[Estimate]]
@@ -34,9 +35,11 @@ class Verdict(NamedTuple):
 
     @property
     def word(self) -> str:
+        is_within_margin = max(-self.low, self.high) <= self.margin
         if self.high < 0 or self.low > 0:
-            return "holds" if self.high < 0 else "fails"
-        return "no difference" if max(-self.low, self.high) <= self.margin else "undecided"
+            word = "holds" if self.high < 0 else "fails"
+            return f"{word} {SMALL}" if is_within_margin else word
+        return "no difference" if is_within_margin else "undecided"
 
     @property
     def shortfall(self) -> float:
