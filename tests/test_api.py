@@ -4,6 +4,11 @@ import pytest
 import sklearn.base
 from helpers import score_file, speaker_vectors
 from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
 
 import vcsvm
 from vcsvm import Backend, Models
@@ -108,3 +113,24 @@ def test_the_metrics():
     assert min(sum(vcsvm.det_curve(llrs, labels))) == pytest.approx(min(costs))
     with pytest.raises(ValueError, match="expected the labels"):
         vcsvm.eer(llrs, np.where(labels, "target", "nontarget"))
+
+
+def test_scikit_learn_drives_it():
+    vectors, speakers = speaker_vectors(30, 5, 40)
+
+    def minus_eer(backend, held_out, labels):
+        scores = backend.score(backend.enrol(held_out[::5]), held_out)
+        return -vcsvm.eer(scores, labels[::5, None] == labels)
+
+    with pytest.raises(NotFittedError):
+        check_is_fitted(Backend())
+    search = GridSearchCV(Backend("nap"), {"corank": [1, 4]}, scoring=minus_eer, cv=GroupKFold(2), error_score="raise")
+    search.fit(vectors, speakers, groups=speakers)
+    check_is_fitted(search.best_estimator_)
+    assert search.best_params_ == {"corank": 4}  # The data has four channel directions.
+
+    pipeline = make_pipeline(StandardScaler(), Backend("nap", corank=4)).fit(vectors, speakers)
+    scaled = StandardScaler().fit_transform(vectors)
+    assert pipeline.transform(vectors) == pytest.approx(Backend("nap", corank=4).fit_transform(scaled, y=speakers))
+    with pytest.raises(ValueError, match="one speaker label for each vector"):
+        Backend().fit(vectors)

@@ -25,6 +25,7 @@ FORMAT = 2  # Format 1 has no score normalisation, and its models no names.
 # For an axis that is left at None. docs/performance.md has the sweeps in which these did well.
 _DEFAULTS = {"corank": 64, "xi": 22.0, "gamma": 1.0, "alpha": 0.5, "lda": 0}
 _GRADED_DEFAULTS = {"xi": 100.0, "gamma": 3.0}
+Labels = Sequence[object] | Array
 _AT_THE_BOUND = 0.01  # The share of the impostors that `auto` has there. Their α add up to about 3.
 
 
@@ -110,6 +111,16 @@ class Backend:
         """One with the same parameters that has not been fitted."""
         return replace(self)
 
+    def __sklearn_tags__(self) -> Any:
+        """What scikit-learn asks of an estimator: this is a transformer that is fitted with labels."""
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        transformer = TransformerTags(preserves_dtype=[])
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), transformer_tags=transformer)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
     def _checked(self) -> dict[str, Any]:
         """The parameters, as the conf keys would have them."""
         values = self.get_params()
@@ -152,9 +163,14 @@ class Backend:
         self._digest = digest([self.params_, tuned.info["scale"], tuned.info["plain"], sums])
         return self
 
-    def fit(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> "Backend":
-        """Learn from (n, dimension) background vectors and their n labels. They are the impostors and the cohort."""
-        values, background, labels = self._checked(), as_rows(vectors), _labels(speakers)
+    def fit(self, vectors: ArrayLike, speakers: Labels | None = None, *, y: Labels | None = None) -> "Backend":
+        """Learn from (n, dimension) background vectors and their n labels. They are the impostors and the cohort.
+
+        `y` is scikit-learn's name for the speakers.
+        """
+        if (speakers is None) == (y is None):
+            raise ValueError("expected one speaker label for each vector, either as `speakers` or as `y`")
+        values, background, labels = self._checked(), as_rows(vectors), _labels(speakers if y is None else y)
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
         (count, dimension), memory = background.shape, Run.max_memory_gb * 1e9
@@ -179,8 +195,8 @@ class Backend:
         """The compensated vectors, whose inner products are the method's kernel."""
         return self._tuned.transform(as_rows(vectors, self._tuned.dimension))
 
-    def fit_transform(self, vectors: ArrayLike, speakers: Sequence[object] | Array) -> Array:
-        return self.fit(vectors, speakers).transform(vectors)
+    def fit_transform(self, vectors: ArrayLike, speakers: Labels | None = None, *, y: Labels | None = None) -> Array:
+        return self.fit(vectors, speakers, y=y).transform(vectors)
 
     def enrol(self, enrolments: Sequence[ArrayLike] | Array | Mapping[str, ArrayLike]) -> Models:
         """One model for each item, which is a vector or an (utterances, dimension) array. A mapping names them."""
@@ -195,7 +211,10 @@ class Backend:
         """(models, tests) scores, for (tests, dimension) vectors."""
         tuned = self._tuned
         if not isinstance(models, Models):
-            raise ValueError(f"expected Models from enrol(), got {type(models).__name__}")
+            raise ValueError(
+                f"expected Models from enrol(), got {type(models).__name__}; "
+                "scikit-learn's searches need a `scoring` function, as in docs/api.md"
+            )
         is_plain = (
             not tuned.norm.by_model and tuned.point.scorer != "plda" and models.weights.shape[1] == tuned.dimension
         )
