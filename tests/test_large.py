@@ -67,6 +67,23 @@ def test_scores_equal_the_primal(monkeypatch, form, c, method, axes):
         assert scores == pytest.approx(others @ w + b, abs=1e-4)
 
 
+@pytest.mark.parametrize(("corank", "renorm"), [(157, False), (160, False), (160, True)])
+def test_nap_that_removes_nearly_all_of_the_scatter_equals_libsvm(monkeypatch, corank, renorm):
+    """The scatter has the rank 160. Each speaker's utterances then coincide, and the kernel is singular."""
+    monkeypatch.setattr("vcsvm.api.form_of", lambda *_: Form(large=True, corank=256))
+    rng, speakers = np.random.default_rng(0), np.repeat(np.arange(42), 5)
+    vectors = (rng.normal(size=(42, 1200))[speakers] + rng.normal(size=(210, 1200))).astype(np.float32)
+    backend = Backend("nap", corank=corank, renorm=renorm).fit(vectors[:200], speakers[:200])
+    train, others = oracles.prepared(vectors[:200], vectors[200:])
+    u = oracles.subspaces(train, speakers[:200])[0][:, :corank]
+    train, others = (part - part @ u @ u.T for part in (train, others))
+    if renorm:
+        train, others = (part / np.linalg.norm(part, axis=1, keepdims=True) for part in (train, others))
+    svc = SVC(C=10, kernel="linear", tol=1e-7).fit(np.vstack([others[:1], train]), np.arange(201) == 0)
+    scores = backend.score(backend.enrol(vectors[200:201]), vectors[200:])[0]
+    assert scores == pytest.approx(svc.decision_function(others), abs=1e-4)
+
+
 def test_unit_length_and_a_soft_margin_equal_libsvm_and_survive_saving(monkeypatch, tmp_path):
     monkeypatch.setattr("vcsvm.api.form_of", lambda *_: FORMS["vectors"])
     Backend("nap", corank=5, renorm=True, impostor_c=0.05).fit(TRAIN, SPEAKERS).save(tmp_path / "saved.npz")

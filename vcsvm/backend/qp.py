@@ -23,6 +23,7 @@ loops = Loops("vcsvm.backend.dual_loops")
 TOLERANCE = 1e-7
 _PIVOTS = 25
 _RIDGE = 1e-11
+_ROUNDING = 1e-4  # A negative eigenvalue up to this share of the largest is put down to rounding.
 _QUIET = {"show_progress": False}
 _TIGHT = _QUIET | {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9, "maxiters": 60}
 
@@ -151,8 +152,7 @@ def _descend(dual: Dual, beta: Array) -> Solution:
     raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
 
 
-def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
-    """The optimum. `guess` is an α near it; unless that is `feasible`, all that counts is where it is at a bound."""
+def _solve(dual: Dual, guess: Array, feasible: bool) -> Solution:
     if solution := _pivot(dual, guess, 4 if feasible else _PIVOTS):
         return solution
     scale = float(dual.kernel.trace()) / len(guess) or 1.0
@@ -165,3 +165,23 @@ def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
     except ValueError as error:
         raise NotOptimalError(f"cvxopt failed: {error}") from error
     return solution._replace(beta=solution.beta / scale)
+
+
+def _semidefinite(kernel: Array) -> Array:
+    """The kernel without the negative eigenvalues that rounding has left in it.
+
+    NAP near the scatter's rank gives all utterances of a speaker one image, so K is singular. A large background has
+    its factors in single precision, and some of K's zero eigenvalues then come out just below zero.
+    """
+    values, vectors = np.linalg.eigh(kernel)
+    if values[0] < -_ROUNDING * values[-1]:
+        raise NotOptimalError(f"the kernel is not positive semidefinite: it has the eigenvalue {values[0]:.2g}")
+    return (vectors * values.clip(0)) @ vectors.T
+
+
+def solve_dual(dual: Dual, guess: Array, feasible: bool = False) -> Solution:
+    """The optimum. `guess` is an α near it; unless that is `feasible`, all that counts is where it is at a bound."""
+    try:
+        return _solve(dual, guess, feasible)
+    except NotOptimalError:
+        return _solve(replace(dual, kernel=_semidefinite(dual.kernel)), guess, feasible)
