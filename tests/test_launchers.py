@@ -148,6 +148,26 @@ def test_slurm_cancellation(tmp_path, how):
 
 
 @needs_slurm
+def test_a_requeued_task_is_waited_for(tmp_path):
+    work = f"if mkdir {tmp_path}/first; then sleep 300; else echo again; fi"
+    command = [ROOT / "utils/slurm.py", tmp_path / "requeued.log", "bash", "-c", work]
+    listing = ["squeue", "-h", "-r", "-n", "requeued", "-o", "%i %T"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "first").exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        task = subprocess.check_output(listing, text=True).split()[0]
+        subprocess.run(["scontrol", "requeue", task], check=True)
+        while process.poll() is None:
+            if "PENDING" in subprocess.check_output(listing, text=True):  # Slurm would hold it for two minutes.
+                time.sleep(1)
+                subprocess.run(["scontrol", "update", f"JobId={task}", "StartTime=now"], capture_output=True)
+            time.sleep(0.2)
+        assert process.returncode == 0, process.stderr.read()
+    assert "again" in lines(tmp_path / "requeued.log") and "with status 0" in lines(tmp_path / "requeued.log")[-1]
+
+
+@needs_slurm
 def test_site_options_come_from_conf(vectors):
     put(Path(vectors.conf) / "cluster.conf", ["--sbatch-options=--partition=nowhere --time=5"])
     assert "invalid partition" in vectors.run("--cmd", "utils/slurm.py", ok=False).lower()

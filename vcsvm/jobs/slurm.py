@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from vcsvm.conf.schema import Cluster
@@ -34,10 +35,11 @@ def _submit(call: Call, site: Cluster, folder: Path) -> list[str]:
     """Returns the words that name the array to squeue and scancel."""
     threads, at_once = call.num_threads or site.num_threads, call.max_jobs_run or site.max_jobs_run
     lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1"]
-    lines += ["trap : TERM"]  # A task that Slurm cancels still leaves its status, so nobody waits for it.
+    status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
+    lines += [f"rm -f {status}"]  # That of an earlier attempt, if the task was requeued.
+    lines += ["trap : TERM"]  # A task that Slurm ends still leaves its status.
     lines += ["case $SLURM_ARRAY_TASK_ID in"]
     lines += [f"{job}) ({call.script(job, threads)}) ;;" for job in call.jobs]
-    status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
     lines += [
         "esac",
         "status=$?",
@@ -83,24 +85,41 @@ def _fail(call: Call, folder: Path, job: int, outcome: str, seconds: float) -> U
     return call.failure(job, outcome)
 
 
+def _statuses(folder: Path, jobs: set[int]) -> dict[int, tuple[int, int]]:
+    """The exit status and the seconds of those jobs that have ended."""
+    found, names = {}, set(os.listdir(folder))
+    for job in sorted(jobs):
+        if str(job) in names:
+            with suppress(FileNotFoundError):  # A requeued task has just started again.
+                status, seconds = (folder / str(job)).read_text().split()
+                found[job] = int(status), int(seconds)
+    return found
+
+
 def _wait(call: Call, array: list[str], folder: Path) -> None:
+    """A task has failed only once it has left the queue. Until then Slurm may run it again, as after preemption."""
     started = asked = time.monotonic()
-    pending = set(call.jobs)
-    gone: dict[int, float] = {}
+    news = started  # The last time that a task ended with an error. The controller is asked soon after that.
+    pending, with_error = set(call.jobs), set[int]()
+    gone: dict[int, float] = {}  # Since when each task has been out of the queue.
     while pending:
         time.sleep(_FILE_POLL)
         stop_if_abandoned()
-        now, names = time.monotonic(), set(os.listdir(folder))
-        for job in sorted(pending):
-            if str(job) in names:
+        now, statuses = time.monotonic(), _statuses(folder, pending)
+        for job, (status, seconds) in statuses.items():
+            if status == 0:
                 pending.remove(job)
-                status, seconds = map(int, (folder / str(job)).read_text().split())
-                if status:
-                    raise _fail(call, folder, job, f"with status {status}", seconds)
                 call.close_log(job, "with status 0", seconds)
-            elif now - gone.get(job, now) > FILE_SYSTEM_DELAY:
+            elif job in gone:
+                raise _fail(call, folder, job, f"with status {status}", seconds)
+            elif job not in with_error:
+                with_error.add(job)
+                news = now
+        for job in sorted(pending):
+            if now - gone.get(job, now) > FILE_SYSTEM_DELAY:
                 raise _fail(call, folder, job, "without a status: Slurm cancelled or lost it", now - started)
-        if pending and now - asked > min(_LONGEST_QUEUE_POLL, 2 + (now - started) / 10):
+        shortest = 0.5 if with_error & pending else 2
+        if pending and now - asked > min(_LONGEST_QUEUE_POLL, shortest + (now - news) / 10):
             asked, queued = now, _queued(array)
             if queued is not None:
                 gone = {job: gone.get(job, now) for job in pending - queued}
