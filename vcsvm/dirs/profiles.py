@@ -30,7 +30,7 @@ def _one_back(folder: InputDir, start: InputDir) -> InputDir:
     return folder.made_from(argument)
 
 
-def _supervectors_behind(vectors: InputDir) -> InputDir:
+def supervectors_behind(vectors: InputDir) -> InputDir:
     """With streams, those of the first."""
     folder = vectors
     while "counts.scp" not in folder.stamp.get("files", ()):
@@ -57,7 +57,7 @@ def audio_behind(vectors: InputDir) -> InputDir:
 def profile_inputs(scores: ScoreDir) -> str:
     """A digest of all that the conditions of its trials depend on. The supervectors stand for their speech too."""
     sides = [InputDir(Path(folder), scores.arguments["root"]) for folder in dict.fromkeys(sides_of(scores.arguments))]
-    return digest([scores.index["pairs"], [identity(_supervectors_behind(side).stamp) for side in sides]])
+    return digest([scores.index["pairs"], [identity(supervectors_behind(side).stamp) for side in sides]])
 
 
 def check_conditions(folder: Path, dirs: Iterable[ScoreDir]) -> None:
@@ -78,7 +78,7 @@ def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, i
     from vcsvm.io.ark import read_matrix
     from vcsvm.io.dubm import read_dubm
 
-    supervectors = _supervectors_behind(vectors)
+    supervectors = supervectors_behind(vectors)
     entries, counts = supervectors.stored("vector.scp"), supervectors.stored("counts.scp")
     spoken = [utterance for utterance in utterances if utterance in entries] or [min(entries)]
     quality = read_matrix(_speech_behind(supervectors).stored("quality.scp"), spoken, "")

@@ -16,6 +16,7 @@ from vcsvm.conf.sweep import scoring_of, shared_options
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.dirs.frames import mean_vector, read_frames
 from vcsvm.dirs.models import ModelDir, check_same_space
+from vcsvm.dirs.profiles import supervectors_behind
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.dirs.statistics import StatisticsOf, cohort_among
 from vcsvm.errors import UserError
@@ -137,6 +138,12 @@ class Copier:
                 moments = part.norm.of_cohort([np.hstack([*shares])])
             npy.save(folder, **part.arrays, cohort_weights=offsets, cohort_moments=moments.T)
         return spec
+
+    def profile_source(self, dev: ScoreDir) -> dict[str, Any]:
+        """The spec of the supervectors from which the conditions of dev's trials were computed."""
+        vectors = dev.trial_set.data
+        assert isinstance(vectors, InputDir)
+        return self._source(supervectors_behind(vectors), 0)
 
     def part(self, dev: ScoreDir, point: Point) -> dict[str, Any]:
         """Its spec, but for the calibration."""

@@ -32,7 +32,8 @@ from vcsvm.trained.system import FORMAT, INDEX, VECTOR_RANGE
 _LEAST_FRAMES = 100  # A second of speech, unless dev's utterances are hardly longer.
 _NO_SCENES = (
     "It was not calibrated in simulated scenes, so a room or a noise that two recordings share will pass for the "
-    "voice. For real recordings, run the experiment with --set speech.detect=true --set augment.copies=1."
+    "voice. For real recordings, run the experiment with --set speech.detect=true --set augment.copies=1, and with "
+    "augment.scenes above 0."
 )
 
 
@@ -121,9 +122,11 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
                 "this fusion needs both audio and your own embeddings; export one of its systems with --system"
             )
         figures, scenes = _on_dev(results, key), calibrator.scene_calibration(key)
+        dev_scores = results.dirs[parts[0].system][dev.name]
+        profile_source = copier.profile_source(dev_scores) if scenes else None
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
         sums = checksums(files.values())
-        identity, dev_scores = identity_of(specs, sums, bool(scenes)), results.dirs[parts[0].system][dev.name]
+        identity = identity_of(specs, sums, profile_source)
         if "vectors" in kinds:
             npy.save_bundle(files.setdefault(VECTOR_RANGE, home / VECTOR_RANGE), **vars(vector_range(dev_scores)))
             sums += checksums([files[VECTOR_RANGE]])
@@ -134,6 +137,7 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
         sizes = {name: file.stat().st_size for name, file in files.items()}
         index |= {
             "scenes": scenes and scenes.as_lists(),
+            "profile_source": profile_source,
             "needs_upper_band": copier.takes_audio and is_wide(dev_scores),
         }
         index |= {"identity": identity, "files": sizes, "checksums": dict(zip(files, sums, strict=True))}

@@ -27,11 +27,11 @@ def checksums(files: Iterable[Path]) -> list[int]:
         return list(pool.map(_checksum, files))
 
 
-def identity_of(parts: Sequence[dict[str, Any]], sums: Sequence[int], has_profiles: bool) -> str:
+def identity_of(parts: Sequence[dict[str, Any]], sums: Sequence[int], profile_source: dict[str, Any] | None) -> str:
     """A digest of all that an enrolled speaker depends on. So a store also fits a new export of the same row."""
     named: list[Any] = [[spec | {"weight": 0, "shift": 0} for spec in parts], sums]
-    if has_profiles:
-        named.append("profiles")
+    if profile_source:
+        named.append(profile_source)
     return digest(named)
 
 
@@ -51,7 +51,7 @@ def check_whole(index_file: Path, index: Mapping[str, Any]) -> None:
         raise UserError(f"{first_few(lost)}: is missing or has been cut; {CURE}")
     sums = checksums(sizes)
     if index["vcsvm_format"] == 1:  # It has the checksums only as a part of its identity.
-        if identity_of(index["parts"], sums, has_profiles=False) != index["identity"]:
+        if identity_of(index["parts"], sums, None) != index["identity"]:
             raise UserError(f"{folder}: one of its files is damaged; {CURE}")
         return
     expected = [index["checksums"][name] for name in index["files"]]

@@ -23,7 +23,7 @@ from vcsvm.trained.integrity import CURE, check_whole
 from vcsvm.trained.parts import VectorPart, part_of
 from vcsvm.trained.recordings import Recording, is_pair, recording_of
 from vcsvm.trained.refusals import check_length, check_speech
-from vcsvm.trained.sources import first_supervectors
+from vcsvm.trained.sources import Supervectors, first_supervectors
 from vcsvm.trained.speaker import Speaker
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.vector_range import VectorRange
@@ -63,8 +63,9 @@ class System:
         self._shifts = [ScoreShift(**spec["shift"]) for spec in index["parts"]]
         self._calibration = Calibration(np.array([spec["weight"] for spec in index["parts"]]), index["offset"])
         self._supervectors = first_supervectors(self._parts[0].source)
-        # Format 1 has none of these three.
+        # Format 1 has none of these four.
         self._scenes = SceneCalibration.from_lists(index["scenes"]) if index.get("scenes") else None
+        self._profile_source = Supervectors(path, index["profile_source"]) if self._scenes else None
         self._range = VectorRange(**npy.load_bundle(path / VECTOR_RANGE)) if VECTOR_RANGE in index["files"] else None
         mfcc = self._supervectors and self._supervectors.mfcc
         self._needs_upper_band: bool = index.get("needs_upper_band", bool(mfcc and not mfcc.allow_upsample))
@@ -101,7 +102,7 @@ class System:
             self._check_vector(recording, parts[0])
         elif source.speech_frames(recording):
             check_speech(recording, source, self._needs_upper_band)
-        if not (self._scenes and source):
+        if not (source := self._profile_source):
             return Represented(parts, None)
         if not source.speech_frames(recording):
             return None
