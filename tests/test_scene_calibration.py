@@ -62,5 +62,6 @@ def test_what_a_scene_adds_is_taken_off(fitted, shared):
 def test_a_recording_beyond_all_that_was_fitted_only_loses(fitted):
     edge, beyond = (llrs(fitted, np.full(100, 3.0), 0, other) for other in (4, 6))
     assert beyond == pytest.approx(edge - 4, abs=0.1)
+    assert llrs(fitted, np.full(100, 3.0), 0, 1000) == pytest.approx(llrs(fitted, np.full(100, 3.0), 0, 20))
     stored = SceneCalibration.from_lists(fitted.as_lists())
     assert llrs(stored, [3.0], 1) == pytest.approx(llrs(fitted, [3.0], 1), abs=1e-6)

@@ -16,6 +16,8 @@ QUALITY_SIZE = _BACKGROUND.stop
 # Among the conditions: how odd both recordings are; and with that, all that describe a recording, but for its length.
 BOTH_ODD = 2 * _NUMBERS.stop
 OF_EACH_SIDE = slice(2, BOTH_ODD + 1)
+CUT_BANDS = slice(BOTH_ODD - 4, BOTH_ODD)  # How far the lowest and the highest band are cut off, on either side.
+SHARED = slice(-6, None)  # How alike the backgrounds are, and how the Gaussians agree.
 _MODELS_AT_ONCE, _TESTS_AT_ONCE = 32, 512
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from vcsvm.arrays import Array, seeded
 from vcsvm.evaluation.calibration import rejecting
-from vcsvm.evaluation.conditions import BOTH_ODD, OF_EACH_SIDE
+from vcsvm.evaluation.conditions import BOTH_ODD, CUT_BANDS, OF_EACH_SIDE, SHARED
 
 # Which sides of a trial are distorted: neither; one; both in one scene; both, in different scenes.
 NEITHER, ONE, BOTH, DIFFERENT = range(4)
@@ -23,10 +23,15 @@ _NETWORKS, _HIDDEN = 3, 12
 # The scores are LLRs for recordings like dev's. A much steeper line than that could only be learning trials by heart.
 _STEEPEST, _THRESHOLD_UNIT = 1.4, 10.0
 _DECAY = 3e-3
-_ENOUGH_SPEAKERS = 30  # With fewer in dev, the decay and the weight of lenient scenes rise in proportion.
+# With fewer speakers in dev, the decay and the weight of lenient scenes rise, and the conditions are blurred by noise
+# of up to one deviation. Else a network would know those few people by their conditions.
+ENOUGH_SPEAKERS = 30
+_BLUR_OF_SHARED = 0.3  # Those that show a shared sound are blurred less, as safety rests on them.
 _FIRST_STEPS, _FURTHER_STEPS = 30, 50
 _LENIENT_LLR, _LENIENT_WEIGHT, _LOW_LOG_ODDS = 1.0, 80, -2.3
 _UNFAMILIAR_COST = 2.0  # What the LLR loses for each deviation by which a recording lies outside all that was fitted.
+_MOST_UNFAMILIAR = 10.0  # Deviations.
+_LEAST_BAND_DEVIATION = 0.25  # In log power. A few scenes may cut off no band, and so show no spread at all.
 
 
 def sides_distorted(model_is: Array, test_is: Array, same_scene: Array) -> Array:
@@ -95,9 +100,8 @@ def _trained(examples: Examples, in_scene: Array, scenes: Array, caution: float,
     strangers = Examples(*(part[in_scene] for part in examples))
     is_lenient = _forward(parameters, strangers.conditions, strangers.scores)[-1] > _LENIENT_LLR
     shares = (np.bincount(scenes, is_lenient)[scenes] / np.bincount(scenes)[scenes]).astype(np.float32)
-    again = strangers._replace(
-        weights=strangers.weights * shares * (_LENIENT_WEIGHT * caution), log_odds=strangers.log_odds + _LOW_LOG_ODDS
-    )
+    weight = _LENIENT_WEIGHT * caution * min(caution, 2.5)
+    again = strangers._replace(weights=strangers.weights * shares * weight, log_odds=strangers.log_odds + _LOW_LOG_ODDS)
     both = Examples(
         *(np.concatenate([first, second[shares > 0]]) for first, second in zip(examples, again, strict=True))
     )
@@ -120,6 +124,7 @@ class SceneCalibration:
     ) -> "SceneCalibration":
         """From trials with speech. `sides` are as above, and `scenes` number the scene of each trial's model."""
         mean, deviation = conditions.mean(axis=0, dtype=np.float64), np.maximum(conditions.std(axis=0), 1e-3)
+        deviation[CUT_BANDS] = np.maximum(deviation[CUT_BANDS], _LEAST_BAND_DEVIATION)
         standard = (conditions - mean) / deviation
         lowest, highest = np.quantile(standard, [0.001, 0.999], axis=0)
         # Scenes make recordings odd by noise alone. Unusual voices, such as children's, must not pass for that.
@@ -127,9 +132,13 @@ class SceneCalibration:
 
         cell = 2 * sides + target
         weights = _WEIGHTS.ravel()[cell] / np.bincount(cell)[cell]
-        parts = np.clip(standard, lowest, highest), scores, 2 * target - 1, weights / weights.sum()
+        caution, within = max(1, ENOUGH_SPEAKERS / speakers), np.clip(standard, lowest, highest)
+        blur = np.full(within.shape[1], min(1.0, caution - 1.0))
+        blur[SHARED] *= _BLUR_OF_SHARED
+        within += seeded("blur").normal(0, blur, within.shape)
+        parts = within, scores, 2 * target - 1, weights / weights.sum()
         examples = Examples(*(np.ascontiguousarray(part, np.float32) for part in (*parts, np.zeros(len(target)))))
-        in_scene, caution = np.flatnonzero((sides == BOTH) & ~target), max(1, _ENOUGH_SPEAKERS / speakers)
+        in_scene = np.flatnonzero((sides == BOTH) & ~target)
         networks = [_trained(examples, in_scene, scenes[in_scene], caution, seed) for seed in range(_NETWORKS)]
         return cls(mean, deviation, lowest, highest, np.stack(networks))
 
@@ -139,7 +148,7 @@ class SceneCalibration:
         within = np.clip(standard, self.lowest.astype(np.float32), self.highest.astype(np.float32))
         llrs = np.mean([_forward(network, within, scores)[-1] for network in self.parameters], axis=0)
         excess = np.abs(standard[:, OF_EACH_SIDE] - within[:, OF_EACH_SIDE]).max(axis=1)
-        return rejecting(llrs - _UNFAMILIAR_COST * excess, spoken)
+        return rejecting(llrs - _UNFAMILIAR_COST * np.minimum(excess, _MOST_UNFAMILIAR), spoken)
 
     def as_lists(self) -> dict[str, Any]:
         """For JSON."""

@@ -14,7 +14,7 @@ from vcsvm.dirs.data import moved
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
 from vcsvm.errors import UserError
-from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, ONE, SceneCalibration, sides_distorted
+from vcsvm.evaluation.scene_calibration import BOTH, ENOUGH_SPEAKERS, NEITHER, ONE, SceneCalibration, sides_distorted
 from vcsvm.io import npy
 from vcsvm.io.output import identity, read_stamp
 from vcsvm.report.formats import Table
@@ -97,5 +97,10 @@ class Scenes:
             "to lengths from 2 s up, and put into simulated scenes: both sides of a trial into the same one, or one "
             "side alone. The calibration was fitted on these trials."
         )
+        if (speakers := len(self.trial_set.data.spk2utt)) < ENOUGH_SPEAKERS:
+            caption += (
+                f" They are of only {speakers} speakers, so these figures and dev's actual cost are too good: with new "
+                f"people, expect several times the errors of both kinds. A dev of {ENOUGH_SPEAKERS} or more cures that."
+            )
         header = ["distortion", "both: accepted", "both: missed", "one: accepted", "one: missed"]
         return Table("distortions", "Errors by distortion", caption, header, rows, 1)
