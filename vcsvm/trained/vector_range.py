@@ -36,7 +36,7 @@ class VectorRange:
         count = min(len(train) // 4, train.shape[1], _MOST_DIRECTIONS)
         variances = singular**2 / len(train)
         rest = variances[count:].sum() / max(1, train.shape[1] - count)
-        floor = 0.01 * variances.sum() / train.shape[1] + 1e-30
+        floor = 1e-4 * variances.sum() / train.shape[1] + 1e-30
         shape = mean, rows[:count].T, np.sqrt(np.append(variances[:count], rest) + floor)
 
         measures = cls(*shape, np.zeros(0))._measures(dev)
