@@ -4,9 +4,10 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
-from helpers import call, put, table, write_conf
+from helpers import SMALL, assert_same_scores, call, put, run, score_file, table, vcsvm, write_conf
 from scipy import signal
 
 from vcsvm.backend.form import QUICK
@@ -124,3 +125,18 @@ def test_copies_do_not_make_a_quick_background_slow(tmp_path, count, copies):
         put(tmp_path / name / "wav.scp", (f"{name}{n} {n}.wav" for n in range(size)))
     settings = read_settings([write_conf(tmp_path / "conf", augment="--copies=2")])
     assert Roles(tmp_path, "", settings, TrialSource).copies == copies
+
+
+def test_gmm_in_scenes_gives_the_reports_llrs_and_a_comparison_names_the_keys(spoken, tmp_path):
+    """The baseline has a relevance factor of its own, but the conditions come from the supervectors."""
+    exp, trials = tmp_path / "exp", spoken.data / "eval/trials"
+    conf = write_conf(tmp_path / "conf", SMALL, augment="--scenes=25", speech="--detect=true", gmm="--cohort-size=8")
+    run("--data", spoken.data, "--exp", exp, "--conf", conf, "--systems", "gmm")
+    assert "only 6 speakers" in " ".join(vcsvm("export", exp, tmp_path / "system").split())
+    vcsvm("score", tmp_path / "system", spoken.data / "eval", trials, tmp_path / "llrs")
+    assert_same_scores(score_file(tmp_path / "llrs"), score_file(exp / "report/llr/gmm_eval_none"), 1e-3)
+
+    run("--exp", tmp_path / "plain", "--reuse", exp, "--set", "augment.scenes=0")
+    call("utils/compare_experiments.py", exp, tmp_path / "plain", tmp_path / "out")
+    rows = pd.read_csv(tmp_path / "out/comparison.tsv", sep="\t")
+    assert set(rows["augment.scenes"]) == {0, 25} and "augment.copies" not in rows

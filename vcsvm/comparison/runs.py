@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import numpy as np
 
 from vcsvm.conf.options import as_text
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.profiles import audio_behind
+from vcsvm.dirs.scores import ScoreDir, sides_of
+from vcsvm.errors import UserError
 from vcsvm.experiment import Experiment
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, read_stamp
@@ -51,6 +56,18 @@ class Run:
         found["cohort"] = (back_end or dev.arguments).get("cohort")
         return {role: os.path.basename(folder) for role, folder in found.items() if folder}
 
+    def _augmentation(self, dev: ScoreDir) -> dict[str, str]:
+        """The keys of augment.conf that its training audio and its scenes were made with."""
+        backend = _arguments(Path(dev.arguments["backend"])) if "backend" in dev.arguments else {}
+        sources = [backend.get("vectors") or dev.arguments.get("cohort")]
+        if self.results.scenes:
+            sources.append(sides_of(self.results.scenes.dirs[dev.system].arguments)[0])
+        found = {"--copies": "0", "--scenes": "0"}
+        for vectors in filter(None, sources):
+            with suppress(UserError):  # They do not come from audio.
+                found |= audio_behind(InputDir(Path(vectors), dev.arguments["root"])).settings.get("augment", {})
+        return found
+
     @cached_property
     def settings(self) -> dict[str, dict[str, str]]:
         """For each system, by FILE.KEY: what its scores were made with, whatever the conf files say by now."""
@@ -59,6 +76,9 @@ class Run:
         files = {_WHOLE: {recipe: options, "report": as_text(results.options, "fuse", "p_target", "c_miss", "c_fa")}}
         for system, tuning in results.tunings.items():
             own = files[system] = tuning.dev.settings | {"sets": self._roles(system)}
+            if "mfcc" in own:
+                own["augment"] = self._augmentation(tuning.dev)
+                own["speech"] = own.get("speech", {}) | {"--detect": str("speech" in own).lower()}
             own |= {"sweep": own["sweep"] | results.sweeps[system]} if "sweep" in own else {}
         return {
             system: {f"{file}.{key.lstrip('-')}": value for file, keys in own.items() for key, value in keys.items()}
