@@ -45,18 +45,25 @@ def _store_long_vectors(back_end: Path) -> None:
 def _adopt_point(folder: Path, code: Any) -> None:
     """Add the digest of the method's code. Scores that six decimals have spoilt are left to be redone."""
     stamp = read_stamp(folder)
-    if stamp and "point" in stamp["options"] and "code" not in stamp["options"]:
+    if stamp and "point" in stamp["options"]:
         method = stamp["options"]["point"].partition("_")[0]
-        if float(stamp["options"].get("--c", 1)) >= 0.01 and (found := code(method)):
+        is_exact = "code" in stamp["options"] or float(stamp["options"].get("--c", 1)) >= 0.01
+        if is_exact and (found := code(method)):
             stamp["options"]["code"] = found
             key = digest({name: stamp[name] for name in ("version", "options", "inputs")})
             write_json(folder / STAMP, stamp | {"key": key}, indent=1)
 
 
-def upgrade(exp: Path, earlier: EarlierStages) -> None:
+def adopt_points(exp: Path) -> None:
+    """A new version is no edit of a method, so the scores of an earlier one count as made by this one."""
     from vcsvm.backend.methods import METHODS
     from vcsvm.code_digest import method_digest
 
+    for folder in (*exp.glob("*/scores/*/[!.]*"), *exp.glob("*/varied/[!.]*")):
+        _adopt_point(folder, lambda method: method in METHODS and method_digest(METHODS[method]))
+
+
+def upgrade(exp: Path, earlier: EarlierStages) -> None:
     for back_end in exp.glob("*/subspaces"):
         if (stamp := read_stamp(back_end)) and "vectors.npy" not in stamp["files"]:
             _store_long_vectors(back_end)
@@ -74,8 +81,7 @@ def upgrade(exp: Path, earlier: EarlierStages) -> None:
             products.rename(place)
             with suppress(OSError):
                 products.parent.rmdir()
-    for folder in exp.glob("*/scores/*/[!.]*"):
-        _adopt_point(folder, lambda method: method in METHODS and method_digest(METHODS[method]))
+    adopt_points(exp)
     for _, name, words in earlier.calls():
         with suppress(UserError):  # What is out of date is made anew by its stage.
             if words[-1].exists():

@@ -11,7 +11,7 @@ from typing import Any
 import _environment  # noqa: F401
 from _distortions import add_distortions
 from _earlier_stages import EarlierStages
-from _upgrade import upgrade
+from _upgrade import adopt_points, upgrade
 
 from vcsvm.conf.schema import Features, Run
 from vcsvm.conf.settings import Settings
@@ -106,6 +106,7 @@ def main() -> None:
             upgrade(exp, earlier)
         elif experiment.vcsvm_format == 2:
             copy_shared_files(exp)
+            adopt_points(exp)
         experiment.vcsvm_format = FORMAT
         with redirect_stdout(sys.stderr):
             earlier.require(stage, stop_stage)
