@@ -8,7 +8,7 @@ from typing import Any
 from _importing import ImportingStep
 
 from vcsvm.conf.schema import Augment, Mfcc
-from vcsvm.data.audio_tree import DECODED
+from vcsvm.data.audio_tree import AUDIO_SUFFIXES
 from vcsvm.data.datadir import Cut
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, files_below, signature
@@ -21,9 +21,9 @@ def real_sounds(options: Augment, name: str, root: str) -> list[Path]:
     """The files in the folder of --noises or --rooms."""
     if not (folder := getattr(options, name)):
         return []
-    if (root / folder).is_dir() and (files := list(files_below(root / folder, DECODED))):
+    if (root / folder).is_dir() and (files := list(files_below(root / folder, AUDIO_SUFFIXES))):
         return files
-    raise UserError(f"--{name}: {root / folder} is no folder with files that end in {', '.join(DECODED)}")
+    raise UserError(f"--{name}: {root / folder} is no folder with files that end in {', '.join(AUDIO_SUFFIXES)}")
 
 
 class DistortingStep(ImportingStep):

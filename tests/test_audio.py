@@ -27,7 +27,7 @@ SPHERE_MD5 = {
 
 def test_every_public_sphere_file():
     for path in sorted(public_data("sphere").glob("*.sph")):
-        if "_shn" in path.name:
+        if "ulaw_shn" in path.name:
             with pytest.raises(UserError, match="sph2pipe -f wav -p -c 1"):
                 decode(str(path), "/")
             continue

@@ -106,4 +106,4 @@ def test_no_file_of_a_tree_is_passed_over_in_silence(tmp_path):
         put(tmp_path / "tree/anna" / name, [])
     assert "as no audio: 2 .txt, 1 .xyz" in call("utils/make_data_dir.py", tmp_path / "tree", tmp_path / "data")
     entries = table(tmp_path / "data/wav.scp")
-    assert [*entries] == ["anna-a", "anna-b", "anna-c"] and entries["anna-a"].startswith("ffmpeg ")
+    assert [*entries] == ["anna-a", "anna-b", "anna-c"] and entries["anna-a"] == str(tmp_path / "tree/anna/a.m4a")

@@ -136,7 +136,7 @@ def test_the_api_takes_audio_as_callers_have_it(handed, tmp_path):
     expected, stereo = system.score(speaker, own[3]), np.stack([0 * samples, samples], axis=1)
     odd_name = shutil.copyfile(own[3], tmp_path / "touch x |")
     forms = [(samples, rate), (soundfile.read(own[3], dtype="int16"),), (soundfile.read(own[3], dtype="int32"),)]
-    for form in (*forms, (stereo, rate, 1), (odd_name,)):
+    for form in (*forms, (stereo, rate, 1), (stereo, rate), (odd_name,)):
         assert system.score(speaker, *form) == pytest.approx(expected, abs=1e-4)
     assert system.score(speaker, resample(samples, rate, 16000), 16000) == pytest.approx(expected, abs=0.5)
     assert system.embed(samples, rate).shape == (20,)
@@ -144,7 +144,7 @@ def test_the_api_takes_audio_as_callers_have_it(handed, tmp_path):
     refused = {
         "with their rate": (samples,),
         "from -1 to 1": (32768 * samples, rate),
-        "differ; choose one by --channel": (stereo, rate),
+        "differ; choose one by --channel": (np.stack([samples, samples[::-1]], axis=1), rate),
         "frames of speech": (samples[: rate // 2], rate),
         "no such file": (tmp_path / "lost.wav",),
     }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Make a data directory from a tree of audio files, laid out as SPEAKER/SESSION/FILE.
 
-A file directly in a speaker's folder is a session of its own. AAC and the like are read through ffmpeg.
+A file directly in a speaker's folder is a session of its own.
 """
 
 import argparse

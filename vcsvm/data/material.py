@@ -12,7 +12,8 @@ from vcsvm.data.datadir import Cut
 from vcsvm.data.samples import utterance_samples
 from vcsvm.distortion.scenes import Material
 from vcsvm.errors import UserError
-from vcsvm.io.audio import INT16_SCALE, decode_blocks
+from vcsvm.io.audio import decode_blocks
+from vcsvm.io.sound import INT16_SCALE
 
 
 def openings(cuts: Mapping[str, Sequence[Any]], root: str, mfcc: Mfcc, seconds: float) -> Iterator[tuple[str, Array]]:

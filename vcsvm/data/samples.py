@@ -3,16 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
-
-import numpy as np
+from itertools import chain, islice
 
 from vcsvm.arrays import Array
 from vcsvm.conf.schema import Mfcc
+from vcsvm.data.channels import channel_with_the_voice, named_channel
 from vcsvm.data.datadir import Cut, by_recording
 from vcsvm.errors import UserError
 from vcsvm.features.mfcc import MfccExtractor
-from vcsvm.io.audio import check_rate, check_segment, decode_blocks, pick_channel, resampled
+from vcsvm.io.audio import check_rate, check_segment, decode_blocks, resample, resampled
 
 
 def mfcc_extractor(options: Mfcc) -> MfccExtractor:
@@ -22,15 +21,13 @@ def mfcc_extractor(options: Mfcc) -> MfccExtractor:
     return extractor
 
 
-def _at_rate(entry: str, blocks: Iterable[Array], rate: float, side: int | None, options: Mfcc) -> Iterator[Array]:
+def at_rate(entry: str, samples: Array, rate: float, side: int | None, options: Mfcc) -> Array:
+    """One channel of the (frames, channels) samples, at the front end's rate."""
     check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)
-    one_channel = (pick_channel(entry, block, side, options.channel) for block in blocks)
-    return resampled(one_channel, rate, options.sample_frequency)
-
-
-def at_rate(entry: str, channels: Array, rate: float, side: int | None, options: Mfcc) -> Array:
-    """One of the (frames, channels), at the front end's rate."""
-    return np.concatenate([*_at_rate(entry, [channels], rate, side, options)])
+    channel = named_channel(entry, samples.shape[1], side, options.channel)
+    if channel is None:
+        channel = channel_with_the_voice(entry, [samples], rate)
+    return resample(samples[:, channel], rate, options.sample_frequency)
 
 
 class _Recording:
@@ -72,8 +69,17 @@ def _naming(utterance: str) -> Iterator[None]:
 
 
 def _decoded(entry: str, side: int | None, root: str, options: Mfcc) -> Iterator[Array]:
-    first, rate = next(blocks := decode_blocks(entry, root))
-    yield from _at_rate(entry, chain([first], (block for block, _ in blocks)), rate, side, options)
+    """The same for a file, in pieces."""
+    decoding = decode_blocks(entry, root)
+    first, rate = next(decoding)
+    check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)
+    blocks: Iterable[Array] = chain([first], (block for block, _ in decoding))
+    channel = named_channel(entry, first.shape[1], side, options.channel)
+    if channel is None:  # The choice needs the whole recording. One that is longer than a block is decoded twice.
+        start = list(islice(blocks, 2))
+        channel = channel_with_the_voice(entry, chain(start, blocks), rate)
+        blocks = start if len(start) == 1 else (block for block, _ in decode_blocks(entry, root))
+    yield from resampled((block[:, channel] for block in blocks), rate, options.sample_frequency)
 
 
 def utterance_samples(cuts: Mapping[str, Cut], root: str, options: Mfcc) -> Iterator[tuple[str, Iterator[Array]]]:

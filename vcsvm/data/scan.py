@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 
 from vcsvm.conf.schema import Mfcc
+from vcsvm.data.channels import channel_with_the_voice, named_channel
 from vcsvm.data.datadir import DataDir, Input
 from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.io.ark import ArkReader, as_vector
-from vcsvm.io.audio import AudioInfo, audio_info, check_rate, check_segment, decode_blocks, pick_channel
+from vcsvm.io.audio import AudioInfo, audio_info, check_rate, check_segment, decode_blocks
 from vcsvm.io.pipes import is_pipe
 
 
@@ -37,9 +38,9 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
                 check_rate(
                     cut.audio, info.rate, options.sample_frequency, options.allow_downsample, options.allow_upsample
                 )
-                if info.channels > 1 and cut.side is None and not 0 <= options.channel < info.channels:
-                    for block, _ in decode_blocks(cut.audio, audio.root):
-                        pick_channel(cut.audio, block, None, options.channel)
+                if named_channel(cut.audio, info.channels, cut.side, options.channel) is None:
+                    blocks = (block for block, _ in decode_blocks(cut.audio, audio.root))
+                    channel_with_the_voice(cut.audio, blocks, info.rate)
                 known[cut.audio] = info
             if found := known[cut.audio]:
                 check_segment(cut.start, cut.end, found.seconds)

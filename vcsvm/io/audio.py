@@ -1,13 +1,12 @@
-"""wav.scp entries: files that libsndfile decodes, or commands that write one."""
+"""wav.scp entries: audio files, or commands that write one."""
 
 import io
 import math
 import os
 import re
 import shlex
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,16 +16,13 @@ import soxr
 
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
-from vcsvm.io import containers
+from vcsvm.io import containers, sound_files
 from vcsvm.io.files import writing
 from vcsvm.io.pipes import is_pipe, run_pipe
 from vcsvm.io.scp import missing_file
+from vcsvm.io.sound import INT16_SCALE, Sound
 
-INT16_SCALE = 32768
 MAX_OVERSHOOT = 0.5  # Seconds that a segment may run past its recording, as in Kaldi.
-# Those that can be checked for truncation.
-_FORMATS = ("WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG", "MP3")
-_NO_LENGTH = 2**62  # libsndfile gives more frames than this if the file does not say.
 _PIPE_SLACK = 2304  # Bytes. A program that streams may misjudge the length of its input by an MP3 frame.
 _BLOCK = 1 << 22
 
@@ -35,13 +31,6 @@ class AudioInfo(NamedTuple):
     rate: int
     channels: int
     seconds: float
-
-
-class _Forward(soundfile.SoundFile):
-    """soundfile seeks after each read of a seekable file, which corrupts an MP3 and fails in a streamed FLAC."""
-
-    def seekable(self) -> bool:
-        return False
 
 
 def audio_file(entry: str, root: str) -> tuple[str, int | None]:
@@ -62,81 +51,47 @@ def _stream(entry: str, root: str, stack: ExitStack, is_file: bool) -> BinaryIO:
     return containers.with_true_length(stream if offset is None else io.BytesIO(containers.wav_in_ark(stream, offset)))
 
 
-def _through_pipe(data: bytes, stack: ExitStack) -> int:
-    """A descriptor to read `data` from. Given a file, libsndfile would guess an MP3's length and stop there."""
-    reading, feeding = os.pipe()
-
-    def feed() -> None:
-        with suppress(BrokenPipeError), open(feeding, "wb") as pipe:
-            pipe.write(data)
-
-    threading.Thread(target=feed, daemon=True).start()
-    stack.callback(os.close, reading)
-    return reading
+def _ask_for_sph2pipe(entry: str, root: str) -> UserError:
+    path = "FILE" if is_pipe(entry) else shlex.quote(os.path.join(root, entry))
+    return UserError(
+        f"{entry} is shorten-compressed μ-law SPHERE; in wav.scp, decode it with: "
+        f"sph2pipe -f wav -p -c 1 {path} |   (-c 2 for side B)"
+    )
 
 
 @contextmanager
-def _opened(entry: str, root: str, is_file: bool = False) -> Iterator[soundfile.SoundFile]:
-    head, sound = b"", None
+def _opened(entry: str, root: str, is_file: bool = False) -> Iterator[Sound]:
+    """The contents decide which library decodes it, whatever the name says."""
     try:
         with ExitStack() as stack:
             stream = _stream(entry, root, stack, is_file)
             head = stream.read(1024)
-            if head.startswith(b"OggS"):
-                containers.check_ogg(stream)
-            stream.seek(0)
-            sound = stack.enter_context(_Forward(stream.name if isinstance(stream, io.FileIO) else stream))
-            if sound.format not in _FORMATS:
-                raise ValueError(f"is in the format {sound.format}, which is not read; {containers.CONVERT}")
-            if sound.format == "NIST":
-                containers.check_sphere(head, sound.frames, sound.channels)
-            if sound.format == "MP3":
-                stream.seek(0)
-                frames = _through_pipe(containers.mp3_frames(stream.read()), stack)
-                sound = stack.enter_context(_Forward(frames, closefd=False))
-            yield sound
+            format_name = containers.ffmpeg_format(stream)
+            if format_name == "nistsphere" and b"ulaw" in head:
+                raise _ask_for_sph2pipe(entry, root)
+            if format_name:
+                from vcsvm.io import phone_files  # Loads FFmpeg.
+
+                yield stack.enter_context(phone_files.opened(stream, format_name, _BLOCK))
+            else:
+                yield stack.enter_context(sound_files.opened(stream, head, _BLOCK))
     except ValueError as error:
         raise UserError(f"{entry} {error}") from error
-    except soundfile.LibsndfileError as error:
-        if head.startswith(b"NIST_1A") and b"shorten" in head:
-            path = "FILE" if is_pipe(entry) else shlex.quote(os.path.join(root, entry))
-            raise UserError(
-                f"{entry} is shorten-compressed SPHERE; in wav.scp, decode it with: "
-                f"sph2pipe -f wav -p -c 1 {path} |   (-c 2 for side B)"
-            ) from error
-        reason = error.error_string.rstrip(".")
-        if sound is not None:
-            raise UserError(f"{entry} is truncated or damaged ({reason}); copy it again") from error
-        raise UserError(
-            f"cannot decode {entry}: {reason}. If it is whole but has no header or another format, {containers.CONVERT}"
-        ) from error
-
-
-def _blocks(sound: soundfile.SoundFile) -> Iterator[Array]:
-    """At least one. A false length in the header allocates nothing."""
-    exact, size, count = sound.subtype in ("PCM_16", "ULAW", "ALAW"), min(_BLOCK, sound.frames + 1), 0
-    while True:
-        block = sound.read(size, "int16" if exact else "float32", always_2d=True).astype(np.float32, copy=False)
-        count += len(block)
-        if len(block) < size and sound.format in ("FLAC", "MP3") and count < sound.frames < _NO_LENGTH:
-            raise ValueError(containers.TRUNCATED)
-        if not exact and not np.isfinite(np.multiply(block, INT16_SCALE, out=block)).all():
-            raise ValueError("holds NaN or infinity; convert it again")
-        yield block
-        if len(block) < size:
-            return
 
 
 def audio_info(entry: str, root: str) -> AudioInfo:
     with _opened(entry, root) as sound:
-        frames = sound.frames if sound.frames < _NO_LENGTH else sum(map(len, _blocks(sound)))
-        return AudioInfo(sound.samplerate, sound.channels, frames / sound.samplerate)
+        seconds = sum(map(len, sound.blocks)) / sound.rate if sound.seconds is None else sound.seconds
+        return AudioInfo(sound.rate, sound.channels, seconds)
 
 
 def decode_blocks(entry: str, root: str, is_file: bool = False) -> Iterator[tuple[Array, int]]:
     """Samples (frames, channels) in float32 on the int16 scale, and their rate. If `is_file`, no | makes a command."""
     with _opened(entry, root, is_file) as sound:
-        yield from ((block, sound.samplerate) for block in _blocks(sound))
+        for block in sound.blocks:
+            if not np.isfinite(block).all():
+                raise ValueError("holds NaN or infinity; convert it again")
+            yield block, sound.rate
 
 
 def decode(entry: str, root: str, is_file: bool = False) -> tuple[Array, int]:
@@ -153,22 +108,6 @@ def check_rate(entry: str, rate: float, wanted: float, allow_downsample: bool, a
         )
     if rate > wanted and not allow_downsample:
         raise UserError(f"{entry} is at {rate:g} Hz, not {wanted:g}; set --allow-downsample=true in mfcc.conf")
-
-
-def pick_channel(entry: str, samples: Array, side: int | None, default: int) -> Array:
-    """One channel: `side` from the data directory, else `default`. The sides of a call are never mixed."""
-    channels = samples.shape[1]
-    if channels == 1:  # Also a side that a command has already taken out.
-        return samples[:, 0]
-    channel = default if side is None else side
-    if channel >= channels:
-        raise UserError(f"{entry} has {channels} channels, so there is no channel {channel} (counting from 0)")
-    if channel < 0 and (samples != samples[:, :1]).any():
-        raise UserError(
-            f"{entry} has {channels} channels that differ; name the side in reco2file_and_channel, "
-            "or set --channel in mfcc.conf"
-        )
-    return samples[:, max(channel, 0)]
 
 
 def resampled(pieces: Iterable[Array], rate: float, wanted: float) -> Iterator[Array]:

@@ -1,6 +1,6 @@
-"""Whether an audio file is whole. libsndfile reads what is there and stops where a header says, without complaint.
+"""What kind an audio file is, and whether it is whole. The decoders read what is there, without complaint.
 
-Each function raises ValueError with the end of a sentence about the file.
+Each check raises ValueError with the end of a sentence about the file.
 """
 
 import io
@@ -12,6 +12,16 @@ TRUNCATED = "is truncated: it ends before the audio that it announces does; copy
 CONVERT = "convert it in wav.scp with a command such as: ffmpeg -v error -i FILE -f wav - |"
 _UNKNOWN = 0x7F000000  # Programs that stream put 0, or a number near 2^31 or above, for the length.
 _MP3_SYNC = rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff]"
+# How the files begin that FFmpeg decodes, by its names for their formats.
+_FFMPEG_FORMATS = {
+    "mov": rb"....(ftyp|moov|mdat|wide|free)",  # Also .m4a, .mp4 and .3gp.
+    "matroska": rb"\x1a\x45\xdf\xa3",  # Also .webm.
+    "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
+    "amr": rb"#!AMR",
+    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",  # .wma
+    "caf": rb"caff.{4}desc.{16}(aac |alac|opus)",
+    "nistsphere": rb"NIST_1A.*embedded-shorten",
+}
 
 
 class _Chunks(NamedTuple):
@@ -35,6 +45,20 @@ _CHUNKED = {
 def _at(stream: BinaryIO, position: int, count: int) -> bytes:
     stream.seek(position)
     return stream.read(count)
+
+
+def _id3_size(header: bytes) -> int:
+    """Of the tag with this header of 10 bytes."""
+    size = sum(byte << 7 * n for n, byte in enumerate(header[9:5:-1]))
+    return 10 + size + 10 * bool(header[5] & 0x10)
+
+
+def ffmpeg_format(stream: BinaryIO) -> str:
+    """Empty for a file that is libsndfile's to decode."""
+    head = _at(stream, 0, 1024)
+    if head.startswith(b"ID3") and len(head) > 10:
+        head = _at(stream, _id3_size(head), 1024)
+    return next((name for name, start in _FFMPEG_FORMATS.items() if re.match(start, head, re.DOTALL)), "")
 
 
 def _stated_audio(stream: BinaryIO) -> tuple[int, int | None] | None:
@@ -72,6 +96,8 @@ def with_true_length(stream: BinaryIO, slack: int = 0) -> BinaryIO:
         wav = _at(stream, 0, total)
         sizes = struct.pack("<I", total - 8), struct.pack("<I", total - start)
         return io.BytesIO(b"RIFF" + sizes[0] + wav[8 : start - 4] + sizes[1] + wav[start:])
+    if size in (total, total - 8) and _at(stream, 0, 4) == b"RIFF":  # The recorder has counted the header too.
+        size = total - start
     if size and start + size > total + slack and not (slack and _is_endless(stream, size, total)):
         raise ValueError(TRUNCATED)
     if size and total - start - size > 1024:
@@ -115,8 +141,7 @@ def check_ogg(stream: BinaryIO) -> None:
 def mp3_frames(data: bytes) -> bytes:
     """An MP3 without its leading tags, and without a Xing frame that covers only the first of several joined files."""
     while data.startswith(b"ID3") and len(data) > 10:
-        size = sum(byte << 7 * n for n, byte in enumerate(data[9:5:-1]))
-        data = data[10 + size + 10 * bool(data[5] & 0x10) :].lstrip(b"\0")
+        data = data[_id3_size(data) :].lstrip(b"\0")
     if xing := re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", data[:64], re.DOTALL):
         end = int.from_bytes(xing[1])
         if re.match(rb"(TAG.{125})?(ID3|" + _MP3_SYNC + rb")", data[end : end + 140], re.DOTALL):

@@ -4,11 +4,8 @@ import os
 import shlex
 import signal
 import subprocess
-from pathlib import Path
 
 from vcsvm.errors import UserError
-
-THROUGH_FFMPEG = (".m4a", ".aac", ".mp4", ".wma", ".webm", ".amr", ".3gp")
 
 
 def is_pipe(entry: str) -> bool:
@@ -40,8 +37,3 @@ def files_named(entry: str, root: str) -> list[str]:
     parts = {part for word in words for part in (word, *word.replace("=", ":").split(":"))}
     paths = (os.path.join(root, part) for part in sorted(parts))
     return [path for path in paths if os.path.isfile(path)]
-
-
-def through_ffmpeg(path: Path, *options: str) -> str:
-    """The wav.scp entry for a file that libsndfile does not decode. A damaged one makes the command fail."""
-    return shlex.join(["ffmpeg", "-v", "error", "-xerror", "-i", str(path), *options, "-f", "wav", "-"]) + " |"

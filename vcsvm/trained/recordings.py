@@ -16,9 +16,9 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.data.samples import at_rate, cut_out
 from vcsvm.errors import UserError
 from vcsvm.io.ark import as_vector, read_all
-from vcsvm.io.audio import INT16_SCALE, decode
+from vcsvm.io.audio import decode
 from vcsvm.io.npy import numbers, read_numbers, reading
-from vcsvm.io.pipes import THROUGH_FFMPEG, through_ffmpeg
+from vcsvm.io.sound import INT16_SCALE
 
 _LOUDEST = 8  # Floating-point samples above this are on some other scale.
 
@@ -94,9 +94,7 @@ def recording_of(source: Any, rate: float | None = None, channel: int | None = N
         if path.suffix.lower() == ".npz":
             with reading(path) as arrays:
                 return _with_vad(str(path), arrays)
-        is_decoded = path.suffix.lower() not in THROUGH_FFMPEG
-        entry = str(path) if is_decoded else through_ffmpeg(path.absolute())
-        return Recording(str(path), _sampler(str(path), *decode(entry, "", is_file=is_decoded), channel))
+        return Recording(str(path), _sampler(str(path), *decode(str(path), "", is_file=True), channel))
     source, rate = source if is_pair(source) else (source, rate)
     if rate is None:
         return Recording("the array", values=numbers(source, "the array"))

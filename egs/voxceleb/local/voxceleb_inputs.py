@@ -11,7 +11,7 @@ from vcsvm.errors import UserError
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import files_below
 from vcsvm.io.npy import read_numbers
-from vcsvm.io.pipes import is_pipe, through_ffmpeg
+from vcsvm.io.pipes import is_pipe
 from vcsvm.io.text import read_table
 
 # WeSpeaker keeps the path, Kaldi joins its parts with "-", and SpeechBrain with "--" or "/". A video id has
@@ -25,15 +25,13 @@ def utterance_id(name: str) -> str | None:
 
 
 def find_audio(roots: Sequence[Path]) -> dict[str, str]:
-    """wav.scp entries. VoxCeleb2's AAC files go through ffmpeg, unless a converted copy is there too."""
+    """wav.scp entries. VoxCeleb2's AAC files are taken unless a converted copy is there too."""
     entries = {}
     for path in (path for root in roots for path in files_below(root.absolute(), (".wav", ".flac", ".m4a"))):
         if (utterance := utterance_id(str(path))) is None:
             continue
-        if path.suffix.lower() != ".m4a":
+        if path.suffix.lower() != ".m4a" or utterance not in entries:
             entries[utterance] = str(path)
-        elif utterance not in entries:
-            entries[utterance] = through_ffmpeg(path, "-ac", "1")
     return entries
 
 
