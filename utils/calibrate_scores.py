@@ -3,6 +3,9 @@
 
 The weights are trained on --dev, and applied to --eval, which needs no labels. Files are joined by their ids.
 OUTPUT gets `model test llr`, with the label after it where that is known.
+
+A number far outside all other scores is taken for the placeholder of a trial that failed. It is left out of the
+training, and then counts as dev's lowest or highest score.
 """
 
 import argparse
@@ -15,13 +18,18 @@ import numpy as np
 
 from vcsvm.arrays import Array, components
 from vcsvm.conf.options import with_dashes
-from vcsvm.errors import UserError, run_program
+from vcsvm.errors import UserError, first_few, run_program
 from vcsvm.evaluation.calibration import Calibration
 from vcsvm.evaluation.fusion import fuse
-from vcsvm.evaluation.metrics import Roc, cllr
+from vcsvm.evaluation.metrics import REJECT, Roc, cllr
+from vcsvm.evaluation.score_range import ScoreRange
+from vcsvm.evaluation.separation import tendency
 from vcsvm.io.score_options import add_score_options
 from vcsvm.io.trials import Columns, Trials, read_any_scores, read_scored_trials, read_scores, write_scores
 from vcsvm.report.cost_options import add_cost_options, given_costs
+
+# Distances of eval's scores from dev's: from the first on there is a warning, and from the second a refusal.
+_UNLIKE, _FOREIGN = 0.2, 0.5
 
 
 def with_others(trials: Trials, first: Array, files: list[Path], columns: Columns, negate: bool) -> Array:
@@ -42,6 +50,54 @@ def trained(trials: Trials, scores: Array, prior: float) -> tuple[Calibration, A
     return fuse(scores, trials.target, prior, *speakers[sides])
 
 
+def ranges_of(files: list[Path], trials: Trials, scores: Array) -> list[ScoreRange]:
+    for path, own in zip(files, scores, strict=True):
+        if len(set(trials.target[own > REJECT].tolist())) < 2:
+            raise UserError(f"{path}: one class has no score above {REJECT:g}, which stands for no speech; scale them")
+    return [ScoreRange.of(own, trials.target) for own in scores]
+
+
+def note_placeholders(files: list[Path], ranges: list[ScoreRange], trials: Trials, scores: Array) -> None:
+    for path, known, own in zip(files, ranges, scores, strict=True):
+        if len(rows := np.flatnonzero(known.is_placeholder(own))):
+            listed = first_few(f"{trials.pair(row)} {own[row]:g}".strip() for row in rows[:6])
+            print(
+                f"note: {path}: {len(rows)} scores lie far outside dev's, like placeholders: {listed}", file=sys.stderr
+            )
+
+
+def check_direction(files: list[Path], trials: Trials, scores: Array) -> None:
+    """The regression follows the means of the classes, which must agree with their ranks."""
+    for path, own in zip(files, scores, strict=True):
+        values, target = own[own > REJECT], trials.target[own > REJECT]
+        if tendency(values, target) * (values[target].mean() - values[~target].mean()) < 0:
+            extreme = values[np.abs(values - np.median(values)).argmax()]
+            raise UserError(
+                f"{path}: some scores, such as {extreme:g}, turn the means of the classes round; if they stand for "
+                f"trials that failed, remove those, or give them the score {REJECT:g}"
+            )
+
+
+def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], scores: Array) -> None:
+    """Each file of --eval must be of the same system as its file of --dev, and on the same scale."""
+    for path, dev, known, own in zip(options.eval, options.dev, ranges, scores, strict=True):
+        distance = known.distance(own)
+        closest = min(range(len(ranges)), key=lambda n: ranges[n].distance(own))
+        is_swapped = distance > _UNLIKE > 2 * ranges[closest].distance(own)
+        problem = f"{path}: its scores lie around {np.median(own):.3g}, far outside the range of those of {dev}"
+        if (distance > _FOREIGN or is_swapped) and not options.as_is:
+            cure = "give both on one scale, or --as-is if the difference is real"
+            if is_swapped:
+                cure = f"they are like those of {options.dev[closest]}, so give --eval in the order of --dev"
+            raise UserError(f"{problem}; {cure}")
+        if distance > _UNLIKE:
+            print(f"warning: {path}: its scores are unlike those of {dev}, so the LLRs will be off", file=sys.stderr)
+
+
+def bounded(ranges: list[ScoreRange], scores: Array) -> Array:
+    return np.stack([known.bounded(own) for known, own in zip(ranges, scores, strict=True)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     files: dict[str, Any] = {"type": Path, "action": "append", "metavar": "SCORES"}
@@ -51,6 +107,7 @@ def main() -> None:
     add_cost_options(parser)
     add_score_options(parser)
     parser.add_argument("--eval-columns", metavar="LIST", help="those of --eval, if they differ from --columns")
+    parser.add_argument("--as-is", action="store_true", help="take --eval even if its scores lie far from dev's")
     parser.add_argument("output", type=Path, metavar="OUTPUT")
     options = parser.parse_args(with_dashes(sys.argv[1:]))
     if options.eval and len(options.eval) != len(options.dev):
@@ -61,7 +118,13 @@ def main() -> None:
     layouts = options.columns, options.trial_columns, options.negate
     trials, first = read_scored_trials(options.dev[0], options.trials, *layouts)
     scores = with_others(trials, first, options.dev, Columns(options.columns), options.negate)
-    calibration, judged = trained(trials, scores, given_costs(options).effective_prior)
+    ranges = ranges_of(options.dev, trials, scores)
+    note_placeholders(options.dev, ranges, trials, scores)
+    # As a trial without speech, one with a placeholder takes no part in the training.
+    ordinary = np.stack([np.where(r.is_placeholder(own), REJECT, own) for r, own in zip(ranges, scores, strict=True)])
+    check_direction(options.dev, trials, ordinary)
+    calibration, judged = trained(trials, ordinary, given_costs(options).effective_prior)
+    scores = bounded(ranges, scores)
     for path, weight, own in zip(options.dev, calibration.weights, scores, strict=True):
         print(
             f"{path}: weight {-weight if options.negate else weight:.6g}, EER {Roc.of(own, trials.target).eer():.2f}%"
@@ -72,6 +135,9 @@ def main() -> None:
         given = options.eval_columns.split(",") if options.eval_columns else options.columns
         trials, first = read_any_scores(options.eval[0], columns := Columns(given, "--eval-columns"))
         scores = with_others(trials, -first if options.negate else first, options.eval, columns, options.negate)
+        check_like_dev(options, ranges, scores)
+        note_placeholders(options.eval, ranges, trials, scores)
+        scores = bounded(ranges, scores)
     write_scores(options.output, trials, calibration(scores), labelled=True)
 
 
