@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from vcsvm.data.datadir import Cut, by_recording
 from vcsvm.dirs.data import InputDir, write_scp
-from vcsvm.io.text import read_lines
+from vcsvm.io.text import read_lines, words_in
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import Step, path
 
@@ -35,9 +35,7 @@ class ImportingStep(Step):
     @cached_property
     def data(self) -> InputDir:
         data, lists = self.data_dir(self.arguments.data, self.arguments.scp), map(Path, self.arguments.models_of)
-        data.wanted_models = {
-            word.strip('"') for trials in lists for _, line in read_lines(trials) for word in line.split()
-        }
+        data.wanted_models = {word for trials in lists for _, line in read_lines(trials) for word in words_in(line)}
         return data
 
     def copy(

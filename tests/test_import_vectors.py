@@ -1,12 +1,19 @@
 """Embeddings as people have them. The tool runs in this process, as each case takes a moment."""
 
+import json
+import pickle
+import zipfile
+
 import kaldiio
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, call, put, table
 
 from vcsvm.errors import UserError
+from vcsvm.io.vector_table import read_vector_table
 from vcsvm.jobs.tasks import import_file
+from vcsvm.trained.recordings import recording_of
 
 MATRIX, IDS, SPEAKERS = np.random.default_rng(0).normal(size=(3, 4)), ["b/2", "a/1", "a/é"], ["b", "a", "a"]
 
@@ -38,6 +45,25 @@ FORMS = {
     ),
     "named arrays": (lambda: np.savez("x.npz", X=MATRIX, speaker_ids=SPEAKERS, utt_ids=np.char.encode(IDS)), ["x.npz"]),
     "unnamed arrays": (lambda: np.savez("x.npz", SPEAKERS, MATRIX, IDS), ["--arrays=arr_1,arr_2,arr_0", "x.npz"]),
+    "crops": (
+        lambda: np.savez("x.npz", **{name: [row - 1, row, row + 1] for name, row in zip(IDS, MATRIX, strict=True)}),
+        ["--utt2spk=utt2spk", "x.npz"],
+    ),
+    "ids as .npy": (
+        lambda: (np.save("x.npy", MATRIX), np.save("ids.npy", IDS)),
+        ["--ids=ids.npy", "--utt2spk=utt2spk", "x.npy"],
+    ),
+    "savetxt": (lambda: np.savetxt("x.txt", MATRIX, header="mine"), ["--ids=utt2spk", "x.txt"]),
+    "CSV": (lambda: pd.DataFrame(MATRIX, IDS).to_csv("x.csv", header=False), ["--utt2spk=utt2spk", "x.csv"]),
+    "CSV with a header": (lambda: pd.DataFrame(MATRIX, IDS).to_csv("x.csv"), ["--utt2spk=utt2spk", "x.csv"]),
+    "CSV with an index and speakers": (
+        lambda: pd.DataFrame(MATRIX).add_prefix("e").assign(speaker=SPEAKERS, utt=IDS).to_csv("x.csv", sep=";"),
+        ["x.csv"],
+    ),
+    "Kaldi's text": (
+        lambda: kaldiio.save_ark("x.txt", dict(zip(IDS, MATRIX, strict=True)), text=True),
+        ["--utt2spk=utt2spk", "x.txt"],
+    ),
 }
 
 
@@ -70,6 +96,48 @@ def test_what_is_refused_leaves_nothing(imported, tmp_path, array, words):
     with pytest.raises(UserError, match=words):
         imported("--ids=ids", "x.npy")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ids", "utt2spk", "x.npy"]
+
+
+def test_ids_made_of_digits_are_no_part_of_a_vector(tmp_path):
+    pd.DataFrame(MATRIX, ["007", "12", "30"]).to_csv(tmp_path / "x.csv", header=False)
+    ids, vectors, _ = read_vector_table(tmp_path / "x.csv")
+    assert ids == ["007", "12", "30"] and vectors == pytest.approx(MATRIX)
+
+
+def test_files_that_need_pickles_get_their_own_cause(imported, tmp_path):
+    with zipfile.ZipFile("x.pt", "w") as archive:
+        archive.writestr("x/data.pkl", pickle.dumps(None))
+    (tmp_path / "x.pkl").write_bytes(pickle.dumps(MATRIX))
+    np.savez("x.npz", X=MATRIX, ids=np.array(IDS, object))
+    for name, cause in (
+        ("x.pt", r"torch.load\(FILE\)"),
+        ("x.pkl", "is a pickle"),
+        ("x.npz", "'ids' has the dtype"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            imported(name)
+
+
+VECTOR = np.random.default_rng(1).normal(size=40).round(4)
+ONE_VECTOR = {
+    "a column": "\n".join(map(str, VECTOR)),
+    "a row": ",".join(map(str, VECTOR)),
+    "JSON": json.dumps(VECTOR.tolist(), indent=1),
+    "printed": str(VECTOR),
+    "printed with a batch axis": str(VECTOR[None]),
+    "Kaldi": f"utt1  [ {' '.join(map(str, VECTOR))} ]\n",
+}
+
+
+@pytest.mark.parametrize("form", ONE_VECTOR)
+def test_one_embedding_as_text(tmp_path, form):
+    (tmp_path / "ann").write_text(ONE_VECTOR[form])
+    assert recording_of(tmp_path / "ann").values.squeeze() == pytest.approx(VECTOR)
+
+
+def test_one_embedding_as_npz(tmp_path):
+    np.savez(tmp_path / "ann.npz", embedding=VECTOR, speaker="ann", rate=16000)
+    assert recording_of(tmp_path / "ann.npz").values == pytest.approx(VECTOR)
 
 
 def test_a_list_never_renames_vectors_that_have_ids(imported):

@@ -246,7 +246,7 @@ BAD_DATA = {
         lambda d: put(d / "train/utt2spk", (f"{u} {u}" for u in table(d / "train/utt2spk"))),
         "no speaker with two utterances",
     ),
-    "commas": (lambda d: put(d / "dev/trials", [x.replace(" ", ",") for x in lines(d / "dev/trials")]), "has commas"),
+    "commas": (lambda d: put(d / "dev/utt2spk", [x.replace(" ", ", ") for x in lines(d / "dev/utt2spk")]), "a comma"),
     "truncated ark": (lambda d: os.truncate(d / "dev/v.ark", (d / "dev/v.ark").stat().st_size - 8), "dev07-4"),
     "nan": (replace_vector([np.nan] * 30), "holds NaN or infinity"),
     "mixed dimensions": (replace_vector([1.0] * 29), "dimension 30, but 1 do not: dev00-1 (29)"),

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
 from vcsvm.errors import UserError
-from vcsvm.io.trials import Columns, read_trials
+from vcsvm.io.trials import Columns, read_labelled_scores, read_trials, write_scores
 
 RNG = np.random.default_rng(0)
 PAIRS = [(m, t) for m in range(12) for t in range(48)]
@@ -126,6 +126,67 @@ def test_files_from_pandas_and_r(metrics):
         assert metrics(lines, rows("model test label")).eer["all"] == pytest.approx(true_eer())
 
 
+FRAME = pd.DataFrame({"modelid": [f"spk{m:02d}" for m, _ in PAIRS], "segmentid": [f"utt-{t:03d}" for _, t in PAIRS]})
+FRAME = FRAME.assign(LLR=SCORES, targettype=np.where(TARGET, "target", "nontarget"))
+SAVED = {
+    "pandas": FRAME.to_csv(),
+    "no index": FRAME.to_csv(index=False),
+    "no header": FRAME.to_csv(index=False, header=False),
+    "numbered columns": FRAME.set_axis(range(4), axis=1).to_csv(),
+    "quoted": FRAME.to_csv(quoting=1),
+    "R": FRAME.to_csv(sep=" ", index_label=False, quoting=2),
+    "a German spreadsheet": "\ufeff" + FRAME.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n") + ";;;",
+    "blanks after the commas": FRAME.to_csv(index=False, quoting=1).replace(",", ", "),
+    "remarks": "#system: mine\n# 2 sets, 1 run\n" + FRAME.to_csv(index=False) + "# The end",
+    "an empty column": FRAME.assign(note="").to_csv(index=False),
+    "an empty column first": FRAME.assign(note="")[["note", *FRAME]].to_csv(index=False, header=False),
+    "floats as labels": FRAME.assign(targettype=TARGET * 1.0).to_csv(index=False, header=False, sep=" "),
+    "minus one as a float": FRAME.assign(targettype=TARGET * 2.0 - 1).to_csv(index=False, header=False),
+    "ESPnet": "\n".join(row.replace(" ", "*", 1) for row in rows("model test score label", labels="01")),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_tables_as_they_are_saved(metrics, name):
+    lines, right = SAVED[name].split("\n"), pytest.approx({"all": true_eer()})
+    assert metrics(lines).eer.to_dict() == right
+    assert metrics(lines, rows("model test label")).eer.to_dict() == right
+
+
+def test_trial_lists_as_they_are_saved(metrics):
+    key, scores = FRAME.drop(columns="LLR"), rows("model test score")
+    pairs = [row.replace(" ", "*", 1) for row in rows("model test label", labels="01")]
+    for lines in (key.to_csv(index=False).splitlines(), key.to_csv(sep=";", header=False).splitlines(), pairs):
+        assert metrics(scores, lines).eer.to_dict() == pytest.approx({"all": true_eer()})
+
+
+def test_savetxt_bob_and_named_pairs(metrics):
+    text = io.StringIO()
+    np.savetxt(text, np.c_[TARGET, SCORES], header="label score")
+    bob = pd.DataFrame({"probe_template_id": FRAME.segmentid, "probe_subject_id": [t // 4 for _, t in PAIRS]})
+    bob = bob.assign(bio_ref_template_id=FRAME.modelid, bio_ref_subject_id=[m for m, _ in PAIRS], score=SCORES)
+    right = pytest.approx({"all": true_eer()})
+    assert metrics(text.getvalue().splitlines()).eer.to_dict() == right
+    assert metrics(bob.to_csv(index=False).splitlines()).eer.to_dict() == right
+    assert metrics(SAVED["ESPnet"].split("\n"), None, "--columns=-,score,label").eer.to_dict() == right
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_odd_ids_stay_whole_when_read_and_written(tmp_path, separator):
+    ids = ["#1", "Ann Lee", "a,b", 'say "a"', "x;y", "007", "m*1"]
+    frame = pd.DataFrame({"model": ids, "test": ids[::-1], "score": np.arange(7) / 4, "label": ["tgt", *["imp"] * 6]})
+    frame.to_csv(tmp_path / "in", sep=separator, header=False, index=False)
+    write_scores(tmp_path / "out", *read_labelled_scores(tmp_path / "in"), labelled=True)
+    for name in ("in", "out"):
+        trials, scores = read_labelled_scores(tmp_path / name)
+        assert [trials.models[n] for n in trials.model] == ids and scores.tolist() == frame.score.tolist()
+
+
+def test_ids_with_commas_between_blanks(tmp_path):
+    trials = read_trials(put(tmp_path / "trials", ["a,1,x b,2 target", "c,1,x b,2 nontarget"]))
+    assert (trials.models, trials.tests) == (["a,1,x", "c,1,x"], ["b,2"])
+
+
 def test_a_condition_may_have_many_values_or_an_empty_last_cell(metrics):
     assert len(metrics(rows("model test score label room", room=[f"r{n % 51}" for n in range(576)]))) == 52
     table = metrics(rows("model test score label room", room=["", "hall"] * 288))
@@ -169,6 +230,14 @@ REFUSED = {
         "differ only by a suffix, as spk00.wav and spk00",
     ),
     "separator": ([row.replace("utt-", "utt_") for row in rows("model test score")], rows("model test label"), "separ"),
+    "spoofs": (
+        [*rows("model test score label"), *(f"a f{n} 0.5 spoof" for n in range(900))],
+        None,
+        "900 .* third",
+    ),
+    "a short CSV line": ([*rows("model test score label", separator=","), "a,b,0.5"], None, ":577: has 3 fields"),
+    "an open quote": ([*rows("model test score label", separator=","), '"a,b,0.5,tgt', "a,c,1.5,tgt"], None, ":577: "),
+    "a line number after comments": (["# Mine", "#", *rows("model test score label"), "a b ? tgt"], None, ":579: "),
     "swapped": (rows("test model score"), rows("model test label"), "swapped"),
     "other labels": (rows("model test score label", labels=LABELS[0][::-1]), rows("model test label"), "another label"),
 }

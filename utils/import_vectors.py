@@ -1,9 +1,12 @@
 #!/usr/bin/env python3
-"""Make a data directory from embeddings that numpy has saved. Pickles are never loaded. SOURCE is one of:
+"""Make a data directory from saved embeddings. Pickles are never loaded. SOURCE is one of:
 
 a .npy matrix   with a row for each line of --ids
 a .npz file     with a vector under each id, or with one matrix beside arrays of ids and of speakers
-a folder        of .npy files. A file's path is its id, and the first folder in that its speaker
+a text file     with a row for each vector, such as CSV. An id and a speaker may stand beside the numbers
+a folder        of .npy, .npz or text files. A file's path is its id, and the first folder in that its speaker
+
+Several crops under one id are averaged.
 """
 
 import argparse
@@ -22,11 +25,12 @@ from vcsvm.data.writing import write_data_dir
 from vcsvm.errors import UserError, first_few, run_program
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import files_below, new_directory
-from vcsvm.io.npy import numbers, read_numbers, reading
-from vcsvm.io.text import one_word, read_lines, read_table
+from vcsvm.io.text import one_word, read_table
+from vcsvm.io.user_arrays import is_from_numpy, numbers, read_numbers, reading
+from vcsvm.io.vector_table import ID_HEADING, SPEAKER_HEADING, read_vector_table, text_rows
 
 Embeddings = tuple[list[str], Iterable[Array], list[str]]  # Ids, vectors, and speakers if they are known.
-_NAMES = {"speakers": r"(spk|speaker|label|class).*|y", "ids": r"(utt|segment|file|path|key|name|id).*"}
+_NAMES = {"speakers": SPEAKER_HEADING, "ids": ID_HEADING}
 
 
 def _words(values: Iterable[object]) -> list[str]:
@@ -41,18 +45,35 @@ def _refuse_ids(source: Path, ids: Path | None) -> None:
 
 
 def from_folder(folder: Path) -> Embeddings:
-    paths = list(files_below(folder, (".npy",)))
+    paths = list(files_below(folder, (".npy",))) or list(files_below(folder, (".npz", ".txt", ".csv", ".pt")))
     parts = [path.relative_to(folder).with_suffix("").parts for path in paths]
     speakers = [own[0] for own in parts] if all(len(own) > 1 for own in parts) else []
     return _words(map("/".join, parts)), map(read_numbers, paths), _words(speakers)
 
 
+def _id_rows(ids: Path) -> list[list[str]]:
+    if not is_from_numpy(ids):
+        return [_words(row) for row in text_rows(ids)]
+    with reading(ids) as saved:
+        if not isinstance(saved, np.ndarray) or saved.dtype.kind not in "USiu" or saved.ndim not in (1, 2):
+            raise UserError(f"{ids}: must be one array of text or of whole numbers, with an id for each row")
+        return [_words(row) for row in saved.reshape(len(saved), -1).tolist()]
+
+
+def from_text(source: Path, ids: Path | None) -> Embeddings:
+    keys, matrix, speakers = read_vector_table(source)
+    if not keys:
+        return from_matrix(source, matrix, ids)
+    _refuse_ids(source, ids)
+    return _words(keys), matrix, _words(speakers)
+
+
 def from_matrix(source: Path, matrix: Array, ids: Path | None) -> Embeddings:
     if not ids:
         raise UserError(f"{source}: has no ids; list one for each row in --ids FILE")
-    lines = [line.split() for _, line in read_lines(ids)]
-    if {len(words) for words in lines} not in ({1}, {2}) or any("," in words[0] for words in lines[:1]):
-        raise UserError(f"{ids}: each line must be an id, or each an id and its speaker, with blanks between them")
+    lines = _id_rows(ids)
+    if {len(words) for words in lines} not in ({1}, {2}):
+        raise UserError(f"{ids}: each line must be an id, or each an id and its speaker")
     if matrix.ndim < 2 or len(matrix) != len(lines):
         hint = "; remove any header" if len(np.atleast_2d(matrix)) + 1 == len(lines) else ""
         hint = "; transpose it, to a row for each" if matrix.shape[-1:] == (len(lines),) else hint
@@ -73,8 +94,16 @@ def _roles(source: Path, arrays: Mapping[str, Array], has_ids: bool) -> list[str
     return [matrices[0], "".join(found["ids"]), "".join(found["speakers"])]
 
 
+def _is_by_id(arrays: Mapping[str, Array]) -> bool:
+    """Whether each array is one utterance's vector, or its crops."""
+    shapes = [values.squeeze().shape for values in arrays.values()]
+    are_crops = len(shapes) > 1 and len({shape[-1:] for shape in shapes}) == 1
+    are_floats = all(values.dtype.kind == "f" for values in arrays.values())
+    return are_floats and (are_crops or all(len(shape) == 1 for shape in shapes))
+
+
 def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids: Path | None) -> Embeddings:
-    if not names and all(values.squeeze().ndim == 1 and values.dtype.kind == "f" for values in arrays.values()):
+    if not names and _is_by_id(arrays):
         _refuse_ids(source, ids)
         return _words(arrays), arrays.values(), []
     names = [*names, "", ""][:3] if names else _roles(source, arrays, bool(ids))
@@ -98,6 +127,8 @@ def read(options: argparse.Namespace) -> Embeddings:
     if options.source.is_dir():
         _refuse_ids(options.source, options.ids)
         return from_folder(options.source)
+    if not is_from_numpy(options.source):
+        return from_text(options.source, options.ids)
     with reading(options.source) as saved:
         if isinstance(saved, np.ndarray):
             return from_matrix(options.source, saved, options.ids)
@@ -108,14 +139,20 @@ def read(options: argparse.Namespace) -> Embeddings:
 
 
 def checked(ids: list[str], vectors: Iterable[Array]) -> Iterator[tuple[str, Array]]:
-    size = 0
+    size, averaged = 0, 0
     for name, given in zip(ids, vectors, strict=True):
         vector = numbers(given, name)
-        size = size or vector.size
-        if vector.squeeze().shape != (size,):
+        crops = np.atleast_2d(vector.squeeze())
+        size = size or crops.shape[-1]
+        if crops.ndim != 2 or crops.shape[1] != size or not crops.size:
             wanted = f"the others have {size} dimensions" if name != ids[0] else "one embedding is needed"
             raise UserError(f"{name}: has the shape {vector.shape}, but {wanted}")
-        yield name, vector.ravel()
+        if len(crops) > size:
+            raise UserError(f"{name}: has the shape {vector.shape}; if those are crops, transpose it to a row for each")
+        averaged += len(crops) > 1
+        yield name, crops.mean(axis=0)
+    if averaged:
+        print(f"{averaged} ids have several rows, which are taken for crops and averaged")
 
 
 def main() -> None:

@@ -16,13 +16,17 @@ from vcsvm.data.tables import Tables, read_tables, restricted, utterances
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.data.trial_source import trials_in
 from vcsvm.data.writing import write_data_dir, write_some_trials
-from vcsvm.errors import UserError, run_program
+from vcsvm.errors import UserError, near_miss, run_program
 from vcsvm.io.files import new_directory
 from vcsvm.io.text import read_lines
 
 
-def first_words(path: Path) -> set[str]:
-    return {line.split()[0] for _, line in read_lines(path)}
+def listed(path: Path, known: list[str]) -> list[str]:
+    """Those of the known ids that are in the file's first column."""
+    wanted = {line.split()[0] for _, line in read_lines(path)}
+    if wanted.isdisjoint(known) and (cause := near_miss(sorted(wanted), known)):
+        raise UserError(f"{path}: none of its ids is in the data; {cause}")
+    return [name for name in known if name in wanted]
 
 
 def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
@@ -30,10 +34,10 @@ def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
     if not speaker and (options.spk_list or options.gender or options.speakers or options.per_spk):
         raise UserError(f"{options.data}: has no utt2spk to choose speakers by")
     if options.utt_list:
-        keep = list(filter(first_words(options.utt_list).__contains__, keep))
+        keep = listed(options.utt_list, keep)
     speakers = sorted({speaker[utterance] for utterance in keep}) if speaker else []
     if options.spk_list:
-        speakers = sorted(first_words(options.spk_list).intersection(speakers))
+        speakers = listed(options.spk_list, speakers)
     if options.gender:
         speakers = [name for name in speakers if tables.get("spk2gender", {}).get(name) == options.gender]
     wanted, taken = set(shuffled(speakers, options.seed)[: options.speakers]), Counter[str]()

@@ -15,7 +15,7 @@ from vcsvm.io.files import new_directory
 from vcsvm.jobs.machine import cores
 
 _PARTS = ("run.sh", "path.sh", "cmd.sh", "README.md", "conf", "docs", "egs", "local", "steps", "utils")
-_RECORDING = "audio, or a .npy vector for a system of embeddings"
+_RECORDING = "audio, or for a system of embeddings a vector as .npy, .npz or text"
 _PLACES = {
     "directory": "new, or empty",
     "exp": "a finished experiment",

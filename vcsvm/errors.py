@@ -72,7 +72,7 @@ def nearest(word: str, known: Iterable[str]) -> str:
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "a suffix": lambda name: re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,3}$", "", name),
     "quotes or letter case": lambda name: name.strip("\"'").lower(),
-    "their separators": lambda name: re.sub(r"[-_/\\:.#]+", "/", name),
+    "their separators": lambda name: re.sub(r"[-_/\\:.#*|+,;\s]+", "/", name),
     "leading zeros": lambda name: re.sub(r"(?<![0-9])0+(?=[0-9])", "", name),
 }
 
@@ -80,6 +80,10 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 def near_miss(lost: Sequence[str], have: Iterable[str]) -> str:
     """How the `lost` ids differ from some that are there, if most of them plainly do. Else empty."""
     mine, theirs = {name: name for name in lost[:100]}, {name: name for name in have if lost}
+    for separator in ",;|*+:":
+        joined = [name for name in mine if separator in name and theirs.keys() & name.split(separator)]
+        if 2 * len(joined) > len(mine) > 0:
+            return f"{joined[0]} is several fields with '{separator}' between them; separate them by blanks"
     for what, plain in _SPELLINGS.items():
         mine, theirs = ({plain(form): name for form, name in names.items()} for names in (mine, theirs))
         if 2 * len(both := sorted(mine.keys() & theirs.keys())) > len(mine):

@@ -10,9 +10,9 @@ from vcsvm.arrays import Array
 from vcsvm.comparison.runs import SEED, Method, Run, differing_settings
 from vcsvm.evaluation.bootstrap import Estimate
 from vcsvm.evaluation.seeds import difference_over_seeds, mean_over_seeds
-from vcsvm.io.columns import is_number
 from vcsvm.io.files import digest
 from vcsvm.io.trials import Trials
+from vcsvm.io.words import is_number
 from vcsvm.report.results import ResultRow
 
 

@@ -12,7 +12,7 @@ from vcsvm.arrays import Array, components, encode
 from vcsvm.data.datadir import DataDir, require_all
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import Problems, UserError, first_few, near_miss
-from vcsvm.io.text import read_lines
+from vcsvm.io.text import read_lines, words_in
 from vcsvm.io.trials import Columns, Trials, read_trials, require_both_classes
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class TrialSet(TrialSource):
     ) -> None:
         """`elsewhere` has the ids that other places know, under the advice for ids that are there."""
         if lost := [name for name in ids if name not in have]:
-            line = next((n for n, text in read_lines(self.trials_file) if lost[0] in text.split()), "")
+            line = next((n for n, text in read_lines(self.trials_file) if lost[0] in words_in(text)), "")
             cures = (cure for cure, known in elsewhere.items() if 2 * sum(name in known for name in lost) > len(lost))
             cure = (
                 "add the data, or remove those trials" if len(lost) < len(ids) else "check that the list is this set's"

@@ -8,8 +8,8 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
 from vcsvm.evaluation.separation import is_decision
-from vcsvm.io.columns import Table
 from vcsvm.io.layout import UNUSED, Layout, is_index
+from vcsvm.io.table import Table
 
 MAX_VALUES = 1000  # Of one column.
 

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
 from vcsvm.evaluation.separation import is_decision, tendency
-from vcsvm.io.columns import ROLE_OF_HEADING, Column, Table
+from vcsvm.io.columns import Column
+from vcsvm.io.table import Table
+from vcsvm.io.words import ROLE_OF_HEADING
 
 UNUSED = "-"
 
@@ -40,7 +42,8 @@ class Listed(NamedTuple):
     labels: Callable[[Layout], tuple[Array, Array]]  # The rows of the file that are in the list, and their labels.
 
 
-def named_layout(table: Table, names: Sequence[str], option: str, needed: Sequence[str]) -> Layout:
+def named_layout(table: Table, option: str, needed: Sequence[str]) -> Layout:
+    names = table.names
     if len(names) != len(table.columns):
         raise UserError(f"{table.path}: has {len(table.columns)} columns, but {option} names {len(names)}")
     roles = ["speaker" if name == "speaker" and "label" not in names else ROLE_OF_HEADING.get(name) for name in names]
@@ -94,6 +97,11 @@ def _candidates(table: Table, role: str, fits: Callable[[Column], bool]) -> list
     return _headed(table, role) or [n for n in _headed(table, None) if fits(table.columns[n])]
 
 
+def _label_candidates(table: Table) -> list[int]:
+    """Labels such as 1.0 count only where there are no others, as a measurement may look like them."""
+    return _candidates(table, "label", lambda c: c.is_plain_label) or _candidates(table, "label", lambda c: c.is_label)
+
+
 def _lack(table: Table, option: str, labels: Sequence[object], scores: Sequence[object]) -> UserError:
     """Why no layout fits."""
     table.refuse_uneven_lines()
@@ -114,14 +122,14 @@ def unlabelled_layout(table: Table) -> Layout | None:
     if len(table.columns) == 2 and not any(column.is_spelt_label for column in table.columns):
         return None if _headed(table, "label") else _with_ids(table, None, None, lambda *_: 0)
     ids = _headed(table, "model"), _headed(table, "test")
-    return Layout(ids[0][0], ids[1][0]) if all(ids) and not _candidates(table, "label", lambda c: c.is_label) else None
+    return Layout(ids[0][0], ids[1][0]) if all(ids) and not _label_candidates(table) else None
 
 
 def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed | None = None) -> Layout:
     """Scores for a `listed` trial list need no labels, and others no ids. `option` is the one that names columns."""
     columns = table.columns
     scores: Sequence[int | None] = _candidates(table, "score", lambda c: c.is_numeric) if with_scores else [None]
-    labels: Sequence[int | None] = [None] if listed else _candidates(table, "label", lambda c: c.is_label)
+    labels: Sequence[int | None] = [None] if listed else _label_candidates(table)
 
     @cache
     def known(side: int, n: int | None) -> int:

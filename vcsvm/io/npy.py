@@ -2,18 +2,15 @@
 
 import os
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from vcsvm.arrays import Array, single_precision
-from vcsvm.errors import UserError, as_input_errors
+from vcsvm.arrays import Array
+from vcsvm.errors import as_input_errors
 from vcsvm.io.files import StrPath, writing
 
 
@@ -79,32 +76,3 @@ def load_kind(path: StrPath, kind: str, newest: int) -> dict[str, Array]:
     if (found := bundle.pop("vcsvm_format")) > newest:
         raise ValueError(f"{path} has format {found}, but this vcsvm reads up to {newest}")
     return bundle
-
-
-def numbers(given: ArrayLike, name: object) -> Array:
-    """A user's array, as finite float32."""
-    try:
-        values = np.asarray(given)
-        if values.dtype.kind not in "fiu":
-            raise ValueError(f"holds {values.dtype.name.rstrip('0123456789')} values, not real numbers")
-        return single_precision(values if values.dtype == np.float32 else values.astype(np.float64))
-    except ValueError as error:
-        raise UserError(f"{name}: {error}") from error
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[Any]:
-    """A user's .npy as an array, or .npz as a mapping."""
-    try:
-        with path.open("rb") as stream:
-            yield np.load(stream, allow_pickle=False)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "pickle" in str(error):
-            cause = "is no array of numbers or text, and pickles are never loaded; save plain arrays with numpy.save"
-            raise UserError(f"{path}: {cause}") from error
-        raise UserError(f"{path}: is truncated or damaged ({error}); copy it again") from error
-
-
-def read_numbers(path: Path) -> Array:
-    with reading(path) as values:
-        return numbers(values, path)

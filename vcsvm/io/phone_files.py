@@ -26,7 +26,7 @@ def _frames(container: InputContainer, stated_seconds: float | None) -> Iterator
     for packet in container.demux():  # A video may go on after its sound.
         if packet.pts is not None and packet.time_base:
             last_end = max(last_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index == audio.index:
+        if packet.stream_index == audio.index:
             for frame in audio.decode(packet):
                 decoded_seconds += frame.samples / frame.sample_rate
                 yield frame

@@ -1,6 +1,7 @@
 """Kaldi's text tables: a key, blanks, and the rest of the line."""
 
 import gzip
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -37,6 +38,11 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, line.strip()) for number, line in numbered_lines(read_blocks(path)))
 
 
+def words_in(line: str) -> list[str]:
+    """All that could be an id in a line of a trial list, whatever its separator."""
+    return line.split() + re.split(r'[\s,;*"]+', line)
+
+
 def read_table(
     path: Path, parse: Callable[[str], str] = str, allow_empty: bool = False, bare_keys: str = "refuse"
 ) -> dict[str, str]:
@@ -54,6 +60,8 @@ def read_table(
             if not rest and bare_keys != "keep":
                 hint = "; separate the fields by blanks, not commas" if "," in key or ";" in key else ""
                 raise ValueError(f"has only a key, with nothing after it{hint}")
+            if key.endswith((",", ";")):
+                raise ValueError("ends with a comma or a semicolon; separate the fields by blanks alone")
             value = parse("".join(rest))
             if parse is word_set and key in table:
                 more[key].append(value)

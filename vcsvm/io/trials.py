@@ -1,5 +1,6 @@
 """Trial lists and score files, in the layouts that the field uses. Ids are kept as text."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -15,10 +16,11 @@ from vcsvm.arrays import Array, blocks
 from vcsvm.errors import UserError, first_few, near_miss
 from vcsvm.evaluation.separation import tendency
 from vcsvm.io import arrow
-from vcsvm.io.columns import ROLE_OF_HEADING, Table
 from vcsvm.io.conditions import Conditions, read_conditions
 from vcsvm.io.files import writing
 from vcsvm.io.layout import Layout, Listed, chosen_layout, named_layout, unlabelled_layout
+from vcsvm.io.table import Table
+from vcsvm.io.words import ROLE_OF_HEADING, SPOOF
 
 
 class Columns(NamedTuple):
@@ -26,6 +28,11 @@ class Columns(NamedTuple):
 
     names: Sequence[str] = ()
     option: str = "--columns"
+
+
+def _written(name: str) -> str:
+    """An id with a blank gets quotes, as in CSV."""
+    return name if len(name.split()) == 1 else '"' + name.replace('"', '""') + '"'
 
 
 @dataclass
@@ -62,7 +69,7 @@ class Trials:
     @cached_property
     def id_cells(self) -> list[arrow.Cells]:
         """The models and the tests as they are written, each with a blank after it."""
-        return [arrow.of_texts([name and f"{name} " for name in names]) for names in (self.models, self.tests)]
+        return [arrow.of_texts([name and f"{_written(name)} " for name in ids]) for ids in (self.models, self.tests)]
 
     @property
     def notes(self) -> list[str]:
@@ -74,8 +81,17 @@ def _refuse_row(table: Table, faulty: Array, lack: str) -> None:
     for row in np.flatnonzero(faulty)[:1]:
         number, line = table.line(row)
         cure = "; remove any title or header" if not row else ""
-        cure += "; write numbers with a decimal point" if "score" in lack and "," in line else ""
+        cure += "; write numbers with a decimal point" if "score" in lack and re.search("[0-9],[0-9]", line) else ""
         raise UserError(f"{table.path}:{number}: '{line}' lacks {lack}{cure}")
+
+
+def _refuse_spoofs(table: Table, label: int) -> None:
+    spellings = {word for word in table.columns[label].coded[0] if word.lower() == SPOOF}
+    if spellings:
+        raise UserError(
+            f"{table.path}: {table.columns[label].count_among(spellings)} lines have the label {SPOOF}, which is a "
+            f"third class; remove them, as with `grep -viw {SPOOF}`, or label them nontarget"
+        )
 
 
 def _trials(table: Table, layout: Layout) -> Trials:
@@ -85,6 +101,7 @@ def _trials(table: Table, layout: Layout) -> Trials:
         _refuse_row(table, ((model == 0) & (not models[0])) | ((test == 0) & (not tests[0])), "an id")
     target = np.zeros(table.size, bool)
     if layout.label is not None:
+        _refuse_spoofs(table, layout.label)
         _refuse_row(table, columns[layout.label].labels < 0, "a label such as target or nontarget")
         target = columns[layout.label].labels == 1
     elif layout.speaker is not None:
@@ -104,8 +121,8 @@ def _read(
 ) -> tuple[Trials, Layout]:
     if columns.names:
         needed = ("label", "score") if with_scores else ("model", "test", *["label"] * need_labels)
-        layout = named_layout(table, *columns, needed)
-        conditions = conditions or [name for n, name in enumerate(columns.names) if n not in layout]
+        layout = named_layout(table, columns.option, needed)
+        conditions = conditions or [name for n, name in enumerate(table.names) if n not in layout]
     else:
         layout = (not need_labels and unlabelled_layout(table)) or chosen_layout(table, columns.option, with_scores)
     trials = _trials(table, layout)
@@ -147,7 +164,7 @@ def read_trials(
     path: Path, condition_names: Sequence[str] = (), columns: Columns = Columns(), need_labels: bool = True
 ) -> Trials:
     """A trial list. A repeated trial counts once."""
-    table = Table(path)
+    table = Table(path, columns.names)
     trials = _read(table, columns, False, condition_names, need_labels)[0]
     return _without_repeats(trials, _first_occurrence(table, trials, trials.target, "labels"))[0]
 
@@ -157,7 +174,7 @@ def read_labelled_scores(path: Path, columns: Columns = Columns()) -> tuple[Tria
 
     With condition columns, a pair of ids may recur, and each line is a trial. Without, it counts once.
     """
-    table = Table(path)
+    table = Table(path, columns.names)
     trials, layout = _read(table, columns, with_scores=True)
     scores = _scores(table, layout)
     if layout.model is None:
@@ -199,7 +216,7 @@ def _no_score(path: Path, trials: Trials, scored: Trials, missing: Array) -> Use
 
 def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Array]:
     if columns.names:
-        layout = named_layout(table, *columns, ("model", "test", "score"))
+        layout = named_layout(table, columns.option, ("model", "test", "score"))
     else:
         layout = chosen_layout(table, columns.option, True, listed)
         spelt = [n for n, column in enumerate(table.columns) if column.is_spelt_label and n not in layout]
@@ -209,7 +226,7 @@ def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Arr
 
 def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, Array]:
     """Scores with labels, with ids, or with both."""
-    table, nothing = Table(path), (np.zeros(0, np.intp), np.zeros(0, bool))
+    table, nothing = Table(path, columns.names), (np.zeros(0, np.intp), np.zeros(0, bool))
     seems_labelled = len(table.columns) != 3 and any(column.is_label for column in table.columns)
     if "label" in map(ROLE_OF_HEADING.get, columns.names) if columns.names else seems_labelled:
         return read_labelled_scores(path, columns)
@@ -220,7 +237,7 @@ def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, A
 
 def read_scores(path: Path, trials: Trials, columns: Columns = Columns()) -> Array:
     """The score of each of `trials`, found by its pair of ids. Scores of other trials are ignored."""
-    return _scores_of(trials, Table(path), columns)
+    return _scores_of(trials, Table(path, columns.names), columns)
 
 
 def _scores_of(trials: Trials, table: Table, columns: Columns) -> Array:
@@ -258,7 +275,7 @@ def read_scored_trials(
         trials, values = read_labelled_scores(scores, Columns(columns))
     else:
         with ThreadPoolExecutor(1) as pool:
-            table = pool.submit(Table, scores)
+            table = pool.submit(Table, scores, columns)
             trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
         values = _scores_of(trials, table.result(), Columns(columns))
     require_both_classes(trials, trial_list or scores)

@@ -1,6 +1,7 @@
 """One utterance as a trained system takes it: audio, features, or a vector."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -17,8 +18,8 @@ from vcsvm.data.samples import at_rate, cut_out
 from vcsvm.errors import UserError
 from vcsvm.io.ark import as_vector, read_all
 from vcsvm.io.audio import decode
-from vcsvm.io.npy import numbers, read_numbers, reading
 from vcsvm.io.sound import INT16_SCALE
+from vcsvm.io.user_arrays import Bundle, is_from_numpy, numbers, read_numbers, reading
 
 _LOUDEST = 8  # Floating-point samples above this are on some other scale.
 
@@ -79,6 +80,27 @@ def _with_vad(name: str, arrays: Any) -> Recording:
     return Recording(name, values=numbers(arrays["feats"], name), voiced=np.ravel(arrays["vad"]) != 0)
 
 
+def _is_text(path: Path) -> bool:
+    """Whether it starts like a text of numbers."""
+    with path.open("rb") as stream:
+        start = stream.read(2048)
+    is_printable = not re.search(rb"[\0-\x08\x0e-\x1f]", start)
+    return is_printable and 4 * len(re.findall(rb"[0-9]", start)) > len(start)
+
+
+def _from_file(path: Path, channel: int | None) -> Recording:
+    """Its contents say whether it is audio or numbers."""
+    if not path.is_file():
+        raise UserError(f"{path}: " + ("is a folder; name the files in it" if path.is_dir() else "no such file"))
+    if is_from_numpy(path):
+        with reading(path) as arrays:
+            if isinstance(arrays, Bundle) and "vad" in arrays:
+                return _with_vad(str(path), arrays)
+    elif not _is_text(path):
+        return Recording(str(path), _sampler(str(path), *decode(str(path), "", is_file=True), channel))
+    return Recording(str(path), values=read_numbers(path))
+
+
 def recording_of(source: Any, rate: float | None = None, channel: int | None = None) -> Recording:
     """From a path, from samples with their rate, or from an array without one. A path is never a command."""
     if not isinstance(rate, Real | None) or not isinstance(channel, Integral | None):
@@ -86,15 +108,7 @@ def recording_of(source: Any, rate: float | None = None, channel: int | None = N
     if isinstance(source, Mapping):
         return _with_vad("the mapping", source)
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if not path.is_file():
-            raise UserError(f"{path}: " + ("is a folder; name the files in it" if path.is_dir() else "no such file"))
-        if path.suffix.lower() == ".npy":
-            return Recording(str(path), values=read_numbers(path))
-        if path.suffix.lower() == ".npz":
-            with reading(path) as arrays:
-                return _with_vad(str(path), arrays)
-        return Recording(str(path), _sampler(str(path), *decode(str(path), "", is_file=True), channel))
+        return _from_file(Path(source), channel)
     source, rate = source if is_pair(source) else (source, rate)
     if rate is None:
         return Recording("the array", values=numbers(source, "the array"))

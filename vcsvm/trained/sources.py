@@ -40,7 +40,7 @@ class Given:
 
     def vector(self, recording: Recording) -> Array | None:
         if recording.values is None:
-            raise UserError(f"{recording.name}: is audio, but this system takes embeddings, as .npy files or arrays")
+            raise UserError(f"{recording.name}: is audio, but this system takes embeddings, as .npy, .npz or text")
         if recording.values.squeeze().shape not in ((self.dimension,), ()) or recording.values.size != self.dimension:
             shape = recording.values.shape
             raise UserError(f"{recording.name}: has the shape {shape}, but this system takes ({self.dimension},)")

@@ -10,9 +10,9 @@ import numpy as np
 from vcsvm.errors import UserError
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import files_below
-from vcsvm.io.npy import read_numbers
 from vcsvm.io.pipes import is_pipe
 from vcsvm.io.text import read_table
+from vcsvm.io.user_arrays import read_numbers
 
 # WeSpeaker keeps the path, Kaldi joins its parts with "-", and SpeechBrain with "--" or "/". A video id has
 # 11 characters, any of which may be a dash.

@@ -1,0 +1,135 @@
+"""A text file of trials or scores, read into columns. Cells stay text until the layout says what they are."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vcsvm.errors import UserError
+from vcsvm.io import arrow, fields
+from vcsvm.io.columns import Column
+from vcsvm.io.other_tools import in_our_columns
+from vcsvm.io.text import numbered_lines, read_blocks
+from vcsvm.io.words import is_header, is_value
+
+_SAMPLE = 20  # Lines from which the separator is chosen.
+
+
+class Table:
+    """Between blanks a line may lack its last cell. Between other separators any cell may be empty."""
+
+    def __init__(self, path: Path, names: Sequence[str] = ()) -> None:
+        """`names` are the user's for the columns. `self.names` has them for the columns as they are here."""
+        self.path, self._blocks = path, list(read_blocks(path, 1 << 20))
+        remark = self._remove_comments()
+        lines = [line for _, line in islice(numbered_lines(self._blocks), _SAMPLE)]
+        if not lines:
+            raise UserError(f"{path}: is empty")
+        self._dialect = fields.dialect_of(lines, self._blocks)
+        first = self._dialect.cells(lines[0])
+        self._header_lines = int(is_header(first) or self._is_numbered_by_pandas(lines))
+        header = first if self._header_lines else self._dialect.cells(remark or " ")
+        if not self._header_lines and not (is_header(header) and len(header) == len(first)):
+            header = []
+        self.has_header = bool(header)
+        parts, widths = self._cut_csv() if self._dialect.is_csv else self._cut_plain()
+        self.size = sum(len(part[0]) for part in parts)
+        if not self.size:
+            raise UserError(f"{path}: has a header but no trials")
+        columns = self._columns(header, parts, widths)
+        self.uneven = self._dialect.separator == fields.BLANKS and len(widths) > 1
+        if self.uneven and min(widths) < len(columns) - 1:
+            self.refuse_uneven_lines()
+        self.columns, self.names = in_our_columns(columns, names, drops_empty=self._dialect.is_csv)
+        pa.default_memory_pool().release_unused()
+
+    def _remove_comments(self) -> str:
+        """Returns the last of those above the table, without its #. numpy.savetxt writes the header there."""
+        remark, count = "", 0
+        for number, line in numbered_lines(self._blocks[:1]):
+            text = line.strip()
+            is_trial = not text.startswith(("# ", "#\t")) and any(map(is_value, text.replace(",", " ").split()[1:]))
+            if not text.startswith("#") or is_trial:
+                break
+            remark, count = text.lstrip("#").strip(), number
+        if count:
+            self._blocks[0] = "\n" * count + "".join(self._blocks[0].split("\n", count)[count:])
+        self._blocks = [fields.without_comments(block) for block in self._blocks]
+        return remark
+
+    def _is_numbered_by_pandas(self, lines: list[str]) -> bool:
+        """Whether the first line is the header of a frame whose columns have no names: `,0,1,2` or `0,1,2`."""
+        if self._dialect.separator == fields.BLANKS or len(lines) < 2:
+            return False
+        first, second = (self._dialect.cells(line) for line in lines[:2])
+        numbers = first if first[0] else first[1:]
+        return numbers == [str(n) for n in range(len(numbers))] and not all(map(is_value, second))
+
+    def _rows(self) -> list[str]:
+        """The blocks, without the header."""
+        blocks = [*self._blocks]
+        if self._header_lines:
+            start = next(n for n, block in enumerate(blocks) if block.strip())
+            line = next(numbered_lines([blocks[start]]))[1]
+            blocks[start] = blocks[start].replace(line, "", 1)
+        return [block for block in blocks if block.strip()]
+
+    def _cut_csv(self) -> tuple[list[list[arrow.Cells]], set[int]]:
+        """The columns of each block, and the numbers of cells that lines have."""
+        self._blocks = [fields.without_empty_rows(block) for block in self._blocks]
+        if not (rows := self._rows()):
+            return [], set()
+        width = len(self._dialect.cells(next(numbered_lines(rows))[1]))
+        try:
+            return [fields.csv_columns(block, self._dialect, width) for block in rows], {width}
+        except ValueError as error:
+            self.refuse_uneven_lines()
+            raise UserError(f"{self.path}: cannot be read as a table; is a quote left open?") from error
+
+    def _cut_plain(self) -> tuple[list[list[arrow.Cells]], set[int]]:
+        """The same for blanks and tabs. Without a header, tabs are blanks unless that makes the lines uneven."""
+        has_tabs = self._dialect.separator == fields.TAB
+        parts, widths = self._cut_by(has_tabs and self.has_header)
+        if has_tabs and not self.has_header and len(widths) > 1:
+            return self._cut_by(by_tabs=True)
+        return parts, widths
+
+    def _cut_by(self, by_tabs: bool) -> tuple[list[list[arrow.Cells]], set[int]]:
+        parts, widths, empty = [], set[int](), arrow.text("").cast(pa.string())
+        for block in self._rows():
+            cells, edges = fields.plain_fields(block, by_tabs)
+            sizes = np.diff(edges)
+            widths.update(np.flatnonzero(np.bincount(sizes)).tolist())
+            places = (arrow.of_numbers(edges[:-1] + n, sizes <= n) for n in range(sizes.max()))
+            parts.append([pc.coalesce(cells.take(own), empty) for own in places])
+        return parts, widths
+
+    def _columns(self, header: list[str], parts: list[list[arrow.Cells]], widths: set[int]) -> list[Column]:
+        width, empty = max(len(header), *widths), arrow.text("").cast(pa.string())
+        if header and len(header) < width:
+            if widths != {len(header) + 1}:
+                self.refuse_uneven_lines()
+            header = ["", *header]  # R gives its row names no heading.
+        return [
+            Column(heading, [part[n] if n < len(part) else pa.repeat(empty, len(part[0])) for part in parts])
+            for n, heading in enumerate(header or [""] * width)
+        ]
+
+    def line(self, row: int) -> tuple[int, str]:
+        """The number and the text of a row's line."""
+        number, line = next(islice(numbered_lines(self._blocks), row + self._header_lines, None))
+        return number, " ".join(line.split())
+
+    def refuse_uneven_lines(self) -> None:
+        cells = self._dialect.cells if self._dialect.is_csv else str.split
+        width = len(cells(next(numbered_lines(self._blocks))[1]))
+        for number, line in numbered_lines(self._blocks):
+            if len(cells(line)) != width:
+                cure = "give every line as many cells" if self._dialect.is_csv else "put tabs between the cells"
+                raise UserError(
+                    f"{self.path}:{number}: has {len(cells(line))} fields, but the first line has {width}; "
+                    f"remove any title, and {cure} if some are empty"
+                )
