@@ -29,7 +29,7 @@ class NistOptions:
     speaker_list: Path | None = option(None, "the speaker_list of OpenSLR 15, which labels the background")
     extra_data: tuple[Path, ...] = option((), "Kaldi data directories of more background, such as Switchboard")
     errata: tuple[Path, ...] = option((), "NIST's model-errors and testseg-error files")
-    sph2pipe: str = option("", "the sph2pipe program, if your audio is shorten-compressed")
+    sph2pipe: str = option("", "the sph2pipe program, for shorten-compressed μ-law audio")
 
 
 def require(options: Any, *names: str) -> None:
