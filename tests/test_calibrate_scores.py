@@ -13,6 +13,7 @@ TARGET = np.array([n // 150 == n % 150 % 20 for n in range(3000)])
 RNG = np.random.default_rng(0)
 COSINE, COSINE_EVAL = RNG.normal(0.2 + 0.35 * TARGET, 0.12, (2, 3000))
 PLDA, PLDA_EVAL = RNG.normal(40 * TARGET - 25, 18, (2, 3000))
+HALF = np.append(COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET][: TARGET.sum()])
 
 
 @pytest.fixture
@@ -64,13 +65,21 @@ def test_eval_on_another_scale_is_refused(calibrate, tmp_path, changed):
     assert not (tmp_path / "out").exists() and len(calibrate([COSINE], [changed], "--as-is")) == len(changed)
 
 
+@pytest.mark.parametrize("factor", [0.01, 0.4, 3])
+def test_eval_that_is_stretched_about_its_centre_is_refused(calibrate, factor):
+    with pytest.raises(UserError, match="give both on one scale"):
+        calibrate([COSINE - 0.2], [factor * (COSINE_EVAL - 0.2)])
+
+
 @pytest.mark.parametrize(("other", "other_eval"), [(PLDA, PLDA_EVAL), (COSINE_EVAL - 0.12, COSINE - 0.12)])
 def test_eval_in_another_order_is_refused(calibrate, other, other_eval):
     with pytest.raises(UserError, match="give --eval in the order of --dev"):
         calibrate([COSINE, other], [other_eval, COSINE_EVAL])
 
 
-@pytest.mark.parametrize("scores", [COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET], COSINE_EVAL[:2], COSINE_EVAL + 0.03])
+@pytest.mark.parametrize(
+    "scores", [COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET], COSINE_EVAL[:2], COSINE_EVAL + 0.03, HALF]
+)
 def test_eval_may_have_any_share_of_targets(calibrate, capsys, scores):
     assert len(calibrate([COSINE], [scores])) == len(scores) and not capsys.readouterr().err
 

@@ -98,6 +98,43 @@ def test_what_is_refused_leaves_nothing(imported, tmp_path, array, words):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ids", "utt2spk", "x.npy"]
 
 
+ROWS = np.random.default_rng(2).normal(size=(6, 8)).round(4)
+UTTS, PEOPLE = [f"u{n}" for n in range(6)], ["7", "7", "7", "9", "9", "9"]
+VALUES = pd.DataFrame(ROWS)
+FULL = pd.concat([pd.DataFrame({"utt": UTTS, "spk": PEOPLE}), VALUES], axis=1)
+
+
+def joined(form, separator):
+    return "\n".join(form.format(utt, separator.join(map(str, row))) for utt, row in zip(UTTS, ROWS, strict=True))
+
+
+TABLES = {  # With whether it has the speakers.
+    "an index and numbered speakers": (FULL.to_csv(header=False), True),
+    "speakers last": (FULL[["utt", *VALUES, "spk"]].to_csv(header=False, index=False), True),
+    "an index out of order": (FULL.drop(columns="spk").set_axis([4, 2, 0, 1, 5, 3]).to_csv(), False),
+    "a duration and a sex": (FULL.assign(spk=ROWS[:, 0], sex="m").rename(columns={"spk": "secs"}).to_csv(), False),
+    "decimal commas": (FULL.to_csv(sep=";", decimal=",", index=False), True),
+    "lists in a frame": (FULL[["utt", "spk"]].assign(embedding=ROWS.tolist()).to_csv(index=False), True),
+    "a blank, then commas": (joined("{} {}", ","), False),
+    "a tab, then blanks": (joined("{}\t{}", " "), False),
+    "brackets": (joined("{} [{}]", " "), False),
+    "a last comma": (joined("{},{},", ","), False),
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_nothing_but_the_vector_gets_into_the_vector(tmp_path, form):
+    text, has_speakers = TABLES[form]
+    ids, vectors, speakers = read_vector_table(put(tmp_path / "table", [text]))
+    assert (ids, speakers) == (UTTS, PEOPLE * has_speakers) and np.array_equal(vectors, ROWS)
+
+
+def test_two_matrices_are_no_crops(imported):
+    np.savez("x.npz", train=MATRIX, test=MATRIX)
+    with pytest.raises(UserError, match="--arrays"):
+        imported("x.npz")
+
+
 def test_ids_made_of_digits_are_no_part_of_a_vector(tmp_path):
     pd.DataFrame(MATRIX, ["007", "12", "30"]).to_csv(tmp_path / "x.csv", header=False)
     ids, vectors, _ = read_vector_table(tmp_path / "x.csv")
@@ -122,6 +159,10 @@ VECTOR = np.random.default_rng(1).normal(size=40).round(4)
 ONE_VECTOR = {
     "a column": "\n".join(map(str, VECTOR)),
     "a row": ",".join(map(str, VECTOR)),
+    "a frame": pd.DataFrame(VECTOR[None]).to_csv(index=False),
+    "a series": pd.Series(VECTOR).to_csv(index=False),
+    "a series with its index": pd.Series(VECTOR).to_csv(),
+    "decimal commas": ";".join(map(str, VECTOR)).replace(".", ","),
     "JSON": json.dumps(VECTOR.tolist(), indent=1),
     "printed": str(VECTOR),
     "printed with a batch axis": str(VECTOR[None]),

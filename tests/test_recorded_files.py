@@ -70,6 +70,14 @@ def test_a_cut_one_is_refused_if_it_states_its_length(tmp_path, form, share):
         decode("a", str(tmp_path))
 
 
+def test_a_hole_in_a_webm_is_refused(tmp_path):
+    whole = encode(tmp_path / "a", np.tile(SWEEP, 8), "webm").read_bytes()
+    third = len(whole) // 3
+    (tmp_path / "a").write_bytes(whole[:third] + bytes(third) + whole[2 * third :])
+    with pytest.raises(UserError, match="damaged"):
+        decode("a", str(tmp_path))
+
+
 def test_cut_shorten_is_refused(tmp_path):
     whole = public_data("sphere/123_2pcle_shn.sph").read_bytes()
     (tmp_path / "a").write_bytes(whole[: len(whole) // 2])
@@ -131,7 +139,7 @@ ONE_VOICE = {  # The channels, and the right one.
     "dithered": ([ANN + hiss(-90), ANN + hiss(-91)], 0),
     "beside zeros": ([0 * ANN, ANN], 1),
     "beside hiss": ([hiss(-45), ANN], 1),
-    "beside a hum that is louder": ([0.2 * np.sin(np.arange(len(ANN)) / 25), ANN], 1),
+    "beside a hum": ([0.01 * np.sin(np.arange(len(ANN)) / 25), ANN], 1),
     "panned": ([0.2 * ANN, ANN], 1),
     "inverted": ([ANN, -ANN], 0),
     "two microphones": ([ANN, 0.7 * np.roll(ANN, 30) + hiss(-55)], 0),
@@ -140,6 +148,7 @@ ONE_VOICE = {  # The channels, and the right one.
 TWO_VOICES = {
     "a call": [ANN, BOB],
     "with crosstalk": [ANN + 0.1 * BOB, BOB + 0.1 * ANN],
+    "one in loud noise": [ANN + hiss(-20), BOB],
     "one far quieter": [ANN, BOB / 50],
     "one only at the end": [ANN, np.append(np.zeros(40000), BOB[40000:])],
     "one after the other": [np.append(ANN[:32000], np.zeros(32000)), np.append(np.zeros(32000), BOB[32000:])],

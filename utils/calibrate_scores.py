@@ -78,19 +78,24 @@ def check_direction(files: list[Path], trials: Trials, scores: Array) -> None:
             )
 
 
-def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], scores: Array) -> None:
+def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], trials: Trials, scores: Array) -> None:
     """Each file of --eval must be of the same system as its file of --dev, and on the same scale."""
-    for path, dev, known, own in zip(options.eval, options.dev, ranges, scores, strict=True):
-        distance = known.distance(own)
-        closest = min(range(len(ranges)), key=lambda n: ranges[n].distance(own))
-        is_swapped = distance > _UNLIKE > 2 * ranges[closest].distance(own)
-        problem = f"{path}: its scores lie around {np.median(own):.3g}, far outside the range of those of {dev}"
-        if (distance > _FOREIGN or is_swapped) and not options.as_is:
-            cure = "give both on one scale, or --as-is if the difference is real"
-            if is_swapped:
-                cure = f"they are like those of {options.dev[closest]}, so give --eval in the order of --dev"
-            raise UserError(f"{problem}; {cure}")
-        if distance > _UNLIKE:
+    for path, dev, known, values in zip(options.eval, options.dev, ranges, scores, strict=True):
+        distances = [other.compared(values).distance for other in ranges]
+        distance, spread = known.compared(values)
+        problem = f"its scores lie around {np.median(values):.3g}, far outside the range of those of {dev}"
+        cure = "give both on one scale, or --as-is if the difference is real"
+        if distance > _UNLIKE > 2 * min(distances):
+            cure = f"they are like those of {options.dev[np.argmin(distances)]}, so give --eval in the order of --dev"
+        elif trials.labelled and tendency(values, trials.target) * (known.targets.mean() - known.nontargets.mean()) < 0:
+            problem = f"its scores run the other way than those of {dev}"
+        elif distance <= _FOREIGN and not 0.5 < spread < 2:
+            problem = f"its scores spread {spread:.2g} times as widely as those of {dev}"
+        elif distance <= _FOREIGN:
+            problem = ""
+        if problem and not options.as_is:
+            raise UserError(f"{path}: {problem}; {cure}")
+        if problem or distance > _UNLIKE or not 2 / 3 < spread < 1.5:
             print(f"warning: {path}: its scores are unlike those of {dev}, so the LLRs will be off", file=sys.stderr)
 
 
@@ -135,7 +140,7 @@ def main() -> None:
         given = options.eval_columns.split(",") if options.eval_columns else options.columns
         trials, first = read_any_scores(options.eval[0], columns := Columns(given, "--eval-columns"))
         scores = with_others(trials, -first if options.negate else first, options.eval, columns, options.negate)
-        check_like_dev(options, ranges, scores)
+        check_like_dev(options, ranges, trials, scores)
         note_placeholders(options.eval, ranges, trials, scores)
         scores = bounded(ranges, scores)
     write_scores(options.output, trials, calibration(scores), labelled=True)

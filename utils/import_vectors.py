@@ -6,7 +6,7 @@ a .npz file     with a vector under each id, or with one matrix beside arrays of
 a text file     with a row for each vector, such as CSV. An id and a speaker may stand beside the numbers
 a folder        of .npy, .npz or text files. A file's path is its id, and the first folder in that its speaker
 
-Several crops under one id are averaged.
+Where an id has an array of several crops, they are averaged.
 """
 
 import argparse
@@ -94,18 +94,15 @@ def _roles(source: Path, arrays: Mapping[str, Array], has_ids: bool) -> list[str
     return [matrices[0], "".join(found["ids"]), "".join(found["speakers"])]
 
 
-def _is_by_id(arrays: Mapping[str, Array]) -> bool:
-    """Whether each array is one utterance's vector, or its crops."""
+def _is_by_id(arrays: Mapping[str, Array], has_utt2spk: bool) -> bool:
+    """Whether each array is one utterance's vector, or its crops. A few matrices may well be train and test."""
     shapes = [values.squeeze().shape for values in arrays.values()]
-    are_crops = len(shapes) > 1 and len({shape[-1:] for shape in shapes}) == 1
+    are_crops = (len(shapes) > 4 or (len(shapes) > 1 and has_utt2spk)) and len({shape[-1:] for shape in shapes}) == 1
     are_floats = all(values.dtype.kind == "f" for values in arrays.values())
     return are_floats and (are_crops or all(len(shape) == 1 for shape in shapes))
 
 
 def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids: Path | None) -> Embeddings:
-    if not names and _is_by_id(arrays):
-        _refuse_ids(source, ids)
-        return _words(arrays), arrays.values(), []
     names = [*names, "", ""][:3] if names else _roles(source, arrays, bool(ids))
     matrix, keys, speakers = (
         arrays[names[0]],
@@ -135,7 +132,11 @@ def read(options: argparse.Namespace) -> Embeddings:
         names = options.arrays.split(",") if options.arrays else []
         if lost := [name for name in (*names[:1], *filter(None, names)) if name not in saved]:
             raise UserError(f"{options.source}: has no array '{lost[0]}', but {first_few(saved)}")
-        return from_bundle(options.source, {n: saved[n] for n in names or saved if n}, names, options.ids)
+        arrays = {name: saved[name] for name in names or saved if name}
+        if names or not _is_by_id(arrays, bool(options.utt2spk)):
+            return from_bundle(options.source, arrays, names, options.ids)
+        _refuse_ids(options.source, options.ids)
+        return _words(arrays), arrays.values(), []
 
 
 def checked(ids: list[str], vectors: Iterable[Array]) -> Iterator[tuple[str, Array]]:
@@ -167,7 +168,10 @@ def main() -> None:
     if not ids or not all(ids + speakers):
         raise UserError(f"{options.source}: " + ("has an empty id or speaker" if ids else "holds no embeddings"))
     if twice := [name for name, count in Counter(ids).items() if count > 1]:
-        raise UserError(f"{len(twice)} ids stand for several vectors: {first_few(twice)}; are they the speakers?")
+        raise UserError(
+            f"{len(twice)} ids stand for several vectors: {first_few(twice)}; are they the speakers? If the rows are "
+            "crops, save each id's as one array of a .npz"
+        )
     utt2spk = dict(zip(ids, speakers, strict=False))
     if options.utt2spk:
         table = read_table(options.utt2spk, one_word)

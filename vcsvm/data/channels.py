@@ -18,6 +18,7 @@ _BELOW_LOUDEST_DB = 20  # and lies no further below the loud ones.
 _ALONE_DB = 15  # It is that channel's own if the other is so much quieter.
 _TOGETHER = 0.7  # The correlation of the levels at two microphones that hear one voice.
 _MOST_OWN_FRAMES = 2  # A click is no second speaker.
+_FAINT_DB = 15  # A hiss lies at least so far below the voice.
 _DEAD_DB = 60  # A channel that is so much quieter than another is dead.
 
 
@@ -62,7 +63,11 @@ def channel_with_the_voice(entry: str, blocks: Iterable[Array], rate: float) -> 
         is_alike = abs(products[main, other]) >= _ALIKE * np.sqrt(energy[main] * energy[other])
         if other == main or is_dead[other] or is_alike:
             continue
-        if not speaks[main] or (speaks[other] and not _follows(below_loudest[other], below_loudest[main])):
+        if speaks[other]:
+            is_needless = _follows(below_loudest[other], below_loudest[main])
+        else:  # Louder noise could hide a voice.
+            is_needless = speaks[main] and loud[other] < loud[main] - _FAINT_DB
+        if not is_needless:
             raise UserError(
                 f"{entry} has {len(energy)} channels that differ; name the side in reco2file_and_channel, "
                 "or set --channel in mfcc.conf"

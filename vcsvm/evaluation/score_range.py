@@ -1,6 +1,7 @@
 """Where a system's scores lie on dev. It tells placeholders from scores, and another system's file from its own."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from vcsvm.evaluation.metrics import REJECT
 
 _FAR = 4  # A placeholder lies so many times the width of both classes beyond them.
 _MAD_TO_DEVIATION = 1.4826
+_ENOUGH = 100  # Scores, to judge their spread by.
 _SAMPLE = 2000  # Scores of each kind that a distribution is judged by.
 
 
@@ -24,6 +26,13 @@ def _deviation(scores: Array) -> float:
 def _sample(scores: Array) -> Array:
     ordered = np.sort(scores)
     return ordered[:: len(ordered) // _SAMPLE + 1]
+
+
+class Likeness(NamedTuple):
+    """Of some scores to dev's."""
+
+    distance: float  # From 0 to 1: that of Kolmogorov and Smirnov, less what chance explains.
+    spread: float  # Their interquartile range over dev's.
 
 
 @dataclass(frozen=True)
@@ -50,19 +59,25 @@ class ScoreRange:
         lowest, highest = min(self.targets[0], self.nontargets[0]), max(self.targets[-1], self.nontargets[-1])
         return np.where(self.is_placeholder(scores), np.clip(scores, lowest, highest), scores)
 
-    def distance(self, scores: Array) -> float:
-        """From 0 to 1: how unlike dev's these scores are, whatever their share of targets, and beyond chance.
-
-        It is the least Kolmogorov-Smirnov distance to a mixture of dev's two classes.
-        """
+    def compared(self, scores: Array) -> Likeness:
+        """With the mixture of dev's two classes that fits them best, so their share of targets does not matter."""
         scores = scores[scores > REJECT]
         ordinary = scores[~self.is_placeholder(scores)]
         if 2 * len(ordinary) <= len(scores):
-            return float(len(scores) > 0)
+            return Likeness(float(len(scores) > 0), 1.0)
         samples = [_sample(own) for own in (ordinary, self.targets, self.nontargets)]
-        edges = np.concatenate(samples)
+        edges = np.sort(np.concatenate(samples))
         found, targets, nontargets = (np.searchsorted(own, edges, "right") / len(own) for own in samples)
-        shares = np.linspace(0, 1, 51)[:, None]
-        least = np.abs(found - shares * targets - (1 - shares) * nontargets).max(axis=1).min()
+        shares = np.linspace(0, 1, 101)[:, None]
+        mixtures = shares * targets + (1 - shares) * nontargets
+        distances = np.abs(found - mixtures).max(axis=1)
         chance = 1.36 * np.sqrt(1 / len(ordinary) + 1 / len(self.nontargets))  # At the level of 5%.
-        return float(max(0, least - chance))
+
+        def width(cumulative: Array) -> float:
+            return float(np.ptp(edges[np.searchsorted(cumulative, [0.25, 0.75])]))
+
+        # The quartiles of a mixture jump where its share is near one of them, so all that fit about as well count.
+        widths = [width(mixture) for mixture in mixtures[distances <= distances.min() + 0.03]]
+        nearest = float(np.clip(width(found), min(widths), max(widths)))
+        spread = width(found) / nearest if nearest and len(ordinary) >= _ENOUGH else 1.0
+        return Likeness(float(max(0, distances.min() - chance)), spread)

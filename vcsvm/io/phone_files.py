@@ -18,20 +18,30 @@ from vcsvm.io.sound import INT16_SCALE, Sound
 
 _GUESSED_LENGTH = "aac", "amr"  # These state none, and FFmpeg estimates one from the bit rate.
 _SLACK = 0.25  # Seconds by which the stated length may exceed the audio: an encoder's delay and its last frame.
+_LOST_SHARE = 0.01  # A recorded call may have lost some packets.
 
 
 def _frames(container: InputContainer, stated_seconds: float | None) -> Iterator[av.AudioFrame]:
     """Those of the first audio stream. FFmpeg stops without an error where a file is cut between two packets."""
     audio, decoded_seconds, last_end = container.streams.audio[0], 0.0, 0.0
+    first, span = None, 0.0
     for packet in container.demux():  # A video may go on after its sound.
         if packet.pts is not None and packet.time_base:
             last_end = max(last_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream_index == audio.index:
-            for frame in audio.decode(packet):
-                decoded_seconds += frame.samples / frame.sample_rate
-                yield frame
+        if packet.stream_index != audio.index:
+            continue
+        for frame in audio.decode(packet):
+            first = frame if first is None else first
+            if (frame.sample_rate, frame.layout.name) != (first.sample_rate, first.layout.name):
+                raise ValueError(f"changes its sample rate or its channels midway; {containers.CONVERT}")
+            if frame.time is not None and first.time is not None:
+                span = frame.time - first.time
+            decoded_seconds += frame.samples / frame.sample_rate
+            yield frame
     if stated_seconds and max(decoded_seconds, last_end) < stated_seconds - _SLACK:
         raise ValueError(containers.TRUNCATED)
+    if span - decoded_seconds > _SLACK + _LOST_SHARE * span:
+        raise ValueError(f"is damaged: {span - decoded_seconds:.1f} s are missing within it; copy it again")
 
 
 def _blocks(frames: Iterator[av.AudioFrame], block_size: int) -> Iterator[Array]:

@@ -1,5 +1,6 @@
 """A text file of trials or scores, read into columns. Cells stay text until the layout says what they are."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,8 @@ from vcsvm.io.other_tools import in_our_columns
 from vcsvm.io.text import numbered_lines, read_blocks
 from vcsvm.io.words import is_header, is_value
 
+_REMARK = re.compile(r"#|sep=.$")  # The second is Excel's.
+_SEPARATORS = re.compile(r"[\s,;]+")
 _SAMPLE = 20  # Lines from which the separator is chosen.
 
 
@@ -30,7 +33,9 @@ class Table:
             raise UserError(f"{path}: is empty")
         self._dialect = fields.dialect_of(lines, self._blocks)
         first = self._dialect.cells(lines[0])
-        self._header_lines = int(is_header(first) or self._is_numbered_by_pandas(lines))
+        self._header_lines = int(
+            is_header(first) or self._is_numbered_by_pandas(lines) or self._has_own_headings(lines)
+        )
         header = first if self._header_lines else self._dialect.cells(remark or " ")
         if not self._header_lines and not (is_header(header) and len(header) == len(first)):
             header = []
@@ -49,10 +54,12 @@ class Table:
     def _remove_comments(self) -> str:
         """Returns the last of those above the table, without its #. numpy.savetxt writes the header there."""
         remark, count = "", 0
-        for number, line in numbered_lines(self._blocks[:1]):
-            text = line.strip()
-            is_trial = not text.startswith(("# ", "#\t")) and any(map(is_value, text.replace(",", " ").split()[1:]))
-            if not text.startswith("#") or is_trial:
+        start = [(number, line.strip()) for number, line in islice(numbered_lines(self._blocks[:1]), 1000)]
+        width = next((len(_SEPARATORS.split(text)) for _, text in start if not _REMARK.match(text)), 0)
+        for number, text in start:
+            words = _SEPARATORS.split(text)
+            is_trial = words[0].strip("#") and width in (0, len(words)) and any(map(is_value, words[1:]))
+            if not _REMARK.match(text) or is_trial:
                 break
             remark, count = text.lstrip("#").strip(), number
         if count:
@@ -67,6 +74,15 @@ class Table:
         first, second = (self._dialect.cells(line) for line in lines[:2])
         numbers = first if first[0] else first[1:]
         return numbers == [str(n) for n in range(len(numbers))] and not all(map(is_value, second))
+
+    def _has_own_headings(self, lines: list[str]) -> bool:
+        """Whether a CSV starts with words that are no values, and that occur nowhere else as a trial's ids would."""
+        if not self._dialect.is_csv or len(lines) < 2:
+            return False
+        first, second = (self._dialect.cells(line) for line in lines[:2])
+        if len(first) != len(second) or any(map(is_value, first)) or not any(map(is_value, second)):
+            return False
+        return all(sum(block.count(word) for block in self._blocks) <= lines[0].count(word) for word in first if word)
 
     def _rows(self) -> list[str]:
         """The blocks, without the header."""
@@ -112,7 +128,8 @@ class Table:
         if header and len(header) < width:
             if widths != {len(header) + 1}:
                 self.refuse_uneven_lines()
-            header = ["", *header]  # R gives its row names no heading.
+            ends_with_separator = self._dialect.is_csv and not self._dialect.cells(self.line(0)[1])[-1]
+            header = [*header, ""] if ends_with_separator else ["", *header]  # R gives its row names no heading.
         return [
             Column(heading, [part[n] if n < len(part) else pa.repeat(empty, len(part[0])) for part in parts])
             for n, heading in enumerate(header or [""] * width)

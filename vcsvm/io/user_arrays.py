@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from vcsvm.arrays import Array, single_precision
 from vcsvm.errors import UserError, first_few
-from vcsvm.io.text import read_lines
-from vcsvm.io.words import is_number
+from vcsvm.io.vector_table import read_vector_table
 
 _NUMPY_STARTS = b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06"
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
@@ -100,25 +99,10 @@ def reading(path: Path) -> Iterator[Any]:
         raise UserError(f"{path}: is truncated or damaged ({error}); copy it again") from error
 
 
-def _text_numbers(path: Path) -> Array:
-    """Numbers with blanks, commas or semicolons between them. Brackets, and an id before Kaldi's, are passed over."""
-    lines = [line for _, line in read_lines(path) if not line.startswith("#")]
-    text = re.sub(r"^[^\s\[]+\s+\[", "[", "\n".join(lines))
-    if re.fullmatch(r"\[+[^][]*\]+", text) and not re.match(r"\[\s*\n[^\n]*\d\s+[-\d]", text):
-        text = text.replace("\n", " ")  # One vector, which printing has wrapped. Kaldi's matrices start on a new line.
-    rows = [re.findall(r"[^\s,;\[\]]+", line) for line in text.split("\n")]
-    rows = [row for row in rows if row]
-    if others := [word for row in rows for word in row if not is_number(word)]:
-        raise UserError(f"{path}: must hold only numbers, but has {first_few(others)}")
-    if len({len(row) for row in rows}) != 1:
-        raise UserError(f"{path}: " + ("its lines differ in their number of values" if rows else "is empty"))
-    return np.array(rows, np.float64)
-
-
 def read_numbers(path: Path) -> Array:
     """The one array of a .npy, .npz or text file."""
     if not is_from_numpy(path):
-        return numbers(_text_numbers(path), path)
+        return numbers(read_vector_table(path).vectors, path)
     with reading(path) as saved:
         if isinstance(saved, Bundle):
             arrays = [name for name in saved if saved[name].dtype.kind == "f" and saved[name].size > 1]

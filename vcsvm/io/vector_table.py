@@ -1,8 +1,9 @@
-"""A text table with a row for each embedding: CSV from pandas, numpy.savetxt's output, or Kaldi's text ark."""
+"""A text table with a row for each embedding: CSV from pandas, numpy.savetxt's output, JSON, or Kaldi's text ark."""
 
 import csv
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,26 @@ from vcsvm.errors import UserError
 from vcsvm.io.text import read_lines
 from vcsvm.io.words import is_number
 
-SPEAKER_HEADING = r"(spk|speaker|label|class).*|y"
+SPEAKER_HEADING = r"(spk|speaker|label|class).*|y|target"
 ID_HEADING = r"(utt|segment|file|path|key|name|id).*"
+_SEXES = {"m", "f", "male", "female"}
+
+
+class VectorTable(NamedTuple):
+    ids: list[str]  # Empty if it has none, like the speakers.
+    vectors: Array  # (rows, dimension)
+    speakers: list[str]
+
+
+def _is_whole(cell: str) -> bool:
+    return cell.lstrip("+-").isdigit()
+
+
+def _expanded(cell: str) -> list[str]:
+    """A cell may hold a whole vector, in brackets or not, and an id before it."""
+    words = re.findall(r"[^\s,\[\]]+", cell)
+    holds_numbers = all(map(is_number, words[1:])) and not all(map(_is_whole, words[1:]))
+    return words if holds_numbers or "[" in cell or "]" in cell else [cell.strip()]
 
 
 def text_rows(path: Path) -> list[list[str]]:
@@ -20,50 +39,76 @@ def text_rows(path: Path) -> list[list[str]]:
     lines = [line for _, line in read_lines(path) if not line.startswith("# ")]
     if not lines:
         raise UserError(f"{path}: is empty")
+    if re.fullmatch(r"[^][]*\[+[^][]*\]+", " ".join(lines)):  # One vector, which printing has wrapped.
+        lines = [" ".join(lines)]
     separator = next((mark for mark in "\t;," if mark in lines[-1]), " ")
-    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    if separator == ";":  # Spreadsheets choose semicolons where the comma is the decimal mark.
+        lines = [re.sub(r"(?<=[0-9]),(?=[0-9])", ".", line) for line in lines]
+    rows = csv.reader((line.rstrip(separator) for line in lines), delimiter=separator, skipinitialspace=True)
+    return [[word for cell in row for word in _expanded(cell)] for row in rows]
 
 
-def _is_header(first: list[str], last: list[str]) -> bool:
-    """It has text above a column of numbers, or it numbers the columns, as pandas does."""
+def _is_header(first: list[str], second: list[str]) -> bool:
+    """It has no numbers where the row below has some, or it only numbers the columns, as pandas does."""
     numbers = [cell for cell in first if is_number(cell)]
-    return len(numbers) < sum(map(is_number, last)) - 2 or numbers == [str(n) for n in range(len(numbers))]
+    has_fractions = any(is_number(cell) and not _is_whole(cell) for cell in second)
+    is_count = numbers == [str(n) for n in range(len(numbers))]
+    return is_count and (has_fractions or not numbers) and any(map(is_number, second))
 
 
-def _text_columns(header: list[str], rows: list[list[str]]) -> list[int]:
-    """Ids may be made of digits. Then the header, or the lack of any decimals, tells them from the vectors."""
-    found = []
-    for n in (0, 1, 2, len(rows[0]) - 2, len(rows[0]) - 1):
-        if n in found or not 0 <= n < len(rows[0]):
-            continue
-        is_headed = bool(header) and bool(re.fullmatch(f"{ID_HEADING}|{SPEAKER_HEADING}|", header[n].lower()))
-        is_whole = all(row[n].isdigit() for row in rows) and n < 2 and not all(map(str.isdigit, rows[0][-3:]))
-        if is_headed or (is_whole and len({row[n] for row in rows}) > 1) or not any(is_number(row[n]) for row in rows):
-            found.append(n)
-    return sorted(found)
+def _vector_columns(header: list[str], columns: list[tuple[str, ...]]) -> list[int]:
+    """Those with numbered headings such as 0, 1, 2 or e1, e2. Else those of numbers, less whole ones at either end."""
+    stems = [re.fullmatch(r"(\D*)\d+", heading) for heading in header]
+    names = [stem[1] if stem else None for stem in stems]
+    for name in set(names) - {None}:
+        if 2 * names.count(name) > len(names):
+            return [n for n, other in enumerate(names) if other == name]
+    numeric = [n for n, cells in enumerate(columns) if 2 * sum(map(is_number, cells)) > len(cells)]
+    fractional = [n for n in numeric if not all(map(_is_whole, columns[n])) or set(columns[n]) == {"0"}]
+    if not fractional or len(columns[0]) == 1:  # Quantised, or a single row: nothing tells a label from a value.
+        return numeric
+    return list(range(fractional[0], fractional[-1] + 1))
 
 
-def read_vector_table(path: Path) -> tuple[list[str], Array, list[str]]:
-    """The ids, the (rows, dimension) vectors, and the speakers. Either list is empty if the table has none."""
-    rows = [[cell for cell in row if cell not in ("[", "]")] for row in text_rows(path)]
-    header = rows.pop(0) if len(rows) > 1 and _is_header(rows[0], rows[-1]) else []
-    header = ["", *header] if len(header) == len(rows[0]) - 1 else header
+def _ids_and_speakers(path: Path, others: list[tuple[str, tuple[str, ...]]]) -> tuple[list[str], list[str]]:
+    """From the headings and the cells of the columns beside the vectors."""
+
+    def headed(pattern: str) -> list[tuple[str, ...]]:
+        return [cells for heading, cells in others if re.fullmatch(pattern, heading.lower())]
+
+    ids, speakers = headed(ID_HEADING), headed(SPEAKER_HEADING)
+    unnamed = [cells for cells in headed(r"|unnamed.*") if not {cell.lower() for cell in cells} <= _SEXES]
+    distinct = [cells for cells in unnamed if len(set(cells)) == len(cells)]
+    if unnamed and all(map(_is_whole, unnamed[0])) and (ids or len(distinct) > 1):
+        unnamed = unnamed[1:]  # pandas' index.
+    unnamed.sort(key=lambda cells: -len(set(cells)))  # There are more ids than speakers.
+    if not ids:  # A heading of the user's own does too, above the only column of text.
+        texts = [cells for _, cells in others if cells not in speakers and not is_number(cells[0])]
+        ids, unnamed = (texts, []) if len(texts) == 1 and texts[0] not in unnamed else (unnamed[:1], unnamed[1:])
+    speakers = speakers or unnamed
+    if len(ids) > 1 or len(speakers) > 1:
+        raise UserError(f"{path}: several columns could be the ids or the speakers; keep one each, headed utt and spk")
+    return list(ids[0]) if ids else [], list(speakers[0]) if speakers else []
+
+
+def read_vector_table(path: Path) -> VectorTable:
+    rows = text_rows(path)
+    header = rows.pop(0) if len(rows) > 1 and _is_header(rows[0], rows[1]) else []
     for number, row in enumerate(rows, 1):
-        if len(row) != len(header or rows[0]):
-            raise UserError(f"{path}: row {number} has {len(row)} cells, but the first has {len(header or rows[0])}")
-    texts = _text_columns(header, rows)
+        if len(row) != len(rows[0]):
+            raise UserError(f"{path}: row {number} has {len(row)} cells, but the first has {len(rows[0])}")
+    columns = list(zip(*rows, strict=True))
+    if len(header) == len(columns) - 1:
+        header = ["", *header]  # R gives its row names no heading.
+    chosen = _vector_columns(header if len(header) == len(columns) else [], columns)
+    if not chosen:
+        raise UserError(f"{path}: has no numbers; a row is an id, and then the values of its vector")
     try:
-        vectors = np.array([[cell for n, cell in enumerate(row) if n not in texts] for row in rows], np.float64)
+        vectors = np.array([columns[n] for n in chosen], np.float64).T
     except ValueError as error:
-        raise UserError(f"{path}: {error}; a row is an id and one number in each further cell") from error
-    if not vectors.size:
-        raise UserError(f"{path}: has no numbers; a row is an id and one number in each further cell")
-
-    columns = [[row[n] for row in rows] for n in texts]
-    is_index = bool(texts) and columns[0] == [str(n) for n in range(len(rows))]
-    columns = columns[is_index:]
-    if len(columns) > 2:
-        raise UserError(f"{path}: has {len(columns)} columns of text; keep the ids, and the speakers if you have them")
-    columns.sort(key=lambda cells: -len(set(cells)))  # There are more ids than speakers.
-    ids, speakers = (*columns, [], [])[:2]
-    return ids, vectors, speakers
+        raise UserError(f"{path}: {error}; a row is an id, and then the values of its vector") from error
+    if len(header) != len(columns):  # One heading stands above all of the vector.
+        header = [*header[: chosen[0]], *[""] * len(columns)]
+    others = [(header[n], columns[n]) for n in range(len(columns)) if n not in chosen]
+    ids, speakers = _ids_and_speakers(path, others)
+    return VectorTable(ids, vectors, speakers)

@@ -31,6 +31,7 @@ class Recording:
     values: Array | None = None  # Features, or a vector.
     voiced: Array | None = None  # The decisions that came with the features.
     seed: str = ""  # Of the dither. In a data dir it is the id, as in the recipe; a file's name plays no part.
+    may_be_crops: bool = False  # Whether several rows of embeddings are pieces of this one recording.
     known: dict[Any, Any] = field(default_factory=dict)  # What several parts of a system would compute alike.
 
     def remembered(self, key: object, compute: Callable[[], Any]) -> Any:
@@ -98,7 +99,7 @@ def _from_file(path: Path, channel: int | None) -> Recording:
                 return _with_vad(str(path), arrays)
     elif not _is_text(path):
         return Recording(str(path), _sampler(str(path), *decode(str(path), "", is_file=True), channel))
-    return Recording(str(path), values=read_numbers(path))
+    return Recording(str(path), values=read_numbers(path), may_be_crops=True)
 
 
 def recording_of(source: Any, rate: float | None = None, channel: int | None = None) -> Recording:

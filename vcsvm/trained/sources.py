@@ -41,10 +41,14 @@ class Given:
     def vector(self, recording: Recording) -> Array | None:
         if recording.values is None:
             raise UserError(f"{recording.name}: is audio, but this system takes embeddings, as .npy, .npz or text")
-        if recording.values.squeeze().shape not in ((self.dimension,), ()) or recording.values.size != self.dimension:
-            shape = recording.values.shape
-            raise UserError(f"{recording.name}: has the shape {shape}, but this system takes ({self.dimension},)")
-        return recording.values.ravel() if recording.values.any() else None
+        values = recording.values
+        if recording.may_be_crops and values.ndim == 2 and values.shape[1] == self.dimension and len(values):
+            values = values.mean(axis=0)
+        if values.squeeze().shape not in ((self.dimension,), ()) or values.size != self.dimension:
+            raise UserError(
+                f"{recording.name}: has the shape {values.shape}, but this system takes ({self.dimension},)"
+            )
+        return values.ravel() if values.any() else None
 
     def speech_frames(self, recording: Recording) -> int:
         return 0
