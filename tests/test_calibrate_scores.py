@@ -13,7 +13,8 @@ TARGET = np.array([n // 150 == n % 150 % 20 for n in range(3000)])
 RNG = np.random.default_rng(0)
 COSINE, COSINE_EVAL = RNG.normal(0.2 + 0.35 * TARGET, 0.12, (2, 3000))
 PLDA, PLDA_EVAL = RNG.normal(40 * TARGET - 25, 18, (2, 3000))
-HALF = np.append(COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET][: TARGET.sum()])
+BY_CLASS = COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET]
+HALF = np.append(BY_CLASS[0], BY_CLASS[1][: TARGET.sum()])
 
 
 @pytest.fixture
@@ -77,9 +78,7 @@ def test_eval_in_another_order_is_refused(calibrate, other, other_eval):
         calibrate([COSINE, other], [other_eval, COSINE_EVAL])
 
 
-@pytest.mark.parametrize(
-    "scores", [COSINE_EVAL[TARGET], COSINE_EVAL[~TARGET], COSINE_EVAL[:2], COSINE_EVAL + 0.03, HALF]
-)
+@pytest.mark.parametrize("scores", [*BY_CLASS, HALF, COSINE_EVAL[:2], COSINE_EVAL + 0.03])
 def test_eval_may_have_any_share_of_targets(calibrate, capsys, scores):
     assert len(calibrate([COSINE], [scores])) == len(scores) and not capsys.readouterr().err
 

@@ -30,6 +30,7 @@ from vcsvm.report.cost_options import add_cost_options, given_costs
 
 # Distances of eval's scores from dev's: from the first on there is a warning, and from the second a refusal.
 _UNLIKE, _FOREIGN = 0.2, 0.5
+_MOST_OUTSIDE = 0.2
 
 
 def with_others(trials: Trials, first: Array, files: list[Path], columns: Columns, negate: bool) -> Array:
@@ -82,7 +83,7 @@ def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], trials
     """Each file of --eval must be of the same system as its file of --dev, and on the same scale."""
     for path, dev, known, values in zip(options.eval, options.dev, ranges, scores, strict=True):
         distances = [other.compared(values).distance for other in ranges]
-        distance, spread = known.compared(values)
+        distance, spread, outside = known.compared(values)
         problem = f"its scores lie around {np.median(values):.3g}, far outside the range of those of {dev}"
         cure = "give both on one scale, or --as-is if the difference is real"
         if distance > _UNLIKE > 2 * min(distances):
@@ -91,6 +92,8 @@ def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], trials
             problem = f"its scores run the other way than those of {dev}"
         elif distance <= _FOREIGN and not 0.5 < spread < 2:
             problem = f"its scores spread {spread:.2g} times as widely as those of {dev}"
+        elif distance <= _FOREIGN and outside > _MOST_OUTSIDE:
+            problem = f"{outside:.0%} of its scores lie outside the range of those of {dev}"
         elif distance <= _FOREIGN:
             problem = ""
         if problem and not options.as_is:

@@ -33,6 +33,7 @@ class Likeness(NamedTuple):
 
     distance: float  # From 0 to 1: that of Kolmogorov and Smirnov, less what chance explains.
     spread: float  # Their interquartile range over dev's.
+    outside: float  # The share of them beyond the outer percent of dev's classes. Under any mixture it is about 0.01.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ScoreRange:
         scores = scores[scores > REJECT]
         ordinary = scores[~self.is_placeholder(scores)]
         if 2 * len(ordinary) <= len(scores):
-            return Likeness(float(len(scores) > 0), 1.0)
+            return Likeness(float(len(scores) > 0), 1.0, 1.0)
         samples = [_sample(own) for own in (ordinary, self.targets, self.nontargets)]
         edges = np.sort(np.concatenate(samples))
         found, targets, nontargets = (np.searchsorted(own, edges, "right") / len(own) for own in samples)
@@ -80,4 +81,6 @@ class ScoreRange:
         widths = [width(mixture) for mixture in mixtures[distances <= distances.min() + 0.03]]
         nearest = float(np.clip(width(found), min(widths), max(widths)))
         spread = width(found) / nearest if nearest and len(ordinary) >= _ENOUGH else 1.0
-        return Likeness(float(max(0, distances.min() - chance)), spread)
+        ends = np.array([np.quantile(own, [0.01, 0.99]) for own in (self.targets, self.nontargets)])
+        outside = np.count_nonzero((ordinary < ends.min()) | (ordinary > ends.max())) / max(len(ordinary), _ENOUGH)
+        return Likeness(float(max(0, distances.min() - chance)), spread, float(outside))

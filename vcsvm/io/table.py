@@ -33,9 +33,8 @@ class Table:
             raise UserError(f"{path}: is empty")
         self._dialect = fields.dialect_of(lines, self._blocks)
         first = self._dialect.cells(lines[0])
-        self._header_lines = int(
-            is_header(first) or self._is_numbered_by_pandas(lines) or self._has_own_headings(lines)
-        )
+        has_header_line = is_header(first) or self._is_numbered_by_pandas(lines) or self._has_own_headings(lines)
+        self._header_lines = int(has_header_line)
         header = first if self._header_lines else self._dialect.cells(remark or " ")
         if not self._header_lines and not (is_header(header) and len(header) == len(first)):
             header = []
@@ -58,7 +57,7 @@ class Table:
         width = next((len(_SEPARATORS.split(text)) for _, text in start if not _REMARK.match(text)), 0)
         for number, text in start:
             words = _SEPARATORS.split(text)
-            is_trial = words[0].strip("#") and width in (0, len(words)) and any(map(is_value, words[1:]))
+            is_trial = words[0].strip("#") and len(words) >= min(width, 3) and any(map(is_value, words[1:]))
             if not _REMARK.match(text) or is_trial:
                 break
             remark, count = text.lstrip("#").strip(), number

@@ -45,9 +45,8 @@ class Given:
         if recording.may_be_crops and values.ndim == 2 and values.shape[1] == self.dimension and len(values):
             values = values.mean(axis=0)
         if values.squeeze().shape not in ((self.dimension,), ()) or values.size != self.dimension:
-            raise UserError(
-                f"{recording.name}: has the shape {values.shape}, but this system takes ({self.dimension},)"
-            )
+            shape = values.shape
+            raise UserError(f"{recording.name}: has the shape {shape}, but this system takes ({self.dimension},)")
         return values.ravel() if values.any() else None
 
     def speech_frames(self, recording: Recording) -> int:
