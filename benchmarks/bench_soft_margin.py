@@ -14,12 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from vcsvm.backend.kernel import FeatureKernel
 from vcsvm.backend.points import Point
-from vcsvm.backend.qp import TOLERANCE
-from vcsvm.backend.svm import train_svms
 from vcsvm.conf.schema import Svm
 from vcsvm.errors import run_program
 from vcsvm.jobs.tasks import import_file
 from vcsvm.recipes import root
+from vcsvm.svm.limits import TOLERANCE
+from vcsvm.svm.training import train_svms
 
 POINT, C = Point("vcsvm-graded", xi=100.0, gamma=1.0), Svm.c[0]
 

@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
-from vcsvm.backend.qp import TOLERANCE
-from vcsvm.backend.svm import train_svms
 from vcsvm.conf.schema import Subspace, Svm, Sweep
 from vcsvm.errors import run_program
 from vcsvm.jobs.tasks import import_file
 from vcsvm.recipes import root
+from vcsvm.svm.limits import TOLERANCE
+from vcsvm.svm.training import train_svms
 
 C = Svm.c[0]
 POINTS = [Point("vcsvm-weighted", 256, xi) for xi in Sweep.xi]

@@ -9,7 +9,6 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.back_end import TrialVectors
 from vcsvm.backend.points import Point
-from vcsvm.backend.qp import NotOptimalError
 from vcsvm.backend.score_norm import Cohort, score_trials
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.models import ModelDir
@@ -20,6 +19,7 @@ from vcsvm.io import npy
 from vcsvm.io.ark import read_matrix
 from vcsvm.io.output import read_stamp, scratch
 from vcsvm.io.text import read_lines
+from vcsvm.svm.qp import NotOptimalError
 
 _PROBES = 32  # Vectors of the background, and as many tests, that show whether a model is constant.
 

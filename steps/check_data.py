@@ -17,6 +17,7 @@ from vcsvm.data.roles import Roles
 from vcsvm.errors import UserError, first_few
 from vcsvm.progress import say
 from vcsvm.step import Step
+from vcsvm.svm.limits import WHOLE_LIMIT
 from vcsvm.systems import all_systems, checked_systems
 from vcsvm.systems.gmm import Gmm
 
@@ -176,7 +177,6 @@ class CheckData(Step):
 
     def memory_needs(self, name: str, dimension: int, gaussians: int) -> list[tuple[float, str]]:
         """Estimated peak bytes of the largest steps, each with the way to lower it."""
-        from vcsvm.backend.svm import WHOLE_LIMIT
 
         system, roles, fewer_gaussians = all_systems()[name], self.roles, "lower --num-gauss in ubm.conf"
         count = sum(len(data.required(system.reads).entries) for data in roles.background)

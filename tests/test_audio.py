@@ -15,7 +15,8 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.data.samples import utterance_samples
 from vcsvm.data.scan import scan
 from vcsvm.errors import Problems, UserError
-from vcsvm.io.audio import audio_info, decode, resample
+from vcsvm.features.resampling import resampled
+from vcsvm.io.audio import audio_info, decode
 
 SPHERE_MD5 = {
     "123_1pc": "e2e1bacd948ee7db132c08bdc4e942e3",
@@ -190,7 +191,12 @@ def test_a_streamed_flac_and_wav_in_an_ark(tmp_path):
         utterances(tmp_path)
 
 
-@pytest.mark.parametrize(("rate", "size"), [(44100, 9999), (16000, 4001), (6000, 1000)])
-def test_resampling_is_librosas(rate, size):
-    samples = np.random.default_rng(0).normal(0, 1000, size).astype(np.float32)
-    assert np.array_equal(resample(samples, rate, 8000.0), librosa.resample(samples, orig_sr=rate, target_sr=8000.0))
+@pytest.mark.parametrize(("rate", "size"), [(44100, 9999), (16000, 4001), (6000, 3001)])
+def test_resampling_in_pieces_equals_librosas_of_the_whole(monkeypatch, rate, size):
+    monkeypatch.setattr("vcsvm.features.resampling._AT_ONCE", 50000)
+    samples = np.random.default_rng(0).normal(0, 1000, 50 * size).astype(np.float32)
+    found, whole = (
+        [*resampled(np.array_split(samples, 23), rate, 8000.0)],
+        librosa.resample(samples, orig_sr=rate, target_sr=8000.0),
+    )
+    assert len(found) > 1 and np.concatenate(found) == pytest.approx(whole, abs=0.01)

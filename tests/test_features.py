@@ -10,10 +10,9 @@ from scipy import fft, signal
 from vcsvm.arrays import seeded
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.samples import mfcc_extractor
-from vcsvm.features.spectrum import Spectrum
+from vcsvm.features.resampling import resample
 from vcsvm.features.transforms import add_deltas, normalise, normalise_sliding, rasta
 from vcsvm.features.vad import energy_vad
-from vcsvm.io.audio import resample
 
 SETTINGS = {
     "kaldi": {},
@@ -118,17 +117,3 @@ def test_the_mel_floor_adds_a_share_of_the_mean_spectrum():
     mel = np.exp(fft.idct(kaldi_mfcc(samples, options), norm="ortho"))
     found = mfcc_extractor(dataclasses.replace(options, mel_floor=0.1))(samples, seeded("unused"))
     assert found == pytest.approx(fft.dct(np.log(mel + 0.1 * mel.mean(axis=0)), norm="ortho"), abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("length", "size"), [(160, 256), (400, 512), (551, 1024), (200, 200), (220, 220), (51, 51), (3, 4)]
-)
-def test_the_spectrum_is_the_ffts(length, size):
-    frames, window = np.random.default_rng(0).normal(size=(length, 9)), np.hamming(length)
-    spectrum = Spectrum(window, size)
-    found = spectrum(np.pad(frames, ((0, spectrum.length - length), (0, 0))).astype(np.float32))
-    expected, used = np.fft.rfft(frames.T * window, size).T, spectrum.bins >= 0
-    assert sorted(spectrum.bins[used]) == list(range(size // 2))
-    assert (found[0] + 1j * found[1])[used] == pytest.approx(
-        expected[spectrum.bins[used]], abs=1e-6 * abs(expected).max()
-    )

@@ -16,6 +16,7 @@ from vcsvm.data.samples import mfcc_extractor, utterance_samples
 from vcsvm.errors import UserError
 from vcsvm.features import front_end, mfcc
 from vcsvm.features.mapping import FeatureMapping
+from vcsvm.features.resampling import resample
 from vcsvm.features.transforms import every
 from vcsvm.gmm.model import DiagGmm
 from vcsvm.io import audio
@@ -26,7 +27,7 @@ SAMPLES = np.random.default_rng(0).normal(0, 3000, 150_001).astype(np.int16)
 @pytest.mark.parametrize("rate", [8000, 22050])
 def test_segments_from_blocks_are_those_of_the_whole(tmp_path, monkeypatch, rate):
     soundfile.write(tmp_path / "a.wav", SAMPLES, rate)
-    whole = audio.resample(SAMPLES.astype(np.float32), rate, 8000)
+    whole = resample(SAMPLES.astype(np.float32), rate, 8000)
     times = [(0, -1), (5, 6.5), (0.1, 0.2), (0.15, 3), (2.9, 2.95), (6, -1), (6.5, len(whole) / 8000 + 0.3)]
     cuts = {f"u{n}": Cut("a.wav", None, *pair) for n, pair in enumerate(times)}
     monkeypatch.setattr(audio, "_BLOCK", 7001)

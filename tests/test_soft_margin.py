@@ -12,7 +12,7 @@ from vcsvm import Backend
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.kernel import FactoredKernel
 from vcsvm.backend.products import ComputedProducts, StoredProducts
-from vcsvm.backend.svm import train_svms
+from vcsvm.svm.training import train_svms
 
 
 def unit_in_kernel(penalty, *parts):

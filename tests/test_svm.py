@@ -7,14 +7,15 @@ from helpers import speaker_vectors
 from sklearn.svm import SVC
 
 from vcsvm import Backend
-from vcsvm.backend import qp
 from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.form import Form
 from vcsvm.backend.kernel import FeatureKernel
 from vcsvm.backend.points import Point
-from vcsvm.backend.svm import train_svms
 from vcsvm.conf.schema import Subspace, Svm, Sweep
+from vcsvm.svm import qp, training
+from vcsvm.svm.dual import karam_dual
+from vcsvm.svm.training import train_svms
 
 INF = np.inf
 POINTS = [
@@ -126,17 +127,56 @@ def test_hard_problems(seed):
 
 def test_the_interior_point_path_alone_gives_the_same_scores(monkeypatch):
     expected = ours("nap", 10, corank=5)
-    monkeypatch.setattr(qp, "_PIVOTS", 0)
+    monkeypatch.setattr(qp, "_SMO_STEPS", 0)
     assert ours("nap", 10, corank=5) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("impostor_c", [10, 0.02])
+def test_every_model_is_what_cvxopt_returned(form, monkeypatch, impostor_c):
+    solve, answers = qp.solvers.qp, []
+    monkeypatch.setattr(qp.solvers, "qp", lambda **problem: answers.append(solve(**problem)) or answers[-1])
+    train, others = (v.astype(np.float32) for v in oracles.prepared(TRAIN, OTHERS))
+    for svm in train_svms(plain_kernel(train, others), 150 + np.arange(30)[:, None], 10, impostor_c=impostor_c):
+        returned = np.concatenate([np.abs(answer["x"])[:, 0] for answer in answers])
+        alpha = np.abs(svm.model.coefficients)
+        assert np.isin(alpha[~np.isin(alpha, [10, impostor_c])], returned).all() and len(answers) >= 30
+
+
 def test_a_wrong_answer_from_cvxopt_is_caught(monkeypatch):
+    """The wrong answers keep the sum of α, so only the optimality conditions can show them."""
     solve = qp.solvers.qp
-    monkeypatch.setattr(qp.solvers, "qp", lambda *a, **k: (result := solve(*a, **k)) | {"x": result["x"][::-1] * 0.9})
-    monkeypatch.setattr(qp, "_PIVOTS", 0)
-    monkeypatch.setattr(qp, "_on_face", lambda dual, free, beta: (np.zeros(len(free)), 0.0))
+
+    def wrong(**problem):
+        result = solve(**problem)
+        x = np.array(result["x"])
+        x[[1, 2]] = x[[2, 1]]
+        return result | {"x": x}
+
+    monkeypatch.setattr(qp.solvers, "qp", wrong)
     with pytest.raises(qp.NotOptimalError):
         ours("none", 10)
+
+
+@pytest.mark.parametrize("solver", ["fast", "whole"])
+@pytest.mark.parametrize("impostor_c", [10, 0.02], ids=["hard", "soft"])
+def test_an_edit_of_the_dual_reaches_every_solver(monkeypatch, solver, impostor_c):
+    """Each impostor gets a cost of its own, and the margins double. That doubles the solution at half the costs."""
+    weights = np.random.default_rng(0).uniform(0.001, 1, 400) ** 3
+
+    def edited(*arguments):
+        dual = karam_dual(*arguments)
+        dual.costs[:400] *= weights
+        dual.margins *= 2
+        return dual
+
+    monkeypatch.setattr(training, "karam_dual", edited)
+    train, others = (v.astype(np.float32) for v in oracles.prepared(speaker_vectors(80, 5, 45)[0], OTHERS))
+    kernel = plain_kernel(train, others)
+    (svm,) = train_svms(kernel, [np.array([400, 401])], 10, solver=solver, impostor_c=impostor_c)
+    s, costs = np.vstack([train, others[:2]]).astype(float), np.append(impostor_c * weights, [10, 10])
+    svc = SVC(C=0.5, kernel="linear", tol=1e-9).fit(s, np.arange(402) >= 400, sample_weight=costs)
+    scores = kernel.scores([svm.model], np.arange(400, 430))[0]
+    assert scores == pytest.approx(2 * svc.decision_function(others), abs=1e-4)
 
 
 def test_warm_starts_and_exclusions_do_not_change_the_optimum():

@@ -29,7 +29,7 @@ from helpers import (
 )
 
 from vcsvm import Speakers, System
-from vcsvm.io.audio import resample
+from vcsvm.features.resampling import resample
 
 ROWS = {"gsv": "vcsvm-weighted", "ivector": "plda", "factors": "cosine", "gmm": "none", "fusion": "logistic"}
 
@@ -122,7 +122,7 @@ def test_a_killed_enrolment_loses_nobody(handed, tmp_path):
     Speakers(tmp_path)["first"] = system.enrol(files[0])
     words = ["enrol", "--replace", str(system.path), str(tmp_path), "first", files[1]]
     program = f"""import os, sys, numpy, vcsvm.cli
-numpy.save = lambda stream, *_, **__: (stream.write(b"half"), stream.flush(), os.kill(os.getpid(), 9))
+numpy.save = lambda stream, *_, **__: (stream.write(bytes(9999)), os.kill(os.getpid(), 9))
 sys.argv[1:] = {words}
 vcsvm.cli.main()"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9

@@ -39,13 +39,11 @@ def encode(labels: Sequence[object]) -> Array:
 
 
 def components(count: int, links: Array) -> Array:
-    """A number for each of `count` items, shared by those that the (2, n) `links` join. scipy's is slow to load."""
-    lowest = np.arange(count)
-    while (lowest[links[0]] != lowest[links[1]]).any():
-        np.minimum.at(lowest, lowest[links].max(axis=0), lowest[links].min(axis=0))
-        while (lowest[lowest] != lowest).any():
-            lowest = lowest[lowest]
-    return np.unique(lowest, return_inverse=True)[1]
+    """A number for each of `count` items, shared by those that the (2, n) `links` join."""
+    from scipy import sparse
+
+    graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def single_precision(values: Array) -> Array:

@@ -13,7 +13,6 @@ from vcsvm.backend.back_end import BackEnd, TrialVectors
 from vcsvm.backend.methods import Method
 from vcsvm.backend.score_norm import score_trials
 from vcsvm.backend.scorers import SCORERS
-from vcsvm.compiled import Loops
 from vcsvm.io.files import digest
 
 
@@ -39,15 +38,8 @@ def _without_docstrings(tree: ast.AST) -> ast.AST:
     return tree
 
 
-@cache
-def _loops_text(loops: Loops) -> str:
-    return ast.unparse(_without_docstrings(ast.parse(loops.source)))
-
-
 def _constant(value: object) -> str:
     """Empty for all but plain data and compiled loops."""
-    if isinstance(value, Loops):
-        return _loops_text(value)
     with suppress(TypeError, AttributeError):
         return json.dumps(value, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else v.tolist())
     return ""

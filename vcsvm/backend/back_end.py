@@ -15,15 +15,16 @@ from vcsvm.arrays import Array, blocks, encode, row_blocks
 from vcsvm.backend import subspace
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.form import Form, corank_used, is_long, uses_v
-from vcsvm.backend.kernel import FactoredKernel, FeatureKernel, Kernel
+from vcsvm.backend.kernel import FactoredKernel, FeatureKernel
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import ALL, NORMS, Point
-from vcsvm.backend.preparation import Preparation, gram_matrix, inner_products
+from vcsvm.backend.preparation import Preparation, inner_products
 from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, numbered, weighted_sums
 from vcsvm.backend.score_norm import Cohort, choose_cohort
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
 from vcsvm.backend.subspace import Speakers, StackedSubspaces, Subspaces
+from vcsvm.svm.kernel import Kernel
 
 Options = Mapping[str, Any]  # Conf keys by their names: c, renorm, speaker_rank and so on. Each has one value.
 _STORED = "u", "eigenvalues", "v", "overlap"
@@ -129,7 +130,7 @@ class BackEnd:
     @property
     def gram(self) -> Array:
         if "gram" not in self.arrays:
-            self.arrays["gram"] = gram_matrix(self.vectors)
+            self.arrays["gram"] = inner_products(self.vectors, self.vectors, width=4096)
         return self.arrays["gram"]
 
     def factors(self, products: Array) -> dict[str, Array]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from vcsvm.arrays import Array, blocks, row_blocks
-from vcsvm.compiled.algebra import loops
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,3 @@ def inner_products(left: Array, right: Array, width: int = 1024) -> Array:
         part = left[:, columns].astype(np.float64)
         products += part @ (part if right is left else right[:, columns].astype(np.float64)).T
     return products
-
-
-def gram_matrix(vectors: Array) -> Array:
-    """The same for thousands of vectors with themselves, where adding up whole matrices would take a third longer."""
-    from scipy.linalg import blas  # Slow to load, and scoring does without.
-
-    gram = np.zeros((len(vectors),) * 2)
-    for columns in blocks(vectors.shape[1] * bool(len(vectors)), 1024):
-        blas.dsyrk(1.0, vectors[:, columns].astype(np.float64).T, 1.0, gram.T, trans=1, lower=1, overwrite_c=1)
-    loops.mirror(gram)
-    return gram

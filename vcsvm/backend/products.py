@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from vcsvm.arrays import Array, blocks
-from vcsvm.backend.parts import submatrix, times_sparse
 from vcsvm.backend.preparation import inner_products
 
 Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
@@ -23,24 +23,24 @@ class LastBlock:
     def __init__(self) -> None:
         self.rows, self.values = np.zeros(0, np.intp), np.zeros((0, 0))
 
-    def __call__(self, between: Between, whole: Callable[[Array], Array], rows: Array) -> Array:
+    def __call__(self, between: Between, rows: Array) -> Array:
         places, new = np.zeros(0, np.intp), np.arange(len(rows))
         if len(self.rows):
             order = self.rows.argsort()
             places = order.take(self.rows[order].searchsorted(rows), mode="clip")
             new = np.flatnonzero(self.rows[places] != rows)
         if 2 * len(new) > len(rows):
-            values = whole(rows)
+            values = between(rows, rows)
         else:
-            values = submatrix(self.values, places, places)
-            values[:, new] = across = between(rows, rows[new])
-            values[new] = across.T
+            values = self.values.take(places, axis=0).take(places, axis=1)
+            values[new] = across = between(rows[new], rows)
+            values[:, new] = across.T
         self.rows, self.values = rows, values
         return values
 
 
 def numbered(background: Array, others: Array, rows: Array) -> Array:
-    """Vectors by number."""
+    """Vectors by number: those of the background come first, and then the others."""
     if not len(background):
         return others[rows]
     vectors, outside = background.take(rows, axis=0, mode="clip"), rows >= len(background)
@@ -48,12 +48,26 @@ def numbered(background: Array, others: Array, rows: Array) -> Array:
     return vectors
 
 
-def weighted_sums(coefficients: Array, vectors: Callable[[Array], Array]) -> Array:
-    """(models, n) coefficients times n vectors, of which only those that are used are fetched, a few at a time."""
-    used = np.flatnonzero(coefficients.any(axis=0))
-    sums = np.zeros((len(coefficients), vectors(used[:0]).shape[1]), coefficients.dtype)
-    for rows in (used[part] for part in blocks(len(used), max(256, (1 << 22) // max(1, sums.shape[1])))):
-        sums += times_sparse(coefficients[:, rows], vectors(rows))
+def sparse_times(coefficients: Array | sparse.csr_array, matrix: Array) -> Array:
+    """Their product. Unless most of the coefficients are zero, a dense product is the faster."""
+    if sparse.issparse(coefficients) and 16 * coefficients.size > coefficients.shape[0] * coefficients.shape[1]:
+        coefficients = sparse.csr_array(coefficients).toarray()
+    return coefficients @ matrix
+
+
+def _used_columns(coefficients: sparse.csr_array) -> tuple[Array, sparse.csr_array]:
+    """The columns that hold any coefficient, and the matrix of those alone."""
+    used, columns = np.unique(coefficients.indices, return_inverse=True)
+    return used, sparse.csr_array((coefficients.data, columns, coefficients.indptr), (coefficients.shape[0], len(used)))
+
+
+def weighted_sums(coefficients: sparse.csr_array, vectors: Callable[[Array], Array]) -> Array:
+    """(models, n) coefficients times n vectors, of which only those that are used are fetched, some at a time."""
+    used, coefficients = _used_columns(coefficients)
+    sums = np.zeros((coefficients.shape[0], vectors(used[:0]).shape[1]), coefficients.dtype)
+    parts = blocks(len(used), max(256, (1 << 22) // max(1, sums.shape[1])))
+    for part in parts:
+        sums += sparse_times(coefficients[:, part] if len(parts) > 1 else coefficients, vectors(used[part]))
     return sums
 
 
@@ -61,63 +75,60 @@ class Products(ABC):
     models_at_once = 256
 
     def __init__(self, squares: Array, impostors: int, enrollable: int) -> None:
-        """`squares` are those of all lengths. The first vectors are the impostors, and the `enrollable` ones."""
+        """`squares` are the squared lengths of all vectors. Models can be made of the first `enrollable` ones."""
         self.squares, self.impostors, self.enrollable = squares, impostors, enrollable
-        self._blocks, self._bytes = dict[int, LastBlock](), 0
 
     @abstractmethod
     def between(self, rows: Array, columns: Array) -> Array:
-        """In float64, for vectors that models can be made of."""
+        """The (rows, columns) inner products of enrollable vectors, in float64."""
 
     @abstractmethod
-    def on_impostors(self, coefficients: Array) -> Array:
-        """(models, impostors), for float32 coefficients on the first vectors."""
+    def on_impostors(self, coefficients: Array | sparse.csr_array) -> Array:
+        """The (models, impostors) inner products of weighted sums of the first vectors, in float32."""
 
     @abstractmethod
-    def on(self, coefficients: Array, rows: Array) -> Array:
-        """(models, rows) in float64."""
-
-    def among(self, rows: Array) -> Array:
-        """A model's first row is its own, and its other rows change little from point to point, so they are kept."""
-        block = self._blocks.pop(key := int(rows[0]), None) or LastBlock()
-        self._bytes += 8 * len(rows) ** 2 - block.values.nbytes
-        while self._blocks and self._bytes > _REMEMBERED_BYTES:
-            self._bytes -= self._blocks.pop(next(iter(self._blocks))).values.nbytes
-        self._blocks[key] = block
-        return block(self.between, lambda rows: self.between(rows, rows), rows)
+    def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
+        """The same for any rows, in float64."""
 
 
 class StoredProducts(Products):
     def __init__(self, gram: Array, cross: Array, enrolment: Array, squares: Array, impostors: int) -> None:
-        """Of the background with itself, of it with the other vectors, and of the first of those with them all."""
+        """Of the background with itself, of it with the other vectors, and of the enrolled ones with all the others."""
         super().__init__(squares, impostors, len(gram) + len(enrolment))
-        self._gram, self._cross = np.ascontiguousarray(gram), np.ascontiguousarray(cross)
-        self._enrolment = np.ascontiguousarray(np.hstack([cross[:, : len(enrolment)].T, enrolment]))
+        self._gram, self._cross = np.ascontiguousarray(gram), cross
+        self._enrolment = np.hstack([cross[:, : len(enrolment)].T, enrolment])  # (enrolled, all vectors)
 
     def between(self, rows: Array, columns: Array) -> Array:
-        n, found = len(self._gram), submatrix(self._gram, rows, columns)
-        if len(enrolled := (rows >= n).nonzero()[0]):
-            found[enrolled] = across = self._enrolment[rows[enrolled, None] - n, columns]
-        if len(enrolled := (columns >= n).nonzero()[0]):
-            found.T[enrolled] = across if columns is rows else self._enrolment[columns[enrolled, None] - n, rows]
-        return found
+        """Here the columns may be any vectors."""
+        size = len(self._gram)
+        if not size:
+            return self._enrolment[np.ix_(rows, columns)]
+        last = size - 1  # It stands in for the other vectors, whose values are filled in below.
+        products = self._gram.take(np.minimum(rows, last)[:, None] * size + np.minimum(columns, last))
+        if len(others := np.flatnonzero(columns >= size)):
+            products[:, others] = self._cross[np.minimum(rows, last)[:, None], columns[others] - size]
+        if len(enrolled := np.flatnonzero(rows >= size)):
+            products[enrolled] = self._enrolment[rows[enrolled, None] - size, columns]
+        return products
 
     @cached_property
-    def _single(self) -> Array:
+    def _with_impostors(self) -> Array:
         return np.vstack([part[:, : self.impostors] for part in (self._gram, self._enrolment)], dtype=np.float32)
 
-    def on_impostors(self, coefficients: Array) -> Array:
-        return times_sparse(coefficients, self._single[: coefficients.shape[1]])
+    def on_impostors(self, coefficients: Array | sparse.csr_array) -> Array:
+        return sparse_times(coefficients, self._with_impostors[: coefficients.shape[1]])
 
-    def on(self, coefficients: Array, rows: Array) -> Array:
-        n, used = len(self._gram), np.flatnonzero(coefficients.any(axis=0))
-        (own, enrolled), inside = np.split(used, [used.searchsorted(n)]), rows < n
-        found = times_sparse(coefficients.take(enrolled, axis=1), submatrix(self._enrolment, enrolled - n, rows))
-        for part, matrix, first in ((inside, self._gram, 0), (~inside, self._cross, n)):
-            if len(own) and part.any():
-                block = submatrix(matrix, own, rows[part] - first)
-                found[:, slice(None) if part.all() else part] += times_sparse(coefficients.take(own, axis=1), block)
-        return found
+    def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
+        return weighted_sums(coefficients, lambda used: self._with(used, rows))
+
+    def _with(self, used: Array, rows: Array) -> Array:
+        """`between`, for many rows on both sides."""
+        size = len(self._gram)
+        if not len(rows) or rows.min() < size:
+            return self.between(used, rows)
+        background, enrolled = used[used < size], used[used >= size]  # They are sorted.
+        parts = self._cross[background].take(rows - size, axis=1), self._enrolment[enrolled - size].take(rows, axis=1)
+        return np.vstack(parts)
 
 
 class ComputedProducts(Products):
@@ -127,19 +138,33 @@ class ComputedProducts(Products):
         squares = np.concatenate([np.vecdot(part, part) for part in (background, others)], dtype=np.float64)
         super().__init__(squares, impostors, len(squares))
         self._vectors, self._impostors = partial(numbered, background, others), background[:impostors]
+        self._last_blocks: dict[int, LastBlock] = {}  # By a model's first row. The oldest comes first.
+        self._bytes = 0
 
-    def between(self, rows: Array, columns: Array) -> Array:
+    def _computed(self, rows: Array, columns: Array) -> Array:
         left = self._vectors(rows)
         return inner_products(left, left if columns is rows else self._vectors(columns), width=512)
 
-    def on_impostors(self, coefficients: Array) -> Array:
-        own, others = np.split(coefficients, [self.impostors], axis=1)
-        sums = times_sparse(own, self._impostors)
-        sums += weighted_sums(others, lambda rows: self._vectors(self.impostors + rows))
+    def between(self, rows: Array, columns: Array) -> Array:
+        """A model's working set changes little from point to point, so its square block is kept."""
+        if columns is not rows:
+            return self._computed(rows, columns)
+        block = self._last_blocks.pop(int(rows[0]), None) or LastBlock()
+        self._bytes += 8 * len(rows) ** 2 - block.values.nbytes
+        while self._last_blocks and self._bytes > _REMEMBERED_BYTES:
+            self._bytes -= self._last_blocks.pop(next(iter(self._last_blocks))).values.nbytes
+        self._last_blocks[int(rows[0])] = block
+        return block(self._computed, rows)
+
+    def on_impostors(self, coefficients: Array | sparse.csr_array) -> Array:
+        sums = sparse_times(coefficients[:, : self.impostors], self._impostors)
+        if coefficients.shape[1] > self.impostors:
+            others = sparse.csr_array(coefficients[:, self.impostors :])
+            sums += weighted_sums(others, lambda rows: self._vectors(self.impostors + rows))
         return sums @ self._impostors.T
 
-    def on(self, coefficients: Array, rows: Array) -> Array:
-        sums, found = weighted_sums(coefficients, self._vectors), np.empty((len(coefficients), len(rows)))
+    def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
+        sums, products = weighted_sums(coefficients, self._vectors), np.empty((coefficients.shape[0], len(rows)))
         for part in blocks(len(rows), 256):
-            found[:, part] = sums @ self._vectors(rows[part]).T
-        return found
+            products[:, part] = sums @ self._vectors(rows[part]).T
+        return products

@@ -1,15 +1,17 @@
 """The three ways to turn numbered vectors into scores, behind one interface."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.backend.kernel import Expansion, Kernel
 from vcsvm.backend.plda import Plda
-from vcsvm.backend.svm import TrainedSvm, train_svms
-from vcsvm.backend.working_set import Box
+from vcsvm.svm.kernel import Expansion, Kernel
+from vcsvm.svm.limits import tolerance_for
+
+if TYPE_CHECKING:
+    from vcsvm.svm.training import TrainedSvm
 
 
 class Scorer(Protocol):
@@ -31,14 +33,16 @@ class SvmScorer:
 
     def __init__(self, kernel: Kernel, c: float, impostor_c: float, solver: str = "fast") -> None:
         self.kernel, self.c, self.impostor_c, self.solver = kernel, c, impostor_c, solver
-        self.resolution = max(10 * Box(c, impostor_c, kernel.impostors).tolerance, 1e-16)
+        self.resolution = max(10 * tolerance_for(min(c, impostor_c * kernel.impostors)), 1e-16)
 
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
-    ) -> list[TrainedSvm]:
+    ) -> list["TrainedSvm"]:
+        from vcsvm.svm.training import train_svms  # A system that only verifies needs no solver.
+
         return train_svms(self.kernel, enrolments, self.c, excluded, starts, self.solver, self.impostor_c)
 
-    def score(self, models: Sequence[TrainedSvm], rows: Array) -> Array:
+    def score(self, models: Sequence["TrainedSvm"], rows: Array) -> Array:
         return self.kernel.scores([svm.model for svm in models], rows)
 
 

@@ -11,11 +11,11 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.lanczos import NOISE, leading_pairs
 from vcsvm.backend.points import ALL
-from vcsvm.compiled.algebra import sparse_product
 
 # An eigenvalue counts towards a rank if it is above this share of the largest, and of the mean squared length.
 RANK_CUTOFF = 1e-9
@@ -86,8 +86,9 @@ def group_means(matrix: Array, groups: Array) -> Array:
     sizes = np.bincount(groups)
     means = np.zeros((len(sizes), matrix.shape[1]))
     for rows in row_blocks(matrix):
-        present, places = np.unique(own := groups[rows], return_inverse=True)
-        means[present] += sparse_product(len(present), places, np.arange(len(own)), 1 / sizes[own], matrix[rows])
+        present, places = np.unique(groups[rows], return_inverse=True)
+        shares = sparse.csr_array((1 / sizes[groups[rows]], (places, np.arange(len(places)))))
+        means[present] += shares @ matrix[rows]
     return means
 
 

@@ -12,6 +12,7 @@ from vcsvm.data.datadir import Cut
 from vcsvm.data.samples import utterance_samples
 from vcsvm.distortion.scenes import Material
 from vcsvm.errors import UserError
+from vcsvm.features.resampling import resample
 from vcsvm.io.audio import decode_blocks
 from vcsvm.io.sound import INT16_SCALE
 
@@ -31,13 +32,11 @@ def openings(cuts: Mapping[str, Sequence[Any]], root: str, mfcc: Mfcc, seconds: 
 @lru_cache(maxsize=100)
 def real_sound(file: str, rate: int, seconds: float) -> Array:
     """The start of a file's first channel, at that rate."""
-    import librosa  # Slow to load, and simulated sounds do without.
-
     channels, own_rate = next(decode_blocks(file, "", is_file=True))
     samples = channels[: round(seconds * own_rate), 0] / INT16_SCALE
     if not samples.any():
         raise UserError(f"{file}: is silent in its first {seconds:g} s; move it out of that folder")
-    return librosa.resample(samples, orig_sr=own_rate, target_sr=rate)
+    return resample(samples, own_rate, rate)
 
 
 @lru_cache(maxsize=1000)

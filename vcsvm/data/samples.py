@@ -11,7 +11,8 @@ from vcsvm.data.channels import channel_with_the_voice, named_channel
 from vcsvm.data.datadir import Cut, by_recording
 from vcsvm.errors import UserError
 from vcsvm.features.mfcc import MfccExtractor
-from vcsvm.io.audio import check_rate, check_segment, decode_blocks, resample, resampled
+from vcsvm.features.resampling import resample, resampled
+from vcsvm.io.audio import check_rate, check_segment, decode_blocks
 
 
 def mfcc_extractor(options: Mfcc) -> MfccExtractor:

@@ -8,13 +8,13 @@ trials get the same draws, so their differences and ratios are paired.
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
 from vcsvm.arrays import Array, blocks, seed_of, seeded
-from vcsvm.compiled.algebra import sparse_product
 from vcsvm.evaluation.metrics import Roc, crossing
 
 # Thresholds lie at up to this many target scores, closer together at low miss rates.
@@ -72,10 +72,10 @@ class SpeakerBootstrap:
         edges = np.unique(np.concatenate([ranked, np.nextafter(ranked, np.inf)]))
         # Each bin has a row for targets and one for non-targets. The first bin stays empty.
         rows = 2 * (1 + np.searchsorted(edges, scores, side="right")) + ~self._target
-        cells, counts = np.unique(self._pair * (height := 2 * (len(edges) + 2)) + rows, return_counts=True)
-        table = partial(sparse_product, height, cells % height, cells // height, counts)
+        # The number of trials in each row, for each pair of speakers.
+        table = sparse.csr_array((np.ones(len(rows)), (rows, self._pair)), (2 * (len(edges) + 2), len(self._first)))
         weights = (self._weights(part) if part.start else self._first_weights for part in self._parts)
-        return np.concatenate([_eers(table(own).reshape(len(edges) + 2, 2, -1)) for own in weights])
+        return np.concatenate([_eers((table @ part).reshape(len(edges) + 2, 2, -1)) for part in weights])
 
     def estimate(self, scores: Array) -> "Estimate":
         return Estimate(Roc.of(scores, self._target).eer(), self.eers(scores))

@@ -72,11 +72,11 @@ class Roc:
     @cached_property
     def hull(self) -> "Roc":
         """The convex hull: bins pooled until the share of targets rises (PAV)."""
-        targets, nontargets = self.targets, self.nontargets
-        while not (rises := targets[1:] * nontargets[:-1] > targets[:-1] * nontargets[1:]).all():
-            starts = np.flatnonzero(np.append(True, rises))
-            targets, nontargets = np.add.reduceat(targets, starts), np.add.reduceat(nontargets, starts)
-        return Roc(targets, nontargets)
+        from scipy.optimize import isotonic_regression  # Only a few figures need the hull.
+
+        sizes = self.targets + self.nontargets
+        starts = isotonic_regression(self.targets / sizes, weights=sizes).blocks[:-1]
+        return Roc(np.add.reduceat(self.targets, starts), np.add.reduceat(self.nontargets, starts))
 
     def eer(self) -> float:
         """In percent."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from vcsvm.arrays import Array, blocks, seeded
-from vcsvm.compiled import aligned
-from vcsvm.features.spectrum import Spectrum
-from vcsvm.features.transforms import loops
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 256
@@ -88,14 +87,6 @@ class MfccExtractor:
         return np.maximum(0, np.minimum(mel - edges[:-2], edges[2:] - mel) / (edges[1] - edges[0]))
 
     @cached_property
-    def _spectrum(self) -> tuple[Spectrum, tuple[Array, Array, Array]]:
-        """With the filters for its rows: where each starts, its rows and their weights."""
-        spectrum = Spectrum(self._window, self._padded)
-        filters = (self.filters[spectrum.bins].T * (spectrum.bins >= 0)).astype(np.float32)
-        number, rows = np.divmod(np.flatnonzero(filters), filters.shape[1])
-        return spectrum, (number.searchsorted(np.arange(len(filters) + 1)), rows, filters[number, rows])
-
-    @cached_property
     def _dct(self) -> Array:
         """From log energies to liftered cepstra."""
         order = np.arange(self.num_ceps)
@@ -146,17 +137,21 @@ class MfccExtractor:
             yield held
 
     def _energies(self, samples: Array) -> tuple[Array, Array]:
-        """For each frame, those of the mel filters, and its own."""
-        (spectrum, filters), count = self._spectrum, 1 + (len(samples) - self.length) // self.shift
-        samples, window = np.ascontiguousarray(samples), self._window.astype(np.float32)
-        options = self.remove_dc_offset / self.length, float(self.preemphasis_coefficient), self.raw_energy
-        mel, energy = aligned(self.num_mel_bins, count + -count % 16, np.float32), np.empty(count + _BLOCK, np.float32)
-        frames = aligned(spectrum.length, _BLOCK, np.float32)
-        runs = np.empty((self.shift, _BLOCK + self.length // self.shift + 1), np.float32)
-        for part in blocks(mel.shape[1], _BLOCK):
-            loops.cut_frames(samples[part.start * self.shift :], window, *options, runs, frames, energy[part.start :])
-            loops.filter_powers(spectrum(frames[:, : part.stop - part.start]), *filters, mel, part.start)
-        return mel[:, :count].T, energy[:count]
+        """The (frames, num_mel_bins) energies of the mel filters, and the (frames,) energies of the frames."""
+        all_frames = sliding_window_view(samples, self.length)[:: self.shift]
+        window, filters = self._window.astype(np.float32), self.filters.astype(np.float32)
+        mel, energy = np.empty((len(all_frames), self.num_mel_bins), np.float32), np.empty(len(all_frames), np.float32)
+        for part in blocks(len(all_frames), _BLOCK):
+            frames = all_frames[part]
+            if self.remove_dc_offset:
+                frames = frames - np.einsum("ij->i", frames)[:, None] / self.length
+            previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
+            windowed = (frames - np.float32(self.preemphasis_coefficient) * previous) * window
+            measured = frames if self.raw_energy else windowed
+            energy[part] = np.vecdot(measured, measured)
+            spectrum = fft.rfft(windowed, self._padded)[:, : len(filters)]
+            mel[part] = (spectrum.real**2 + spectrum.imag**2) @ filters
+        return mel, energy
 
     def of_pieces(self, pieces: Iterable[Array], rng: np.random.Generator) -> Array:
         """(frames, num_ceps) in float32, from consecutive samples on the int16 scale. Few of those are held at once."""

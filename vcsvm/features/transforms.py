@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.compiled import Loops
 
-loops = Loops("vcsvm.features.loops")
 _VARIANCE_FLOOR = 1e-10
 
 
 def add_deltas(features: Array, order: int, window: int) -> Array:
     """Append regression coefficients, as Kaldi's add-deltas: the edge frames are repeated once, for all orders."""
-    slope = np.arange(-window, window + 1.0)
-    slope /= slope @ slope
+    lags = range(1, window + 1)
+    norm = 2 * sum(lag**2 for lag in lags)
     reach = order * window
     padded = np.pad(features, ((reach, reach), (0, 0)), mode="edge")
     parts = [features]
     for _ in range(order):
-        earlier, padded = padded, np.zeros((len(padded) - 2 * window, padded.shape[1]), padded.dtype)
-        loops.regress(earlier.ravel(), slope.astype(padded.dtype), padded.ravel())
-        reach -= window
+        count = len(padded) - 2 * window
+        deltas = np.zeros((count, padded.shape[1]), padded.dtype)
+        for lag in lags:
+            deltas += (padded[window + lag :][:count] - padded[window - lag :][:count]) * (lag / norm)
+        padded, reach = deltas, reach - window
         parts.append(padded[reach : reach + len(features)])
     return np.hstack(parts)
 
@@ -58,7 +58,17 @@ def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]
 
 def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:
     """The frames with the rising indices `wanted`, normalised as by Kaldi's apply-cmvn-sliding --center=true."""
-    features, sums = np.ascontiguousarray(features), np.zeros((2, features.shape[1]))
-    out = np.empty((len(wanted), features.shape[1]), features.dtype)
-    loops.normalise_sliding(features, min(window, len(features)), wanted, _VARIANCE_FLOOR * variance, sums, out)
-    return out
+    window = min(window, len(features))
+    starts = np.clip(wanted - window // 2, 0, len(features) - window)
+
+    def window_means(values: Array) -> Array:
+        running = np.zeros((len(values) + 1, values.shape[1]))
+        np.cumsum(values, axis=0, dtype=np.float64, out=running[1:])
+        return (running[starts + window] - running[starts]) / window
+
+    means = window_means(features)
+    normalised = features[wanted] - means
+    if variance:
+        variances = window_means(np.square(features, dtype=np.float64)) - means**2
+        normalised /= np.sqrt(np.maximum(variances, _VARIANCE_FLOOR))
+    return normalised.astype(features.dtype)

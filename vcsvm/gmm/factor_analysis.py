@@ -14,9 +14,9 @@ from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from vcsvm.arrays import Array, blocks, runs, seeded
-from vcsvm.compiled.algebra import inverses, solutions
 from vcsvm.threads import in_threads
 
 _BATCH = 512
@@ -30,6 +30,27 @@ class Batch(NamedTuple):
     counts: Array  # (n, C)
     first: Array  # (n, C, D), centred and whitened
     sizes: list[int]  # The number of utterances of each speaker.
+
+
+def _inverses(matrices: Array) -> tuple[Array, float]:
+    """Those of a stack of positive definite matrices, and the sum of their log determinants."""
+    inverses, log_determinant = np.empty_like(matrices), 0.0
+    if not matrices.size:
+        return inverses, 0.0
+    cholesky, invert = linalg.get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    for number, matrix in enumerate(matrices):
+        factor, failed = cholesky(matrix.T, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("a posterior precision is not positive definite")
+        log_determinant += 2 * float(np.log(factor.diagonal(), dtype=np.float64).sum())
+        inverse_factor = invert(factor, lower=True, overwrite_c=True)[0]
+        inverses[number] = inverse_factor.T @ inverse_factor
+    return inverses, log_determinant
+
+
+def _solution(matrix: Array, right: Array) -> Array:
+    """As numpy.linalg.solve, for one positive definite matrix."""
+    return linalg.cho_solve(linalg.cho_factor(matrix.T, lower=True, check_finite=False), right, check_finite=False)
 
 
 def _add_product(total: Array, left: Array, right: Array) -> None:
@@ -76,10 +97,10 @@ class FactorModel:
         precision, speaker = packed.take(unpack, axis=1), np.repeat(np.arange(len(sizes)), sizes)
         own = (np.arange(len(sizes))[:, None] == speaker).astype(packed.dtype)
         np.einsum("nii->ni", precision)[:, x] += 1
-        covariance, log_determinant = inverses(precision[:, x, x])
+        covariance, log_determinant = _inverses(precision[:, x, x])
         gain = covariance @ precision[:, x, y]
         precision_y = np.tensordot(own, precision[:, y, y] - precision[:, y, x] @ gain, 1) + np.eye(self.speaker_rank)
-        covariance_y, log_determinant_y = inverses(precision_y)
+        covariance_y, log_determinant_y = _inverses(precision_y)
         means[:, y] = np.matvec(covariance_y, own @ (linear[:, y] - np.vecmat(linear[:, x], gain)))[speaker]
         means[:, x] = np.matvec(covariance, linear[:, x]) - np.matvec(gain, means[:, y])
         moments = np.multiply(means[:, :, None], means[:, None], out=precision)
@@ -113,11 +134,11 @@ class FactorModel:
         """Each utterance's speaker factors, estimated jointly with its channel factors; or its i-vector."""
         packed, linear = self._natural(counts, first)
 
-        def solve(rows: slice) -> Array:  # For one utterance, y and x are a single latent vector.
-            precision = packed[rows].take(self._triangle[1], axis=1) + np.eye(linear.shape[1])
-            return solutions(precision, linear[rows, :, None])[:, : self.speaker_rank or None, 0]
+        def solve(row: int) -> Array:  # For one utterance, y and x are a single latent vector.
+            precision = packed[row].take(self._triangle[1]) + np.eye(linear.shape[1])
+            return _solution(precision, linear[row])[: self.speaker_rank or None]
 
-        return np.vstack(in_threads(solve, blocks(len(counts), _STACK)))
+        return np.stack(in_threads(solve, range(len(counts))))
 
     def expect(self, batches: Iterable[Batch]) -> "FactorStatistics":
         """The E-step."""
@@ -151,7 +172,7 @@ class FactorModel:
 
         def solve(k: int) -> None:
             moments = stats.weighted_moments[k].take(unpack) + ridge
-            loadings[k] = solutions(moments[None], correlations[k].T[None])[0].T @ root
+            loadings[k] = _solution(moments, correlations[k].T).T @ root
 
         in_threads(solve, range(len(loadings)))
         return FactorModel(loadings, rank)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
-from vcsvm.compiled import padded
-from vcsvm.gmm.model import DiagGmm, loops
+from vcsvm.gmm.model import FLOOR, DiagGmm
 
-_BLOCK_VALUES = 1 << 22
-_SPARE_ROWS = 4
+_BLOCK_VALUES = 1 << 23
+_CACHED_VALUES = 1 << 17
 
 
 def map_offsets(counts: Array, first: Array, relevance: float) -> Array:
@@ -16,37 +15,49 @@ def map_offsets(counts: Array, first: Array, relevance: float) -> Array:
 
 
 class AdaptedModels:
-    """Many models that differ from the UBM in their means alone."""
+    """Many models that differ from the UBM in their means alone.
+
+    With z for a frame as one Gaussian whitens it, and δ for a model's offset there, the log density of the model's
+    Gaussian is the UBM's plus z·δ - |δ|²/2.
+    """
 
     def __init__(self, ubm: DiagGmm, offsets: Array) -> None:
         """`offsets` is (gaussians, dimension, models), from map_offsets."""
-        gaussians, dimension, self._models = offsets.shape
         self.ubm, self._means = ubm, ubm.means.astype(np.float32)
         self._scales = (ubm.variances**-0.5).astype(np.float32)
         # [z, 1, log posterior] times this is the log of a model's weighted Gaussian, over the UBM's density.
-        linear = padded(gaussians * (dimension + 2), self._models, np.float32)
-        self._linear = linear.reshape(gaussians, dimension + 2, -1)
-        self._linear[:, :-2, : self._models], self._linear[:, :, self._models :] = offsets, 0
-        self._linear[:, -2, : self._models], self._linear[:, -1] = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets), 1
+        constants = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets)[:, None]
+        self._linear = np.concatenate([offsets, constants, np.ones_like(constants)], axis=1, dtype=np.float32)
 
     def score(self, frames: Array, top: int) -> Array:
-        """(models,) ratios. With z for the whitened frame, a model's log density is the UBM's plus z·δ - |δ|²/2."""
-        parts = blocks(len(frames), max(1, _BLOCK_VALUES // max(self._linear.shape[1:])))
+        """The (models,) ratios of (frames, dimension) speech."""
+        parts = blocks(len(frames), max(1, _BLOCK_VALUES // (top * self._linear.shape[2])))
         return np.sum([self._total(frames[part], top) for part in parts], axis=0) / len(frames)
 
     def _total(self, frames: Array, top: int) -> Array:
         gaussians, densities = self.ubm.top_gaussians(frames, top)
-        densities -= densities[:, :1].copy()
+        densities -= densities.max(axis=1, keepdims=True)
         log_posteriors = densities - np.log(np.exp(densities).sum(axis=1, keepdims=True))
+
         # Sorted by Gaussian, the frames that share one meet all models in one matrix product.
-        order = np.argsort(gaussians.astype(np.min_scalar_type(len(self._linear))), axis=None, kind="stable")
-        chosen, frame, width = gaussians.take(order), order // gaussians.shape[1], self._linear.shape[2]
-        rows = np.ones((len(order) + _SPARE_ROWS, self._linear.shape[1]), np.float32)
-        rows[: len(order), -1] = log_posteriors.take(order)
-        loops.whiten(np.ascontiguousarray(frames, np.float32), frame, self._means, self._scales, chosen, rows)
-        totals = padded(2 * len(frames), width, np.float32).reshape(len(frames), 2, width)
-        totals[:] = np.array([[-1e30], [0]], np.float32)
-        edges = chosen.searchsorted(np.arange(len(self._linear) + 1))
-        loops.add_ratios(self._linear, rows, edges, frame, totals, padded(_SPARE_ROWS, width, np.float32))
-        loops.sum_logarithms(totals, found := np.zeros((2, width)))
-        return found[0, : self._models]
+        order = np.argsort(gaussians, axis=None, kind="stable")
+        chosen = gaussians.ravel()[order]
+        inputs = np.ones((len(order), self._linear.shape[1]), np.float32)
+        inputs[:, :-2] = (frames[order // gaussians.shape[1]] - self._means[chosen]) * self._scales[chosen]
+        inputs[:, -1] = log_posteriors.ravel()[order]
+        terms = np.empty((len(order), self._linear.shape[2]), np.float32)
+        edges = np.searchsorted(chosen, np.arange(len(self._linear) + 1))
+        for k in np.unique(chosen):
+            rows = slice(edges[k], edges[k + 1])
+            np.matmul(inputs[rows], self._linear[k], out=terms[rows])
+
+        # Each frame's ratio is the log-sum-exp of its terms.
+        places = np.argsort(order).reshape(gaussians.shape).T
+        total = np.zeros(terms.shape[1])
+        for part in blocks(len(frames), max(1, _CACHED_VALUES // (len(places) * terms.shape[1]))):
+            logs = terms[places[:, part]]  # (top, frames, models)
+            peaks = logs.max(axis=0)
+            logs -= peaks
+            np.exp(np.maximum(logs, FLOOR, out=logs), out=logs)
+            total += (peaks + np.log(logs.sum(axis=0))).sum(axis=0, dtype=np.float64)
+        return total

@@ -8,16 +8,11 @@ from operator import add
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
-from vcsvm.compiled import Constant, Loops, aligned, padded
 
-loops = Loops("vcsvm.gmm.loops")
-_SUMMED_FRAMES = 4096  # In float32, before the sums go to float64.
-_SPARSE = 64  # With so many Gaussians, most posteriors are negligible, unless they are tempered.
-
-
-def _lanes_for(count: int) -> int:
-    """A power of two."""
-    return 1 << (max(count, 16) - 1).bit_length()
+# No log below this is exponentiated, since products of denormal numbers can be a hundred times slower.
+FLOOR = np.float32(-40)
+_CACHED_VALUES = 1 << 17  # Densities of one block of frames, which then stay in the processor's cache.
+_FEWEST_FRAMES = 256  # In a block.
 
 
 @dataclass
@@ -62,41 +57,41 @@ class DiagGmm:
 
     @cached_property
     def _natural(self) -> Array:
-        """As loops.py takes it."""
+        """(gaussians, 1 + 2 dimension). A row times [1, x, x²] is the log of that weighted Gaussian at x."""
         linear, constants = (self.means - self._origin) / self.variances, self.log_constants(self._origin)
-        natural = np.column_stack([constants, linear, -0.5 / self.variances])
-        return np.ascontiguousarray(np.pad(natural, ((0, -len(natural) % 4), (0, 0)), "edge"), np.float32)
+        return np.column_stack([constants, linear, -0.5 / self.variances]).astype(np.float32)
 
-    def _for_loops(self, frames: Array, scale: float = 1.0) -> tuple[Array, Array, Array, Array, Array, int]:
-        """The arguments that the loops start with."""
-        (gaussians, dimension), natural = self.means.shape, self._natural
-        if frames.shape[1:] != (dimension,):
-            raise ValueError(f"expected frames of shape (n, {dimension}), got {frames.shape}")
-        columns = aligned(2 * natural.shape[1], 32, np.float32).reshape(2, -1, 32)
-        work = (
-            natural if scale == 1 else natural * np.float32(scale),
-            columns,
-            aligned(len(natural) + 2, 64, np.float32),
-        )
-        return np.ascontiguousarray(frames, np.float32), self._origin, *work, gaussians
+    def _blocks(self, frames: Array) -> list[slice]:
+        if frames.shape[1:] != self.means.shape[1:]:
+            raise ValueError(f"expected frames of shape (n, {self.means.shape[1]}), got {frames.shape}")
+        return blocks(len(frames), max(_FEWEST_FRAMES, _CACHED_VALUES // len(self.weights)))
+
+    def _powers(self, frames: Array) -> Array:
+        """[1, x, x²] of each frame, as (frames, 1 + 2 dimension)."""
+        x = frames.astype(np.float32, copy=False) - self._origin
+        return np.hstack([np.ones((len(x), 1), np.float32), x, x * x])
 
     def statistics(self, frames: Array, second_order: bool = False, scale: float = 1.0) -> Statistics:
-        """The E-step on (frames, dimension).
+        """The E-step on (frames, dimension): the sums of 1, x and x², each frame weighted by its posteriors.
 
         The joint log densities are multiplied by `scale`, which leaves the likelihood without meaning unless it is 1.
         """
-        (gaussians, dimension), (frames, *shared) = self.means.shape, self._for_loops(frames, scale)
-        width, dense = 1 + dimension * (1 + second_order), scale != 1 or gaussians < _SPARSE
-        # A row of sums stays in registers, as two runs of lanes.
-        first_run = _lanes_for((width + 1) // 2)
-        runs = first_run, _lanes_for(width - first_run)
-        rows, recent = (padded(count, sum(runs), np.float32) for count in (64, len(self._natural)))
-        sums, log_likelihood, likely = np.zeros((gaussians, width)), 0.0, np.empty(gaussians, np.int64)
-        sizes = [Constant(64 if dense else 4 * count) for count in runs]
-        for part in blocks(len(frames), _SUMMED_FRAMES):
-            rows[:] = recent[:] = 0
-            log_likelihood += loops.accumulate(frames[part], *shared, likely, rows, recent, *sizes, dense)
-            sums += recent[:gaussians, :width]
+        gaussians, dimension = self.means.shape
+        natural = self._natural * np.float32(scale)
+        sums = np.zeros((gaussians, 1 + dimension * (2 if second_order else 1)))
+        log_likelihood = 0.0
+        for part in self._blocks(frames):
+            powers = self._powers(frames[part])
+            densities = natural @ powers.T  # (gaussians, frames), as logs at first.
+            peaks = densities.max(axis=0)
+            densities -= peaks
+            np.exp(np.maximum(densities, FLOOR, out=densities), out=densities)
+            totals = densities.sum(axis=0)
+            log_likelihood += float((peaks + np.log(totals)).sum(dtype=np.float64))
+            # The posteriors are densities / totals. It is less work to divide the frames than the densities.
+            frame_weights = 1 / totals
+            sums += densities @ (frame_weights[:, None] * powers[:, : sums.shape[1]])
+
         origin = self._origin.astype(np.float64)
         counts, first, second = sums[:, 0], sums[:, 1 : 1 + dimension], sums[:, 1 + dimension :]
         if second_order:
@@ -104,8 +99,14 @@ class DiagGmm:
         return Statistics(counts, first + np.outer(counts, origin), second, log_likelihood, len(frames))
 
     def top_gaussians(self, frames: Array, count: int) -> tuple[Array, Array]:
-        """Indices and log densities of the best Gaussians, both (frames, count)."""
-        shape = len(frames), min(count, len(self.weights))
-        indices, values = np.zeros(shape, np.intp), np.full(shape, np.nan, np.float32)
-        loops.best_gaussians(*self._for_loops(frames), indices, values)
+        """The (frames, count) indices and log densities of each frame's best Gaussians, the best first."""
+        count = min(count, len(self.weights))
+        indices, values = np.empty((len(frames), count), np.intp), np.empty((len(frames), count), np.float32)
+        for part in self._blocks(frames):
+            densities = self._powers(frames[part]) @ self._natural.T
+            each = np.arange(len(densities))
+            for rank in range(count):
+                best = densities.argmax(axis=1)
+                indices[part, rank], values[part, rank] = best, densities[each, best]
+                densities[each, best] = -np.inf
         return indices, values

@@ -1,18 +1,16 @@
 """wav.scp entries: audio files, or commands that write one."""
 
 import io
-import math
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
-import soxr
 
 from vcsvm.arrays import Array
 from vcsvm.errors import UserError
@@ -108,23 +106,6 @@ def check_rate(entry: str, rate: float, wanted: float, allow_downsample: bool, a
         )
     if rate > wanted and not allow_downsample:
         raise UserError(f"{entry} is at {rate:g} Hz, not {wanted:g}; set --allow-downsample=true in mfcc.conf")
-
-
-def resampled(pieces: Iterable[Array], rate: float, wanted: float) -> Iterator[Array]:
-    """Of float32 samples. Together they are what librosa.resample gives, which takes a second to load."""
-    if rate == wanted:
-        yield from pieces
-        return
-    stream, taken, given = soxr.ResampleStream(rate, wanted, 1, quality="HQ"), 0, 0
-    for piece in pieces:
-        yield (found := stream.resample_chunk(np.ascontiguousarray(piece, np.float32)))
-        taken, given = taken + len(piece), given + len(found)
-    found, size = stream.resample_chunk(np.zeros(0, np.float32), last=True), math.ceil(taken * (wanted / rate)) - given
-    yield np.pad(found, (0, max(0, size - len(found))))[:size]
-
-
-def resample(samples: Array, rate: float, wanted: float) -> Array:
-    return samples if rate == wanted else np.concatenate([*resampled([samples], rate, wanted)])
 
 
 def check_segment(start: float, end: float, seconds: float) -> None:

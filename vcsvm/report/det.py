@@ -2,18 +2,17 @@
 
 import textwrap
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.special import ndtri as probit
 
 from vcsvm.arrays import Array
 from vcsvm.evaluation.metrics import Costs, Roc
 from vcsvm.report.style import line_style
 
-_probit = np.vectorize(NormalDist().inv_cdf, [float])
 _TICKS = np.array([0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
 _RING: dict[str, Any] = {"markersize": 8, "markerfacecolor": "none", "marker": "o", "linestyle": "none"}
 
@@ -38,16 +37,16 @@ def _fitted(marks: Array, trials: int) -> tuple[float, float]:
         if ((marks > 0) & (marks < 100)).any()
         else [100 / trials]
     )
-    low, high = _probit(min(*inside, 50) / 100) - 0.45, _probit(min(max(inside), 99) / 100) + 0.55
-    places = _probit(_TICKS / 100)
+    low, high = probit(min(*inside, 50) / 100) - 0.45, probit(min(max(inside), 99) / 100) + 0.55
+    places = probit(_TICKS / 100)
     return max(_TICKS[places <= low], default=_TICKS[0]), min(_TICKS[places >= high], default=_TICKS[-1])
 
 
 def _ticks(low: float, high: float) -> list[float]:
     """As many as have room for their labels, the rounder ones first."""
-    room, chosen = (_probit(high / 100) - _probit(low / 100)) / 14, list[float]()
+    room, chosen = (probit(high / 100) - probit(low / 100)) / 14, list[float]()
     for tick in (low, high, *sorted(_TICKS, key=lambda tick: np.log10(tick) % 1 != 0)):
-        if low <= tick <= high and all(abs(_probit(tick / 100) - _probit(other / 100)) > room for other in chosen):
+        if low <= tick <= high and all(abs(probit(tick / 100) - probit(other / 100)) > room for other in chosen):
             chosen.append(tick)
     return sorted(chosen)
 
@@ -71,15 +70,15 @@ def det_figure(curves: Sequence[Curve], title: str, costs: Costs, limits: Sequen
     axes.axline((0, 0), slope=1, color="0.75", linewidth=0.6)
     for number, (curve, own) in enumerate(zip(curves, marks, strict=True)):
         style = number if curve.style is None else curve.style
-        p_miss, p_fa = (_probit(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in curve.roc.rates)
+        p_miss, p_fa = (probit(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in curve.roc.rates)
         axes.plot(p_fa, p_miss, **line_style(style, marked=False))
         # A rate of 0 or 1 lies at infinity, so its mark goes onto the edge.
-        eer, cheapest = _probit(np.where(own % 100 == 0, np.clip(own, *spans.T), own) / 100)
+        eer, cheapest = probit(np.where(own % 100 == 0, np.clip(own, *spans.T), own) / 100)
         handles += axes.plot(*eer, zorder=3, **line_style(style))
         axes.plot(*cheapest, zorder=3, **line_style(style) | _RING)
     for axis, span in zip((axes.xaxis, axes.yaxis), spans, strict=True):
-        axis.set_ticks(_probit(np.array(ticks := _ticks(*span)) / 100), [f"{tick:g}" for tick in ticks])
-    x_span, y_span = _probit(spans / 100)
+        axis.set_ticks(probit(np.array(ticks := _ticks(*span)) / 100), [f"{tick:g}" for tick in ticks])
+    x_span, y_span = probit(spans / 100)
     axes.set(xlim=x_span, ylim=y_span, xlabel="False alarms (%)", ylabel="Misses (%)", title=textwrap.fill(title, 65))
     ring = f"minimum cost (Ptarget {costs.p_target:g}, Cmiss {costs.c_miss:g}, Cfa {costs.c_fa:g}); filled: the EER"
     figure.legend([*handles, Line2D([], [], color="0.4", **_RING)], [*labels, ring], loc="outside lower center")

@@ -20,7 +20,7 @@ from vcsvm.report.formats import MAX_CONDITIONS, Table, axis_value, number, with
 from vcsvm.report.results import FUSION, ResultRow, Results
 
 _NAMES = ["system", "method", "point"]
-_PACKAGES = ("numpy", "scipy", "kaldiio", "soxr", "soundfile", "cvxopt", "pandas", "matplotlib")
+_PACKAGES = ("numpy", "scipy", "kaldiio", "librosa", "soundfile", "cvxopt", "pandas", "matplotlib")
 
 
 def _names(row: ResultRow) -> list[str]:

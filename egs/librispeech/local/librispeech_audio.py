@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from telephone_channel import RATE, telephone_channel
 
-from vcsvm.io.audio import decode, resample, write_wav
+from vcsvm.features.resampling import resample
+from vcsvm.io.audio import decode, write_wav
 from vcsvm.io.sound import INT16_SCALE
 
 
