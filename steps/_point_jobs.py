@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.backend.back_end import TrialVectors
 from vcsvm.backend.points import Point
 from vcsvm.backend.score_norm import Cohort, score_trials
+from vcsvm.backend.trial_vectors import TrialVectors
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.models import ModelDir
 from vcsvm.dirs.shared import KEYS, borrow, column_keys
@@ -119,7 +119,7 @@ def _job(back_end_dir: str, products: str, options: tuple[tuple[str, Any], ...])
 
 def score_points(_: Path, name: str, options: Any, points: list[Any], models: list[int], **dirs: str) -> None:
     """Each of `points` has its values, those of its scoring axes, and its folder."""
-    own = [(Point(*values), scoring) for values, scoring, _ in points]
+    own = [(Point.from_json(values), scoring) for values, scoring, _ in points]
     try:
         scores, constant = _job(options=tuple(options.items()), **dirs).score(own, *models)
     except NotOptimalError as error:

@@ -82,7 +82,9 @@ class ScoringStep(Step):
 
     def _write_index(self) -> None:
         current = [point for point, output in self._outputs.items() if not output.staleness()]
-        points = [(p, {"identity": identity(read_stamp(self.out / p.name)), **self.about_point(p)}) for p in current]
+        points = [
+            (p.json, {"identity": identity(read_stamp(self.out / p.name)), **self.about_point(p)}) for p in current
+        ]
         index = self._request | self.facts() | {"points": points, "pairs": pairs_digest(self.trial_set)}
         index["sizes"] = sorted(set(self.trial_set.sizes.tolist()) - {0})
         write_json(self.out / INDEX, index | ({} if len(current) == len(self._outputs) else {"request": ""}))
@@ -90,7 +92,7 @@ class ScoringStep(Step):
     def staleness(self) -> str | None:
         index = read_versioned(self.out / INDEX)
         if index.get("request") == self._request["request"]:
-            stamps = [(self.out / Point(*values).name, about) for values, about in index["points"]]
+            stamps = [(self.out / Point.from_json(values).name, about) for values, about in index["points"]]
             whole = all((folder / name).exists() for folder, _ in stamps for name in (SCORES, f"{SCORES}.npy"))
             if whole and all(identity(read_stamp(folder)) == about["identity"] for folder, about in stamps):
                 return None

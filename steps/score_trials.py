@@ -17,9 +17,9 @@ import _environment  # noqa: F401
 from _scoring import ScoringStep
 
 import vcsvm
-from vcsvm.backend.form import corank_used
-from vcsvm.backend.methods import AXES, METHODS
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.axes import ALL, AXES
+from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import Point
 from vcsvm.cache import cached
 from vcsvm.conf.options import as_text, flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
@@ -54,7 +54,7 @@ def _method_code(name: str) -> str:
 
 
 def _cost(point: Point, norms: set[str]) -> float:
-    one = 0.3 if point.scorer != "svm" else 5 if corank_used(point) == ALL else 1
+    one = 0.3 if point.scorer != "svm" else 5 if point.corank_used == ALL else 1
     return one * (1 if norms == {"none"} else 4)
 
 
@@ -106,6 +106,8 @@ class ScoreTrials(ScoringStep):
         own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
         if self.arguments.points is not None:  # An edit of the sweep does not touch these scores.
             own["sweep"] = as_text(self.get(Sweep), "combined_weighting", "eval_points")
+        else:
+            own["sweep"] |= {flag(axis): show(values) for axis, values in self.get(Sweep).extra.items()}
         settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
         inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
         return {"settings": settings, "model": self.model.identity, "code": _code("backend/*.py"), "inputs": inputs}

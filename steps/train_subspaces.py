@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
+from vcsvm.backend.axes import ALL
 from vcsvm.backend.form import Form, form_of, is_small
-from vcsvm.backend.points import ALL
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import pinned_points, swept_points
@@ -53,7 +53,7 @@ def estimate(
     import numpy as np
 
     from vcsvm.arrays import encode
-    from vcsvm.backend.back_end import BackEnd
+    from vcsvm.backend.background import Background
     from vcsvm.io import npy
     from vcsvm.io.ark import read_matrix
 
@@ -64,7 +64,7 @@ def estimate(
     for entries, part in zip(sets, rows, strict=True):
         read_matrix(entries, list(entries), root, vectors[part])
     people, channels = (encode(labels[name]) for name in ("people", "channels"))
-    back_end = BackEnd.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels, form)
+    back_end = Background.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels, form)
     store(folder, back_end, [utterance for entries in sets for utterance in entries])
     return vectors.shape[1], *back_end.subspaces.overlap.shape
 
@@ -120,12 +120,12 @@ class TrainSubspaces(Step):
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
 
     def _make_untrained(self, folder: Path) -> None:
-        from vcsvm.backend.back_end import BackEnd
+        from vcsvm.backend.background import Background
 
         if self.get(Svm).center:
             raise UserError("--untrained has no mean to subtract; give --center=false")
         entries = self.roles["subspace"].vectors.entries
-        store(folder, BackEnd.untrained(dimension_of(entries, self.arguments.root)), [])
+        store(folder, Background.untrained(dimension_of(entries, self.arguments.root)), [])
 
     def make(self, folder: Path) -> None:
         if self.arguments.untrained:

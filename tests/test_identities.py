@@ -8,7 +8,7 @@ from scipy import linalg, stats
 from sklearn.svm import SVC
 
 from vcsvm import Backend
-from vcsvm.backend import subspace
+from vcsvm.backend import scatter, subspace
 from vcsvm.backend.back_end import BackEnd
 from vcsvm.backend.methods import combined
 from vcsvm.backend.points import Point
@@ -71,9 +71,9 @@ def test_nap_criteria_solve_campbells_eq_12(criterion, dual):
     w = (groups[:, None] == groups) ^ (criterion == "channel-pairs")
     values, vectors = np.linalg.eigh(s.T @ (np.diag(w.sum(axis=1)) - w) @ s)
     found = (
-        subspace.from_gram(s @ s.T, speakers, groups, criterion).mapped(s.T)
+        scatter.from_gram(s @ s.T, speakers, groups, criterion).mapped(s.T)
         if dual
-        else subspace.from_vectors(s, speakers, groups, criterion)
+        else scatter.from_vectors(s, speakers, groups, criterion)
     )
     assert found.eigenvalues[:6] * len(s) == pytest.approx(values[::-1][:6])
     assert np.abs(found.u[:, :6].T @ vectors[:, ::-1][:, :6]) == pytest.approx(np.eye(6), abs=1e-7)
@@ -83,7 +83,7 @@ def test_session_nap_finds_the_latent_factor_subspace():
     rng = np.random.default_rng(0)
     u, speakers = rng.normal(size=(200, 3)), np.repeat(np.arange(8), 5)
     m = rng.normal(size=(8, 200))[speakers] + rng.normal(size=(40, 3)) @ u.T  # Campbell's eq. 15.
-    found = subspace.from_gram(m @ m.T, speakers, speakers, "speaker-pairs").mapped(m.T)
+    found = scatter.from_gram(m @ m.T, speakers, speakers, "speaker-pairs").mapped(m.T)
     assert found.u.shape == (200, 3) and found.v.shape == (200, 7)
     assert linalg.subspace_angles(found.u, u).max() < 1e-6
 

@@ -10,10 +10,11 @@ from sklearn.svm import SVC
 from test_svm import ENROLMENTS, OTHERS, SPEAKERS, TRAIN, ours
 
 from vcsvm import Backend
-from vcsvm.backend import subspace
+from vcsvm.backend import scatter
+from vcsvm.backend.axes import ALL
 from vcsvm.backend.form import Form, form_of
 from vcsvm.backend.lanczos import leading_pairs
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.points import Point
 
 FORMS = {"vectors": Form(large=True, corank=16), "gram": Form(long=True, corank=16)}
 
@@ -40,8 +41,8 @@ def test_leading_directions_equal_those_of_the_explicit_scatter(criterion):
     pairs = {"within-speaker": same / same.sum(axis=1), "speaker-pairs": same, "channel-pairs": ~same}[criterion] * 1.0
     values, u = (part[..., ::-1][..., :12] for part in np.linalg.eigh(s.T @ (np.diag(pairs.sum(axis=1)) - pairs) @ s))
     for found in (
-        subspace.from_many_vectors(s.astype(np.float32), None, groups, criterion, 12),
-        subspace.from_gram(s @ s.T, groups, groups, criterion, 12).mapped(s.T),
+        scatter.from_many_vectors(s.astype(np.float32), None, groups, criterion, 12),
+        scatter.from_gram(s @ s.T, groups, groups, criterion, 12).mapped(s.T),
     ):
         assert found.eigenvalues == pytest.approx(values / len(s), rel=1e-5)
         assert found.u @ found.u.T == pytest.approx(u @ u.T, abs=1e-4)

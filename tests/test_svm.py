@@ -7,11 +7,12 @@ from helpers import speaker_vectors
 from sklearn.svm import SVC
 
 from vcsvm import Backend
-from vcsvm.backend.back_end import BackEnd, TrialVectors
+from vcsvm.backend.back_end import BackEnd
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.form import Form
 from vcsvm.backend.kernel import FeatureKernel
 from vcsvm.backend.points import Point
+from vcsvm.backend.trial_vectors import TrialVectors
 from vcsvm.conf.schema import Subspace, Svm, Sweep
 from vcsvm.svm import qp, training
 from vcsvm.svm.dual import karam_dual
@@ -35,7 +36,7 @@ ENROLMENTS = [slice(0, 1), slice(5, 8)]
 @pytest.fixture(params=["short", "long"])
 def form(request, monkeypatch):
     """The same small problem through both kernels."""
-    monkeypatch.setattr("vcsvm.backend.back_end.is_long", lambda *_: request.param == "long")
+    monkeypatch.setattr("vcsvm.backend.background.is_long", lambda *_: request.param == "long")
     monkeypatch.setattr("vcsvm.api.form_of", lambda *_: Form(request.param == "long"))
 
 

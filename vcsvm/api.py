@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vcsvm.arrays import Array, as_rows, encode
+from vcsvm.backend.axes import ALL, AXES
 from vcsvm.backend.back_end import BackEnd
 from vcsvm.backend.form import form_of, is_long
-from vcsvm.backend.methods import AXES, METHODS
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import Point
 from vcsvm.backend.score_norm import neutral
 from vcsvm.backend.tuned import Enrolled, Tuned
 from vcsvm.conf.options import parse_value, rules
@@ -91,6 +92,7 @@ class Backend:
     cohort_size: int = Svm.cohort_size
     cohort_top: int = Svm.cohort_top
     cohort_folds: int = Svm.cohort_folds
+    extra: Mapping[str, float] | None = None  # The values of the axes that a method of your own brings.
 
     def __post_init__(self) -> None:
         self._checked()
@@ -132,8 +134,11 @@ class Backend:
                     (values[name],) = value if isinstance(value, tuple) else [value]
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-        self._methods_for(values)
-        return values
+        method = self._methods_for(values)[0]
+        given, defaults = values.pop("extra") or {}, METHODS[method].extra_axes
+        if given.keys() - defaults.keys() or None in (defaults | dict(given)).values():
+            raise ValueError(f"{method} takes {list(defaults)} in `extra`, got {list(given)}")
+        return values | ({"extra": defaults | {axis: float(v) for axis, v in given.items()}} if defaults else {})
 
     def _methods_for(self, values: Mapping[str, Any]) -> list[str]:
         if self.method not in ("auto", *METHODS):
@@ -150,7 +155,7 @@ class Backend:
         method, count = self._methods_for(values)[-1 if labels.max() >= dimension else 0], len(labels)
         defaults = _DEFAULTS | {"corank": max(1, min(_DEFAULTS["corank"], rank // 2))}
         defaults |= _GRADED_DEFAULTS if METHODS[method].whitens else {}
-        filled = {axis: defaults[axis] for axis in METHODS[method].axes if values[axis] is None}
+        filled = {axis: defaults[axis] for axis in AXES if axis in METHODS[method].axes and values[axis] is None}
         is_soft = self.method == "auto" and METHODS[method].whitens
         box = min(values["c"], 3 / (_AT_THE_BOUND * count)) if is_soft else values["c"]
         return values | filled | {"method": method, "impostor_c": values["impostor_c"] or box}
@@ -258,4 +263,5 @@ def _spelt(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _point_and_options(values: Mapping[str, Any]) -> tuple[Point, dict[str, Any]]:
-    return Point(values["method"], *(values[axis] for axis in AXES)), asdict(Svm()) | asdict(Subspace()) | dict(values)
+    point = Point.at(values["method"], {axis: values[axis] for axis in AXES} | values.get("extra", {}))
+    return point, asdict(Svm()) | asdict(Subspace()) | dict(values)

@@ -9,10 +9,11 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from vcsvm.backend.back_end import BackEnd, TrialVectors
+from vcsvm.backend.back_end import BackEnd
 from vcsvm.backend.methods import Method
 from vcsvm.backend.score_norm import score_trials
 from vcsvm.backend.scorers import SCORERS
+from vcsvm.backend.trial_vectors import TrialVectors
 from vcsvm.io.files import digest
 
 

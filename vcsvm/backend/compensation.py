@@ -3,18 +3,14 @@
 With x = Uᵀs, y = Vᵀs, w_k = 1 - 1 / (1 + ξ d_k) and g = 1 - 1 / (1 + γ):
 
     K(i, j) = sᵢᵀsⱼ - xᵢᵀ diag(w) xⱼ - g (sᵢᵀsⱼ - xᵢᵀxⱼ - yᵢᵀyⱼ)
-
-methods.py reads this module, so it loads no numerical library either.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from vcsvm.arrays import Array
-    from vcsvm.backend.subspace import Subspaces
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.backend.subspace import Subspaces
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Compensation:
         """The rows times the matrix M for which K = sᵀMs. Needs explicit directions."""
         return self.plain * vectors + (vectors @ self.directions * self.weights) @ self.directions.T
 
-    def root(self) -> Compensation:
+    def root(self) -> "Compensation":
         """The square root of M, which is Karam's B⁻¹: it makes K a plain inner product."""
         plain = self.plain**0.5
         return Compensation(plain, (self.plain + self.weights).clip(0) ** 0.5 - plain, self.directions)
@@ -45,10 +41,10 @@ def relative(eigenvalues: Array) -> Array:
 
 def penalised(kept: Subspaces, xi_d: Array | float, gamma: float = 0.0) -> Compensation:
     """The kernel of the penalty ξ d_k on each direction of U, and γ on what lies outside U and V."""
-    w = 1 - 1 / (1 + xi_d + 0 * kept.eigenvalues)
+    w = np.full(len(kept.eigenvalues), 1 - 1 / (1 + xi_d))
     if not gamma:
         return Compensation(1.0, -w, kept.u)
     g, directions = 1 - 1 / (1 + gamma), kept.joint_basis()
-    weights = g + 0 * directions[0]
+    weights = np.full(directions.shape[1], g)
     weights[: len(w)] -= w
     return Compensation(1 - g, weights, directions)

@@ -1,13 +1,12 @@
-"""How a back end is held, and which of its directions are found. It follows from its size and from what is asked of it.
-
-A step that is up to date reads this module, so it loads no numerical library.
-"""
+"""How a back end is held, and which of its directions are found. Its size and the sweep decide."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from vcsvm.backend.methods import METHODS
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.axes import ALL
+
+if TYPE_CHECKING:
+    from vcsvm.backend.points import Point
 
 _SHORT = 1000  # Dimensions, up to which vectors are always handled as they are.
 QUICK = 6000  # Up to this size, a full eigenproblem takes under a minute.
@@ -31,15 +30,6 @@ def is_long(count: int, dimension: int) -> bool:
     return dimension > max(count, _SHORT)
 
 
-def corank_used(point: Point) -> int:
-    method = METHODS[point.method]
-    return ALL * (method.needs_labels and not uses_v(point)) if point.corank is None else point.corank
-
-
-def uses_v(point: Point) -> bool:
-    return "speaker_rank" in METHODS[point.method].settings
-
-
 def whole_bytes(count: int, dimension: int) -> float:
     """The memory that it takes to find every direction."""
     return (4.0 if is_long(count, dimension) else 8.0) * count * dimension + 48.0 * min(count, dimension) ** 2
@@ -50,11 +40,15 @@ def is_small(count: int, memory: float) -> bool:
     return count <= QUICK and whole_bytes(count, count) < memory / 2
 
 
-def form_of(count: int, dimension: int, points: Collection[Point], memory: float) -> Form:
+def form_of(count: int, dimension: int, points: Collection["Point"], memory: float) -> Form:
     """For a background that is to score these points, with at most `memory` bytes for a process."""
-    used, fits = {*map(corank_used, points)}, whole_bytes(count, dimension) <= memory
+    used, fits = {point.corank_used for point in points}, whole_bytes(count, dimension) <= memory
     is_quick, long = min(count, dimension) <= QUICK, is_long(count, dimension)
     if is_small(count, memory) or dimension <= _SHORT or (fits and (is_quick or ALL in used)):
         return Form(long)
     corank = 1 << (max([_FEWEST, *used - {ALL}]) - 1).bit_length()
-    return Form(long=True, corank=corank) if fits and long else Form(False, True, corank, any(map(uses_v, points)))
+    return (
+        Form(long=True, corank=corank)
+        if fits and long
+        else Form(False, True, corank, any(point.uses_v for point in points))
+    )

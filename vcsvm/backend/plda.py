@@ -6,7 +6,7 @@ import numpy as np
 
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.preparation import unit_length
-from vcsvm.backend.subspace import Deviations, leading
+from vcsvm.backend.scatter import Deviations, leading
 
 _ITERATIONS = 10
 

@@ -1,16 +1,11 @@
 """The points of a sweep."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from vcsvm.backend.methods import AXES, METHODS, SCORING_AXES
-
-ALL = 2**31 - 1  # The corank that keeps every direction of U.
-NORMS = ("none", "z", "t", "zt", "s", "as")
-
-
-def spelt(value: object) -> str:
-    return "all" if value == ALL else str(value).removesuffix(".0")
+from vcsvm.backend.axes import ALL, AXES, NORMS, SCORING_AXES, spelt
+from vcsvm.backend.methods import METHODS
 
 
 class Point(NamedTuple):
@@ -28,10 +23,38 @@ class Point(NamedTuple):
     c: float | None = None
     impostor_c: float | None = None
     score_norm: str | None = None
+    extra: tuple[tuple[str, float], ...] = ()  # The name and the value of each axis that the method itself brings.
+
+    @classmethod
+    def at(cls, method: str, values: Mapping[str, Any]) -> "Point":
+        """From the value of each axis, by its name."""
+        known = {axis: value for axis, value in values.items() if axis in (*AXES, *SCORING_AXES)}
+        return cls(method, **known, extra=tuple(sorted(pair for pair in values.items() if pair[0] not in known)))
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "Point":
+        point = cls(*fields)
+        return point._replace(extra=tuple((axis, value) for axis, value in point.extra))
+
+    @property
+    def json(self) -> list[Any]:
+        return list(self) if self.extra else list(self[:-1])
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        """The value on each axis that it has."""
+        named = {axis: getattr(self, axis) for axis in AXES} | dict(self.extra)
+        named |= {axis: getattr(self, axis) for axis in SCORING_AXES}
+        return {axis: value for axis, value in named.items() if value is not None}
+
+    def moved(self, axis: str, value: Any) -> "Point":
+        """The point with another value on one axis."""
+        return Point.at(self.method, self.coordinates | {axis: value})
 
     @property
     def values(self) -> dict[str, str]:
-        return {axis: spelt(value) for axis in (*AXES, *SCORING_AXES) if (value := getattr(self, axis)) is not None}
+        """The coordinates as text."""
+        return {axis: spelt(value) for axis, value in self.coordinates.items()}
 
     @property
     def _words(self) -> list[tuple[str, str]]:
@@ -61,6 +84,17 @@ class Point(NamedTuple):
         return METHODS[self.method].scorer
 
     @property
+    def uses_v(self) -> bool:
+        return "speaker_rank" in METHODS[self.method].settings
+
+    @property
+    def corank_used(self) -> int:
+        """How many directions of U its kernel needs."""
+        if self.corank is not None:
+            return self.corank
+        return ALL if METHODS[self.method].needs_labels and not self.uses_v else 0
+
+    @property
     def selectable(self) -> bool:
         """Unless a method whitens, ξ = ∞ is NAP, which it must not pass off as its own."""
         return self.xi != math.inf or METHODS[self.method].whitens
@@ -69,4 +103,9 @@ class Point(NamedTuple):
     def simplicity(self) -> tuple[float, ...]:
         """Of points that tie, the one that sorts first here is chosen."""
         values = (getattr(self, axis) or 0 for axis in (*AXES, "c"))
-        return *values, -(self.impostor_c or 0), NORMS.index(self.score_norm or "none")
+        return (
+            *values,
+            *(value for _, value in self.extra),
+            -(self.impostor_c or 0),
+            NORMS.index(self.score_norm or "none"),
+        )

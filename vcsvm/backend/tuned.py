@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
-from vcsvm.backend.back_end import BackEnd, Options, TrialVectors
+from vcsvm.backend.back_end import BackEnd, Options
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import Point
 from vcsvm.backend.preparation import Preparation, inner_products
 from vcsvm.backend.score_norm import Cohort, Norm, cohort_models, model_moments, neutral
 from vcsvm.backend.scorers import PldaScorer, Scorer
+from vcsvm.backend.trial_vectors import TrialVectors
 
 _MODELS_AT_ONCE = 256
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vcsvm.backend.points import ALL, spelt
+from vcsvm.backend.axes import ALL, spelt
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ def option(default: T, help: str, **limits: Any) -> T:
 
 
 def rules(section: type) -> dict[str, Rule]:
-    return {field.name: field.metadata["rule"] for field in dataclasses.fields(section)}
+    return {field.name: field.metadata["rule"] for field in dataclasses.fields(section) if field.metadata}
 
 
 def flag(name: str) -> str:
@@ -97,9 +97,14 @@ def parse_value(section: Any, name: str, text: str) -> Any:
     return tuple(values if rule.repeats else dict.fromkeys(values)) if is_list else values[0]
 
 
+def parse_numbers(text: str) -> tuple[float, ...]:
+    """The list of an axis that a method brings itself. Raises ValueError with the reason."""
+    return tuple(dict.fromkeys(_convert(float, item.strip(), Rule("")) for item in text.split(",") if item.strip()))
+
+
 def absolute_paths(section: Any, name: str, text: str) -> str:
     """An option's text with any paths made absolute, so that it can be remembered."""
-    kind = section.__dataclass_fields__[name].type
+    kind = section.__dataclass_fields__[name].type if name in rules(section) else str
     if Path not in typing.get_args(kind):
         return text
     items = text.split(",") if typing.get_origin(kind) is tuple else [text]

@@ -4,12 +4,11 @@ A section's `__post_init__` raises ValueError for options that contradict each o
 """
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vcsvm.backend.methods import METHODS
-from vcsvm.backend.points import NORMS
+from vcsvm.backend.axes import NORMS
 from vcsvm.conf.options import option
 
 PAPERS_METHODS = "none", "nap", "vcsvm-equal", "vcsvm-weighted", "wccn", "vcsvm-speaker", "vcsvm-combined"
@@ -202,7 +201,7 @@ class Sweep:
 
     methods: tuple[str, ...] = option(
         (),
-        f"any of {', '.join(METHODS)}. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
+        "any of backend/methods.py. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
         f"If empty: {', '.join(PAPERS_METHODS)}; for supervectors also {', '.join(LONG_METHODS)}; "
         f"for short vectors also {', '.join(SHORT_METHODS)}",
         was=PAPERS_METHODS,
@@ -228,6 +227,12 @@ class Sweep:
     )
     select_condition: str = option("all", "the dev trials that choose the best point")
     eval_points: tuple[str, ...] = option((), "more points for eval, as in nap:corank=64,vcsvm-equal:corank=16:xi=3")
+    # The values of the axes that methods bring themselves. Each is a key of sweep.conf, like --xi.
+    extra: dict[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+
+    @staticmethod
+    def overridden(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+        return earlier | later | {"extra": earlier.get("extra", {}) | later.get("extra", {})}
 
 
 @dataclass(frozen=True)

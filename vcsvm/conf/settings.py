@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vcsvm.conf.options import flag, parse_value, rules
-from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, OneSet, Sets
+from vcsvm.conf.options import flag, parse_numbers, parse_value, rules
+from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, OneSet, Sets, Sweep
 from vcsvm.errors import Problems, UserError, nearest
 from vcsvm.io.text import read_lines
 
@@ -35,12 +35,19 @@ def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str
 
 def assign(section: type, values: dict[str, Any], place: str, key: str, text: str, problems: Problems) -> None:
     """Put one option into `values`, or say in `problems` why not."""
-    name = key.lower().replace("-", "_")
-    if name not in rules(section):
-        problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, rules(section)))}")
-        return
+    name, known = key.lower().replace("-", "_"), list(rules(section))
     try:
-        values[name] = parse_value(section, name, text)
+        if name in known:
+            values[name] = parse_value(section, name, text)
+            return
+        if section is Sweep:
+            from vcsvm.backend.methods import all_extra_axes
+
+            known += all_extra_axes()
+        if name in known:
+            values.setdefault("extra", {})[name] = parse_numbers(text)
+        else:
+            problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, known))}")
     except (ValueError, RuntimeError) as error:
         problems.add(f"{place}: --{key}: {error}")
 

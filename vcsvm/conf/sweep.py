@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from vcsvm.backend.methods import AXES, METHODS, SCORING_AXES
+from vcsvm.backend.axes import AXES, SCORING_AXES
+from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
-from vcsvm.conf.options import parse_value
+from vcsvm.conf.options import flag, parse_numbers, parse_value
 from vcsvm.conf.schema import LONG_METHODS, PAPERS_METHODS, SHORT_METHODS, Subspace, Svm, Sweep
 from vcsvm.errors import UserError, nearest
 
@@ -21,7 +22,7 @@ def _scoring_lists(method: str, svm: Svm) -> dict[str, tuple[Any, ...]]:
 def scoring_of(point: Point, svm: Svm) -> dict[str, Any]:
     """The value on each scoring axis that the point's method has."""
     lists = _scoring_lists(point.method, svm)
-    values = {axis: getattr(point, axis) or next(iter(own), None) for axis, own in lists.items()}
+    values = {axis: getattr(point, axis) or next(iter(listed), None) for axis, listed in lists.items()}
     return values | ({"impostor_c": values["impostor_c"] or values["c"]} if "c" in values else {})
 
 
@@ -35,6 +36,20 @@ def _form(method: str) -> str:
     return ":".join([method, *(f"{axis}=VALUE" for axis in METHODS[method].axes)])
 
 
+def _parse_list(axis: str, text: str) -> Any:
+    if axis in (*AXES, *SCORING_AXES):
+        return parse_value(Sweep if axis in AXES else Svm, axis, text)
+    return parse_numbers(text)
+
+
+def _conf_list(method: str, axis: str, sweep: Sweep) -> tuple[Any, ...]:
+    """The values of one of a method's axes in sweep.conf, or else the default of its kernel."""
+    if axis in AXES:
+        return getattr(sweep, axis)
+    default = METHODS[method].extra_axes[axis]
+    return sweep.extra.get(axis, () if default is None else (default,))
+
+
 def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]:
     """From METHOD:AXIS=VALUE/VALUE:..."""
     method, *parts = text.split(":")
@@ -46,8 +61,7 @@ def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]
         if given.keys() - set(axes) or not all(values.strip("/") for values in given.values()):
             scoring = ", ".join(_scoring_lists(method, svm)).replace("_", "-")
             raise ValueError(f"expected {_form(method)}; it may also have {scoring}")
-        section = {axis: Sweep if axis in AXES else Svm for axis in given}
-        return method, {axis: parse_value(section[axis], axis, v.replace("/", ",")) for axis, v in given.items()}
+        return method, {axis: _parse_list(axis, values.replace("/", ",")) for axis, values in given.items()}
     except ValueError as error:
         raise UserError(f"{option}: '{text}': {error}") from error
 
@@ -55,8 +69,8 @@ def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]
 def _grid(method: str, lists: Mapping[str, Sequence[Any]], svm: Svm) -> list[Point]:
     """In an order where neighbours have similar kernels. A list of svm.conf counts if it has several values."""
     lists = {axis: values for axis, values in _scoring_lists(method, svm).items() if len(values) > 1} | dict(lists)
-    names = [axis for axis in (*AXES, *SCORING_AXES) if axis in lists]
-    return [Point(method, **dict(zip(names, v, strict=True))) for v in product(*(sorted(lists[n]) for n in names))]
+    names = [axis for axis in (*METHODS[method].axes, *SCORING_AXES) if axis in lists]
+    return [Point.at(method, dict(zip(names, v, strict=True))) for v in product(*(sorted(lists[n]) for n in names))]
 
 
 def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
@@ -74,10 +88,11 @@ def swept_points(sweep: Sweep, svm: Svm, system: str, limit: int, short: bool) -
     """The grid from which each method's best point is chosen. `short` says whether the vectors are."""
     grids, size = [], 0
     for text in sweep.methods or PAPERS_METHODS + (SHORT_METHODS if short else LONG_METHODS):
-        method, own = _lists(text, "sweep.conf: --methods", svm)
-        grids.append((method, lists := {axis: getattr(sweep, axis) for axis in METHODS[method].axes} | own))
+        method, given = _lists(text, "sweep.conf: --methods", svm)
+        lists = {axis: _conf_list(method, axis, sweep) for axis in METHODS[method].axes} | given
+        grids.append((method, lists))
         if empty := [axis for axis, values in lists.items() if not values]:
-            raise UserError(f"sweep.conf: --{empty[0]} is empty, but the sweep of {system} needs it")
+            raise UserError(f"sweep.conf: {flag(empty[0])} is empty, but {method} in the sweep of {system} needs it")
         size += math.prod(len(values) or 1 for values in (_scoring_lists(method, svm) | lists).values())
     if size > limit:
         raise UserError(

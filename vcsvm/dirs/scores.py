@@ -81,7 +81,7 @@ class ScoreDir:
             raise UserError(f"{path} is no finished output of steps/score_trials.py or steps/score_gmm.py")
         self.system: str = self.index["system"]
         self.settings: dict[str, dict[str, str]] = self.index["settings"]
-        self.points = {Point(*values): about for values, about in self.index["points"]}
+        self.points = {Point.from_json(values): about for values, about in self.index["points"]}
         self._fingerprints: dict[Point, str] = {}
         self.arguments = {
             name: moved(value, self.index, path) if isinstance(value, str) else value

@@ -55,7 +55,7 @@ def _title(results: Results, system: str) -> str:
 def curve_plots(results: Results, system: str) -> Iterator[Plot]:
     tuning = results.tunings[system]
     figures = sweeps.SweepFigures(tuning.dev.points, tuning.eer, tuning.selected, _title(results, system))
-    for axis in PLOTTED_AXES:
+    for axis in (*PLOTTED_AXES, *results.extra_axes):
         draw = figures.against_xi() if axis == "xi" else figures.against(axis)
         yield Plot(f"{axis}_{system}", f"{system}: EER against {AXIS_NAMES.get(axis, axis)}. {BANDS}", draw)
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from vcsvm.backend.points import ALL, spelt
+from vcsvm.backend.axes import ALL, spelt
 from vcsvm.evaluation.bootstrap import Estimate, over
 from vcsvm.report.style import line_style
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vcsvm.arrays import Array
-from vcsvm.backend.methods import AXES, SCORING_AXES
+from vcsvm.backend.axes import AXES, SCORING_AXES
+from vcsvm.backend.methods import all_extra_axes
 from vcsvm.conf.options import from_text, show
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.data.trial_set import TrialSet
@@ -39,7 +40,8 @@ def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     import pandas as pd  # Slow to load, and figures do without.
 
     frame = pd.DataFrame(rows)
-    return frame[sorted(frame.columns, key=("c", "impostor_c", "n_constant").__contains__)]
+    late = "c", "impostor_c", "n_constant"
+    return frame[sorted(frame.columns, key=lambda column: (column in all_extra_axes(), column in late))]
 
 
 @dataclass(eq=False)
@@ -255,6 +257,11 @@ class Results:
         """Each system at its best point, from the lowest EER on dev. There are none without a dev."""
         return [row.key for row in sorted(self.best(self.dev), key=lambda row: row.plain_eer)] if self.dev else []
 
+    @cached_property
+    def extra_axes(self) -> list[str]:
+        """Those that the methods of the sweeps bring themselves."""
+        return sorted({axis for tuning in self.tunings.values() for p in tuning.dev.points for axis, _ in p.extra})
+
     def _identity(self, key: Key, trial_set: TrialSet) -> dict[str, Any]:
         values, criterion = key.point.values, ""
         if key.system != FUSION:
@@ -263,7 +270,7 @@ class Results:
             criterion = dev.settings["subspace"]["--criterion"] if {"corank", "alpha"} & values.keys() else ""
         names = {"system": key.system, "set": trial_set.name, "method": key.point.method}
         settings = {"criterion": criterion, "selected": str(self._is_selected(key)).lower()}
-        return names | {axis: values.get(axis, "") for axis in (*AXES, *SCORING_AXES)} | settings
+        return names | {axis: values.get(axis, "") for axis in (*AXES, *SCORING_AXES, *self.extra_axes)} | settings
 
     def constant_models(self, key: Key, trial_set: TrialSet) -> int | None:
         return None if key.system == FUSION else self.dirs[key.system][trial_set.name].constant_models(key.point)

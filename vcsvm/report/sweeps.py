@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from vcsvm.arrays import Array
+from vcsvm.backend.axes import spelt
 from vcsvm.backend.methods import METHODS
-from vcsvm.backend.points import Point, spelt
+from vcsvm.backend.points import Point
 from vcsvm.evaluation.bootstrap import Estimate
 from vcsvm.report.formats import AXIS_NAMES, axis_value
 from vcsvm.report.panels import IN_A_ROW, Line, Panel, eer_figure, panels, tick_label
@@ -21,7 +22,7 @@ _MAX_TICKS = 8
 
 
 def _values(points: Collection[Point], axis: str) -> list[Any]:
-    return sorted({getattr(point, axis) for point in points} - {None})
+    return sorted({point.coordinates.get(axis) for point in points} - {None})
 
 
 @dataclass
@@ -41,7 +42,7 @@ class SweepFigures:
         values, lines, levels = _values(self.points, axis), [], []
         for point in through:
             method = METHODS[point.method]
-            found = {v: self.eer(p) for v in values if (p := point._replace(**{axis: v})) in self.points}
+            found = {v: self.eer(p) for v in values if (p := point.moved(axis, v)) in self.points}
             if axis in point.values and found:
                 setting = ", ".join(axis_value(*pair) for pair in point.values.items() if pair[0] not in unnamed)
                 lines.append(Line(method.name + f" ({setting})" * bool(setting), method.style, found))

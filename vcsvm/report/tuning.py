@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
 from vcsvm.arrays import Array
-from vcsvm.backend.points import ALL, Point
+from vcsvm.backend.axes import ALL
+from vcsvm.backend.points import Point
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Report, Svm, Sweep
 from vcsvm.conf.sweep import pinned_points
@@ -82,7 +83,7 @@ class Tuning:
         best, found = self.selected[method], []
         points = [p for p, about in self.dev.points.items() if p.method == method and about["swept"] and p.selectable]
         for axis in (axis for axis in best.values if axis != "score_norm"):
-            values, value = {getattr(point, axis) for point in points}, getattr(best, axis)
+            values, value = {point.coordinates.get(axis, 0) for point in points}, best.coordinates[axis]
             if axis == "lda":  # No LDA keeps the most.
                 values = {size or ALL for size in values}
             is_hard = axis == "impostor_c" and value >= self.dev.points[best]["c"]

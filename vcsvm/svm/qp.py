@@ -172,7 +172,13 @@ def solve(program: Program, guess: Array, tolerance: float) -> Solution:
     # Where the optimum is degenerate, an interior point is only as exact as the square root of its gap.
     if refined := _from_guess(program, solution.beta, tolerance, attempts=len(guess)):
         return refined
-    raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
+    # No α is left inside its box. An interior point only comes near such a corner, so SMO takes it the rest of the way.
+    beta = solution.beta
+    smo(program.kernel, beta, program.gradient(beta), *program.box, tolerance / 10, _SMO_STEPS * len(beta))
+    solution = checked(program, beta)
+    if solution.violation > tolerance:
+        raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
+    return solution
 
 
 def solve_whole(program: Program) -> tuple[Array, float]:

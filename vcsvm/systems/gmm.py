@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vcsvm.backend.points import NORMS
+from vcsvm.backend.axes import NORMS
 from vcsvm.conf.options import option
 from vcsvm.systems import System
 

@@ -109,7 +109,7 @@ class Copier:
         npy.save(folder, **tuned.arrays)
         return {
             "source": self._source(vectors, tuned.dimension),
-            "point": point,
+            "point": point.json,
             "options": options,
             "info": tuned.info,
         }

@@ -38,7 +38,8 @@ def _arrays(folder: Path) -> dict[str, Array]:
 class VectorPart:
     def __init__(self, home: Path, spec: Spec) -> None:
         self.source = source_of(home, spec["source"])
-        self._tuned = Tuned(Point(*spec["point"]), spec["options"], spec["info"], _arrays(home / spec["folder"]))
+        point = Point.from_json(spec["point"])
+        self._tuned = Tuned(point, spec["options"], spec["info"], _arrays(home / spec["folder"]))
 
     @property
     def mean(self) -> Array:

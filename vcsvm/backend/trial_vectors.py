@@ -1,0 +1,86 @@
+"""The vectors of some trials beside a back end. From them comes each point's kernel and scorer.
+
+Vectors are numbered in one sequence: the background's rows, then the enrolment utterances, then the other tests.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vcsvm.arrays import Array
+from vcsvm.backend.back_end import BackEnd, Options, kernel_of, renormalises
+from vcsvm.backend.compensation import Compensation
+from vcsvm.backend.kernel import FactoredKernel, FeatureKernel
+from vcsvm.backend.points import Point
+from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, numbered, weighted_sums
+from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
+from vcsvm.backend.subspace import StackedSubspaces
+from vcsvm.svm.kernel import Kernel
+
+
+@dataclass
+class TrialVectors:
+    """A back end together with the products of some further vectors, which any point can then score."""
+
+    back_end: BackEnd
+    products: Mapping[str, Array]
+    _last_kernel: dict[Point, Kernel] = field(default_factory=dict)
+
+    def vectors(self, rows: Array) -> Array:
+        """Prepared vectors by number."""
+        return numbered(self.back_end.vectors, self.products["vectors"], rows)
+
+    @cached_property
+    def _plain(self) -> Products:
+        back_end, products, impostors = self.back_end, self.products, self.back_end.rows("impostors").stop
+        if back_end.form.long:
+            squares = np.concatenate([back_end.gram.diagonal(), products["squares"]])
+            return StoredProducts(
+                back_end.gram, products["with_background"], products["with_enrolment"], squares, impostors
+            )
+        return ComputedProducts(back_end.vectors, products["vectors"], impostors)
+
+    def _factors(self, point: Point, options: Options) -> Compensation:
+        """A point's kernel, with the products of all vectors in place of its directions."""
+        back_end, products = self.back_end, self.products
+        if not back_end.explicit and back_end.form.long:
+            parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, products)]
+            return kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
+        metric, z = back_end.metric(point, options), back_end.arrays.get("z")
+        if z is None:
+            z = back_end.along(metric.directions, back_end.vectors)
+            if back_end.explicit:
+                back_end.arrays["z"] = z
+        return replace(metric, directions=np.vstack([z, back_end.along(metric.directions, products["vectors"])]))
+
+    def kernel(self, point: Point, options: Options) -> Kernel:
+        back_end, renorm = self.back_end, renormalises(point, options)
+        if back_end.form.factored:
+            return FactoredKernel(self._plain, self._factors(point, options), renorm)
+        parts = [back_end.vectors, self.products["vectors"]]
+        return FeatureKernel(parts, back_end.metric(point, options), back_end.rows("impostors").stop, renorm)
+
+    def scorer(self, point: Point, options: Options) -> Scorer:
+        if point.scorer == "plda":
+            return PldaScorer(self.back_end.plda(point), self.vectors)
+        if point.kernel not in self._last_kernel:
+            self._last_kernel.clear()
+            self._last_kernel[point.kernel] = self.kernel(point, options)
+        kernel = self._last_kernel[point.kernel]
+        if point.scorer == "cosine":
+            return CosineScorer(kernel)
+        return SvmScorer(kernel, options["c"], options["impostor_c"], options["solver"])
+
+    def compact(self, point: Point, options: Options, models: Sequence[Any]) -> tuple[Array, Array]:
+        """The scorer's models, each as a weight vector on prepared vectors and a bias (Campbell's eq. 9)."""
+        metric, kernel = self.back_end.metric(point, options), self._last_kernel[point.kernel]
+        expansions = [getattr(model, "model", model) for model in models]
+        bias = np.array([model.bias for model in expansions])
+        if isinstance(kernel, FeatureKernel):
+            return metric.root().apply(kernel.compact(expansions)), bias
+        assert isinstance(kernel, FactoredKernel)
+        sums = weighted_sums(kernel.coefficients(expansions), self.vectors)
+        return metric.apply(sums.astype(metric.directions.dtype)), bias
