@@ -1,25 +1,26 @@
 """What the steps that write a score dir share. Each point is an output of its own."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
+from vcsvm.data.contradictions import check_trials, named_in_trials, refuse_overlap
+from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, listed_trials, pairs_digest, sides_of, trial_set_of
+from vcsvm.io import npy
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import FORMAT, Output, identity, read_stamp, read_versioned
 from vcsvm.io.reuse import Finished
+from vcsvm.io.trials import write_scores
 from vcsvm.progress import say
 from vcsvm.step import Step, path
-
-if TYPE_CHECKING:
-    from vcsvm.arrays import Array
-    from vcsvm.data.trial_set import TrialSet
 
 
 def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
@@ -108,7 +109,6 @@ class ScoringStep(Step):
 
     def check_trials(self, kind: str, place: Path, background: Mapping[str, str | None]) -> None:
         """`background` has the utterances and the speakers that were trained on, none of which may be in the trials."""
-        from vcsvm.data.contradictions import check_trials, named_in_trials, refuse_overlap
 
         listed = listed_trials(self.out.name, vars(self.arguments)) if self.arguments.vary_enrolment else self.trial_set
         listed.check_ids(kind)
@@ -152,10 +152,6 @@ class ScoringStep(Step):
 
     def store(self, output: Output, folder: Path, scores: Array) -> None:
         """As text for the user, and the same numbers as an array in the order of the trials."""
-        import numpy as np
-
-        from vcsvm.io import npy
-        from vcsvm.io.trials import write_scores
 
         if not np.isfinite(scores).all():
             raise ArithmeticError(f"{output.path}: a score is not a number")

@@ -5,24 +5,28 @@ import argparse
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import _environment  # noqa: F401
 from _distorting import real_sounds
+from _gmm_training import check_enough_frames
 
 from vcsvm.backend.form import form_of, whole_bytes
 from vcsvm.backend.methods import METHODS
 from vcsvm.conf.schema import Augment, Features, Mfcc, Report, Run, Speech, Subspace, Svm, Sweep, Ubm, Vad
+from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
 from vcsvm.data.roles import Roles
+from vcsvm.data.samples import mfcc_extractor
+from vcsvm.data.scan import scan
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.dirs.frames import check_dimension, front_end
 from vcsvm.errors import UserError, first_few
+from vcsvm.io.dubm import read_dubm
 from vcsvm.progress import say
 from vcsvm.step import Step
 from vcsvm.svm.limits import WHOLE_LIMIT
 from vcsvm.systems import all_systems, checked_systems
 from vcsvm.systems.gmm import Gmm
-
-if TYPE_CHECKING:
-    from vcsvm.data.trial_set import TrialSet
 
 
 def front_end_line(mfcc: Mfcc | None, features: Features, dimension: int) -> str:
@@ -50,14 +54,11 @@ class CheckData(Step):
 
     @cached_property
     def roles(self) -> "Roles[TrialSet]":
-        from vcsvm.data.trial_set import TrialSet
 
         return Roles(Path(self.arguments.data), self.arguments.root, self.settings, TrialSet)
 
     def scan_inputs(self, kind: str) -> tuple[int | None, int | None]:
         """The common dimension of the inputs, and the number of frames in the UBM's set."""
-        from vcsvm.data.samples import mfcc_extractor
-        from vcsvm.data.scan import scan
 
         problems, mfcc, ubm_frames = self.settings.problems, self.settings.get(Mfcc), None
         dimensions, usual = dict[Path, int](), dict[str, str]()
@@ -91,10 +92,6 @@ class CheckData(Step):
 
     def check_front_end(self, cepstra: int, frames: int | None) -> tuple[int, int]:
         """Returns the size of a supervector, and the number of Gaussians."""
-        from _gmm_training import check_enough_frames
-
-        from vcsvm.dirs.frames import check_dimension, front_end
-        from vcsvm.io.dubm import read_dubm
 
         problems, features, ubm, data = (
             self.settings.problems,
@@ -131,14 +128,12 @@ class CheckData(Step):
 
     def stream_dimension(self, name: str) -> int:
         """Given features are taken to have as many columns as mfcc.conf says."""
-        from vcsvm.dirs.frames import front_end
 
         get = self.settings.of_stream(name).get
         return front_end(get(Features)).dimension(get(Mfcc).num_ceps) * get(Ubm).num_gauss
 
     def check_trials(self, kind: str) -> None:
         """They must have data and agree with it, and be new to the background and, for eval, to dev."""
-        from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
 
         roles, problems = self.roles, self.settings.problems
         for trial_set in roles.trial_sets:

@@ -11,17 +11,16 @@ from typing import ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.dirs.profiles import profile_inputs
+from vcsvm.dirs.profiles import conditions_of, profile_inputs
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.errors import UserError
+from vcsvm.io import npy
 from vcsvm.io.output import Output
 from vcsvm.jobs.tasks import Task
 from vcsvm.step import Step
 
 
 def compare(folder: Path, name: str, scores: str) -> None:
-    from vcsvm.dirs.profiles import conditions_of
-    from vcsvm.io import npy
 
     npy.save(folder, **{name: conditions_of(ScoreDir(Path(scores)))})
 

@@ -16,6 +16,8 @@ from vcsvm.conf.schema import Vad
 from vcsvm.data.datadir import Input
 from vcsvm.dirs.data import InputDir, write_scp
 from vcsvm.errors import UserError
+from vcsvm.features.vad import energy_vad
+from vcsvm.io.ark import read_all, writing_ark
 from vcsvm.io.output import Output
 from vcsvm.io.text import write_table
 from vcsvm.jobs.tasks import Task, shards
@@ -23,8 +25,6 @@ from vcsvm.step import Step
 
 
 def compute_vad(folder: Path, name: str, root: str, rule: list[Any], features: Any, given: Any) -> dict[str, Any]:
-    from vcsvm.features.vad import energy_vad
-    from vcsvm.io.ark import read_all, writing_ark
 
     counts, decisions = {}, read_all(given, root)
     with writing_ark(folder / f"vad.{name}.ark") as ark:

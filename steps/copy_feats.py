@@ -6,11 +6,11 @@ from pathlib import Path
 import _environment  # noqa: F401
 from _importing import ImportingStep
 
+from vcsvm.io.ark import read_all, writing_ark
 from vcsvm.io.output import Output
 
 
 def copy_feats(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
-    from vcsvm.io.ark import read_all, writing_ark
 
     with writing_ark(folder / f"feats.{name}.ark") as ark:
         for utterance, features in read_all(entries, root):

@@ -6,11 +6,11 @@ from pathlib import Path
 import _environment  # noqa: F401
 from _importing import ImportingStep
 
+from vcsvm.io.ark import as_vector, read_all, writing_ark
 from vcsvm.io.output import Output
 
 
 def copy_vectors(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
-    from vcsvm.io.ark import as_vector, read_all, writing_ark
 
     with writing_ark(folder / f"vector.{name}.ark") as ark:
         for utterance, values in read_all(entries, root):

@@ -13,16 +13,16 @@ from _importing import ImportingStep, audio_shards
 
 from vcsvm.conf.schema import Mfcc, Speech
 from vcsvm.data.datadir import Cut
+from vcsvm.data.detection import detect, detector_input
+from vcsvm.data.samples import utterance_samples
 from vcsvm.dirs.data import write_scp
+from vcsvm.io.ark import writing_ark
 from vcsvm.io.output import Output
 from vcsvm.io.text import write_table
 from vcsvm.jobs.tasks import Task
 
 
 def detect_speech(folder: Path, name: str, root: str, channel: int, options: Any, cuts: Any) -> dict[str, Any]:
-    from vcsvm.data.detection import detect, detector_input
-    from vcsvm.data.samples import utterance_samples
-    from vcsvm.io.ark import writing_ark
 
     gains, audio = {}, utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, detector_input(channel))
     with writing_ark(folder / f"speech.{name}.ark") as speech, writing_ark(folder / f"quality.{name}.ark") as quality:

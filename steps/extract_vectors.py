@@ -15,9 +15,11 @@ import _environment  # noqa: F401
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.data import write_scp
+from vcsvm.dirs.frames import StoredStatistics, accumulate
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import first_few
+from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import write_lines
 from vcsvm.io.output import Output
 from vcsvm.jobs.tasks import Task, shards
@@ -33,8 +35,6 @@ def _extractor(model: str) -> Callable[[Any, Any], Any]:
 
 
 def extract(folder: Path, name: str, model: str, statistics: dict[str, Any]) -> dict[str, str]:
-    from vcsvm.dirs.frames import StoredStatistics
-    from vcsvm.io.ark import writing_ark
 
     stats = StoredStatistics(**statistics)
     with writing_ark(folder / f"vector.{name}.ark") as ark:
@@ -75,7 +75,6 @@ class ExtractVectors(Step):
         return output
 
     def make(self, folder: Path) -> None:
-        from vcsvm.dirs.frames import accumulate
 
         stats, system = self.statistics, self.output.about["system"]
         if "system" in stats.model.about:

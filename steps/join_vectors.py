@@ -11,9 +11,13 @@ from typing import ClassVar
 
 import _environment  # noqa: F401
 
+from vcsvm.backend.preparation import joined
 from vcsvm.dirs.data import InputDir, write_scp
+from vcsvm.dirs.frames import mean_vector
 from vcsvm.dirs.models import check_same_space
 from vcsvm.errors import UserError, first_few
+from vcsvm.io import npy
+from vcsvm.io.ark import read_all, writing_ark
 from vcsvm.io.files import digest, write_lines
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
@@ -21,16 +25,11 @@ from vcsvm.step import Step, path
 
 
 def average(folder: Path, name: str, root: str, entries: dict[str, str]) -> None:
-    from vcsvm.dirs.frames import mean_vector
-    from vcsvm.io import npy
 
     npy.save(scratch(folder), **{name: mean_vector(entries, root)})
 
 
 def join(folder: Path, name: str, root: str, utterances: list[str], streams: list[dict[str, str]]) -> dict[str, str]:
-    from vcsvm.backend.preparation import joined
-    from vcsvm.io import npy
-    from vcsvm.io.ark import read_all, writing_ark
 
     means = [npy.load(scratch(folder), f"mean{n}") for n in range(len(streams))]
     found = [dict(read_all(entries, root)) for entries in streams]

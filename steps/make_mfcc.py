@@ -13,11 +13,15 @@ from typing import Any, ClassVar
 import _environment  # noqa: F401
 from _importing import ImportingStep, audio_shards
 
+from vcsvm.arrays import seeded
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import Cut
+from vcsvm.data.detection import levelled_cepstra
+from vcsvm.data.samples import mfcc_extractor, utterance_samples
 from vcsvm.dirs.data import InputDir, write_scp
 from vcsvm.errors import UserError
+from vcsvm.io.ark import ArkReader, writing_ark
 from vcsvm.io.output import Output, identity
 from vcsvm.jobs.tasks import Task
 from vcsvm.step import path
@@ -25,9 +29,6 @@ from vcsvm.step import path
 
 def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any = None) -> dict[str, Any]:
     """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
-    from vcsvm.arrays import seeded
-    from vcsvm.data.samples import mfcc_extractor, utterance_samples
-    from vcsvm.io.ark import ArkReader, writing_ark
 
     mfcc = Mfcc(**options)
     extractor, audio = mfcc_extractor(mfcc), utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc)
@@ -36,8 +37,6 @@ def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, sp
             for utterance, pieces in audio:
                 feats.write(utterance, extractor.of_pieces(pieces, seeded("dither", utterance)))
             return {"feats": feats.entries}
-
-        from vcsvm.data.detection import levelled_cepstra
 
         with writing_ark(folder / f"vad.{name}.ark") as vad, ArkReader(root) as reader:
             for utterance, pieces in audio:

@@ -8,25 +8,30 @@ import argparse
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import _environment  # noqa: F401
+import numpy as np
+from _gmm_jobs import adapt, score_cohort, score_tests
 from _scoring import ScoringStep
 
+from vcsvm.arrays import encode
 from vcsvm.backend.points import Point
+from vcsvm.backend.score_norm import Norm, neutral
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.models import UBM_FILE, ModelDir
+from vcsvm.dirs.shared import KEYS, borrow, column_keys
 from vcsvm.dirs.statistics import StatisticsOf, cohort_among, inherited_map
 from vcsvm.errors import UserError
+from vcsvm.evaluation.metrics import REJECT
+from vcsvm.io import npy
 from vcsvm.io.files import digest
+from vcsvm.io.npy import load_bundle
 from vcsvm.io.output import Output, scratch
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import path
 from vcsvm.systems.gmm import Gmm
-
-if TYPE_CHECKING:
-    from vcsvm.backend.score_norm import Norm
 
 POINT = Point("none")
 _OF_COHORT = "of_cohort"
@@ -86,7 +91,6 @@ class ScoreGmm(ScoringStep):
 
     def _adapt(self, folder: Path) -> tuple[list[list[str]], list[str]]:
         """Have a job adapt all models, the cohort's first. Returns the utterances of the others, and the cohort."""
-        from _gmm_jobs import adapt
 
         used = set(self.trial_set.sides[1][1])
         enrolled = self.statistics[-1].stored(
@@ -105,7 +109,6 @@ class ScoreGmm(ScoringStep):
 
     def _run(self, folder: Path, name: str, job: Any, work: list[dict[str, Any]], **shared: Any) -> list[Any]:
         """The arrays that the job saves for each piece of work."""
-        from vcsvm.io.npy import load_bundle
 
         tasks = [Task(folder, f"{name}{n}.{own.get('cohort', 0)}", own) for n, own in enumerate(work)]
         shared |= {"ubm": self.statistics[0].model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians}
@@ -114,11 +117,6 @@ class ScoreGmm(ScoringStep):
 
     def _ratios(self, folder: Path, models: Mapping[str, list[int]], cohort: int) -> tuple[Any, Any]:
         """Of tests, each with its models: their ratios in one row, and the (cohort, tests) ones."""
-        import numpy as np
-        from _gmm_jobs import score_tests
-
-        from vcsvm.dirs.shared import KEYS, borrow, column_keys
-        from vcsvm.io import npy
 
         keys = column_keys(digest([self.request()["model"], self.statistics[0].identity]), tests := list(models))
         left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
@@ -134,11 +132,6 @@ class ScoreGmm(ScoringStep):
 
     def _model_moments(self, folder: Path, norm: "Norm", cohort: list[str]) -> tuple[Any, Any]:
         """Those of the trials' models, and of the cohort's."""
-        import numpy as np
-        from _gmm_jobs import score_cohort
-
-        from vcsvm.arrays import encode
-        from vcsvm.backend.score_norm import neutral
 
         size, count, is_zt = len(cohort), len(self.trial_set.trials.models), norm.name == "zt"
         if not (norm.by_model and self.cohort):
@@ -154,10 +147,6 @@ class ScoreGmm(ScoringStep):
         return norm.of_models(np.hstack([bundle["ratios"] for bundle in found])), of_cohort
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
-        import numpy as np
-
-        from vcsvm.backend.score_norm import Norm, neutral
-        from vcsvm.evaluation.metrics import REJECT
 
         folder, trials = outputs[POINT].begin(self.arguments.force), self.trial_set.trials
         norm, (enrolments, cohort) = Norm(self.get(Gmm).norm, self.get(Gmm).cohort_top), self._adapt(folder)

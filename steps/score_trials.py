@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
+import numpy as np
+from _point_jobs import inner_products, number_vectors, score_points
 from _scoring import ScoringStep
 
 import vcsvm
@@ -21,18 +23,21 @@ from vcsvm.backend.axes import ALL, AXES
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
 from vcsvm.cache import cached
+from vcsvm.code_digest import method_digest
 from vcsvm.conf.options import as_text, flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
 from vcsvm.dirs.models import ModelDir, check_same_space
 from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
+from vcsvm.io import npy
 from vcsvm.io.files import digest, read_json, signature, write_lines
 from vcsvm.io.output import Output, scratch
 from vcsvm.io.reuse import PRODUCTS, Finished
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 from vcsvm.systems import all_systems
+from vcsvm.threads import in_threads
 
 _MODELS_PER_TASK = 400
 
@@ -46,7 +51,6 @@ def _code(files: str) -> str:
 @cache
 def _method_code(name: str) -> str:
     def make() -> bytes:
-        from vcsvm.code_digest import method_digest
 
         return method_digest(METHODS[name]).encode()
 
@@ -162,7 +166,6 @@ class ScoreTrials(ScoringStep):
         return {"swept": self.requested[point], **scoring_of(point, self.get(Svm))}
 
     def _make_products(self) -> None:
-        from _point_jobs import inner_products, number_vectors
 
         with self.products.building(self.arguments.force) as folder:
             work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
@@ -175,11 +178,6 @@ class ScoreTrials(ScoringStep):
                 inner_products(folder, "", **work)
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
-        import numpy as np
-        from _point_jobs import score_points
-
-        from vcsvm.io import npy
-        from vcsvm.threads import in_threads
 
         for line in self.facts()["left_out"]:
             say(line)

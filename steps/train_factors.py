@@ -14,10 +14,12 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import as_text, from_text, stamped
 from vcsvm.conf.schema import Map
+from vcsvm.dirs.frames import StoredStatistics
 from vcsvm.dirs.models import ModelDir, conf_files
 from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.io.files import write_lines
+from vcsvm.io.npy import save_bundle
 from vcsvm.io.output import Output
 from vcsvm.progress import say
 from vcsvm.step import Step
@@ -28,8 +30,6 @@ SECTIONS = {name: system.options for name, system in all_systems().items() if sy
 
 
 def train(folder: Path, _: str, system: str, options: Any, statistics: Any, groups: list[list[str]]) -> int:
-    from vcsvm.dirs.frames import StoredStatistics
-    from vcsvm.io.npy import save_bundle
 
     stats, extractor = StoredStatistics(**statistics), EXTRACTORS[system]
     section = from_text(SECTIONS[system], options) if system in SECTIONS else None

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import ClassVar
 
 import _environment  # noqa: F401
+from _gmm_training import Trainer
 
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Features, Map, Ubm
 from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.frames import Frames
+from vcsvm.gmm import em
+from vcsvm.io.dubm import write_dubm
 from vcsvm.io.files import digest, write_lines
 from vcsvm.io.output import Output
 from vcsvm.step import Step
@@ -36,11 +40,6 @@ class TrainMapping(Step):
         return Output(self.out, 1, options, inputs, self.about(self.feats.settings | self.texts(Features)))
 
     def make(self, folder: Path) -> None:
-        from _gmm_training import Trainer
-
-        from vcsvm.dirs.frames import Frames
-        from vcsvm.gmm import em
-        from vcsvm.io.dubm import write_dubm
 
         features = self.get(Features)
         frames = Frames(self.feats, dataclasses.replace(features, norm="none"), None)

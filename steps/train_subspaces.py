@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
+import numpy as np
 
+from vcsvm.arrays import encode
 from vcsvm.backend.axes import ALL
+from vcsvm.backend.background import Background
 from vcsvm.backend.form import Form, form_of, is_small
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
@@ -23,6 +26,8 @@ from vcsvm.data.datadir import require_all
 from vcsvm.dirs.data import InputDir, table_text
 from vcsvm.dirs.models import check_same_space, conf_files
 from vcsvm.errors import UserError
+from vcsvm.io import npy
+from vcsvm.io.ark import read_matrix
 from vcsvm.io.files import digest, write_json, write_lines
 from vcsvm.io.output import Output, read_stamp
 from vcsvm.progress import say
@@ -32,13 +37,11 @@ _ASKED = "what the sweep asks for"
 
 
 def dimension_of(entries: Mapping[str, str], root: str) -> int:
-    from vcsvm.io.ark import read_matrix
 
     return read_matrix(entries, [min(entries)], root).shape[1]
 
 
 def store(folder: Path, back_end: Any, utterances: list[str]) -> None:
-    from vcsvm.io import npy
 
     arrays = {name: part for name, part in back_end.arrays.items() if name != "vectors" or not back_end.form.large}
     npy.save(folder, **arrays, **(back_end.factors(back_end.gram) if back_end.form.long else {}))
@@ -50,12 +53,6 @@ def estimate(
     folder: Path, _: str, root: str, sets: list[Any], roles: dict[str, int], options: Any, form: Any, **labels: Any
 ) -> Any:
     """`sets` are the entries of each directory, and `roles` say which of them each role has."""
-    import numpy as np
-
-    from vcsvm.arrays import encode
-    from vcsvm.backend.background import Background
-    from vcsvm.io import npy
-    from vcsvm.io.ark import read_matrix
 
     ends = np.cumsum([0, *map(len, sets)]).tolist()
     rows = [slice(start, stop) for start, stop in pairwise(ends)]
@@ -120,7 +117,6 @@ class TrainSubspaces(Step):
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
 
     def _make_untrained(self, folder: Path) -> None:
-        from vcsvm.backend.background import Background
 
         if self.get(Svm).center:
             raise UserError("--untrained has no mean to subtract; give --center=false")

@@ -12,12 +12,16 @@ from pathlib import Path
 from typing import ClassVar
 
 import _environment  # noqa: F401
+from _gmm_training import Trainer
 
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Features, Map, Ubm
 from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.frames import Frames, check_dimension
 from vcsvm.dirs.models import CENTRE_FILE, UBM_FILE, ModelDir, conf_files
 from vcsvm.errors import UserError
+from vcsvm.gmm.supervector import centre_of
+from vcsvm.io.dubm import read_dubm, write_dubm
 from vcsvm.io.files import digest, signature
 from vcsvm.io.output import Output
 from vcsvm.io.reuse import Finished
@@ -63,11 +67,6 @@ class TrainUbm(Step):
         return Output(self.out, 1, options, inputs, self.about(settings), carried)
 
     def make(self, folder: Path) -> None:
-        from _gmm_training import Trainer
-
-        from vcsvm.dirs.frames import Frames, check_dimension
-        from vcsvm.gmm.supervector import centre_of
-        from vcsvm.io.dubm import read_dubm, write_dubm
 
         options, frames = (
             self.get(Ubm),

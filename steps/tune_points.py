@@ -12,6 +12,8 @@ from vcsvm.dirs.scores import ScoreDir
 from vcsvm.io.files import write_json, write_text
 from vcsvm.io.output import Output
 from vcsvm.progress import say
+from vcsvm.report.memo import NUMBERS, Memo
+from vcsvm.report.tuning import Tuning
 from vcsvm.step import Step
 
 
@@ -37,8 +39,6 @@ class TunePoints(Step):
         )
 
     def make(self, folder: Path) -> None:
-        from vcsvm.report.memo import NUMBERS, Memo
-        from vcsvm.report.tuning import Tuning
 
         memo = Memo.stored_in(self.out, self.arguments.force)
         points = [point.text for point in Tuning(self.dev, self.get(Sweep), self.get(Report), memo=memo).for_eval]

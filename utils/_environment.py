@@ -8,11 +8,7 @@ from pathlib import Path
 # Other folders link to this file, or hold a copy after `vcsvm init`.
 _ROOT = str(next(folder for folder in Path(__file__).resolve().parents if (folder / "path.sh").exists()))
 
-if {"-h", "--help"} & {*sys.argv} and Path(sys.argv[0]).parent.name == "steps" and Path(_ROOT, "vcsvm").is_dir():
-    # A step's help needs no packages, so it installs none.
-    sys.path.append(_ROOT)
-    os.environ["VCSVM_ROOT"] = _ROOT
-elif os.environ.get("VCSVM_ROOT") != _ROOT or not all(map(importlib.util.find_spec, ("vcsvm", "kaldiio"))):
+if os.environ.get("VCSVM_ROOT") != _ROOT or not all(map(importlib.util.find_spec, ("vcsvm", "kaldiio"))):
     if os.environ.get("VCSVM_RESTARTED") == sys.argv[0]:
         sys.exit(f"error: {sys.executable} lacks vcsvm's packages; install them with: pip install {_ROOT}")
     os.environ["VCSVM_RESTARTED"] = sys.argv[0]

@@ -13,15 +13,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from vcsvm.errors import UserError
 from vcsvm.io.output import STAMP, Output
+from vcsvm.jobs.launcher import Launcher
 from vcsvm.jobs.tasks import import_file
 from vcsvm.progress import say
-
-if TYPE_CHECKING:
-    from vcsvm.jobs.launcher import Launcher
 
 # Said of the data at the top of every report.
 DESCRIPTION = "description.txt"

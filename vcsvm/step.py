@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.settings import Settings
@@ -18,14 +18,12 @@ from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import locked
 from vcsvm.io.output import Output, aside
 from vcsvm.io.reuse import Finished
+from vcsvm.jobs.launcher import Launcher, resolved_cmd
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
 from vcsvm.jobs.tasks import do_tasks, import_file
 from vcsvm.progress import say
 from vcsvm.recipes import all_recipes, root
 from vcsvm.systems import all_systems
-
-if TYPE_CHECKING:
-    from vcsvm.jobs.launcher import Launcher
 
 T = TypeVar("T")
 _HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out")
@@ -135,7 +133,6 @@ class Step:
 
     @cached_property
     def launcher(self) -> "Launcher":
-        from vcsvm.jobs.launcher import Launcher, resolved_cmd  # A step that is up to date does without.
 
         layers, arguments = self.settings.layers, vars(self.arguments)
         cmd, logs = resolved_cmd(self.arguments.cmd, root(), layers), self.arguments.log_dir or self.out.parent / "log"

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from vcsvm.arrays import Array, components, encode
 from vcsvm.data.datadir import DataDir, require_all
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import Problems, UserError, first_few, near_miss
+from vcsvm.evaluation.bootstrap import SpeakerBootstrap
 from vcsvm.io.text import read_lines, words_in
 from vcsvm.io.trials import Columns, Trials, read_trials, require_both_classes
-
-if TYPE_CHECKING:
-    from vcsvm.evaluation.bootstrap import SpeakerBootstrap
 
 
 @dataclass
@@ -165,7 +163,6 @@ class TrialSet(TrialSource):
 
     def bootstrap(self, draws: int, mask: Array | slice = slice(None)) -> "SpeakerBootstrap":
         """Of all trials, or some."""
-        from vcsvm.evaluation.bootstrap import SpeakerBootstrap
 
         (models, tests), trials = self.linked_people(), self.trials
         return SpeakerBootstrap(models[trials.model][mask], tests[trials.test][mask], trials.target[mask], draws)

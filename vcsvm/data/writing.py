@@ -1,18 +1,13 @@
 """Write the tables of a data directory, sorted as Kaldi requires."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from vcsvm.arrays import Array
 from vcsvm.io.files import write_lines
 from vcsvm.io.text import write_table
-
-if TYPE_CHECKING:  # Every run.sh reads this module, so it loads no numerical library.
-    from vcsvm.arrays import Array
-    from vcsvm.io.trials import Trials
+from vcsvm.io.trials import Trials
 
 
 def spk2utt_of(utt2spk: Mapping[str, str]) -> dict[str, str]:

@@ -1,22 +1,20 @@
 """Model dirs. Each holds a trained thing with every setting that is needed to apply it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from vcsvm.backend.back_end import BackEnd
 from vcsvm.conf.options import from_text
 from vcsvm.dirs.data import InputDir, stamp_of
 from vcsvm.errors import UserError
+from vcsvm.io import npy
 from vcsvm.io.files import read_json
+from vcsvm.io.npy import load_bundle
 from vcsvm.io.output import identity
 from vcsvm.io.text import read_lines, read_table
 from vcsvm.systems import system_named
-
-if TYPE_CHECKING:
-    from vcsvm.backend.back_end import BackEnd
 
 T = TypeVar("T")
 UBM_FILE, CENTRE_FILE = "final.dubm", "centre.dubm"
@@ -56,7 +54,6 @@ class ModelDir:
 
     def extractor(self) -> Callable[[Any, Any], Any]:
         """What train_factors.py stored, as a function from statistics to vectors."""
-        from vcsvm.io.npy import load_bundle
 
         declared = system_named(self.about["system"]).extractor
         assert declared
@@ -70,8 +67,6 @@ class ModelDir:
     @cached_property
     def back_end(self) -> BackEnd:
         """What train_subspaces.py stored. Its arrays are mapped, so jobs on one machine share them."""
-        from vcsvm.backend.back_end import BackEnd
-        from vcsvm.io import npy
 
         return BackEnd(read_json(self.path / "info.json"), npy.load_all(self.path, self.stamp["files"]))
 

@@ -1,23 +1,23 @@
 """The profiles of the recordings behind a score dir, which are found by following the stamps back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from vcsvm.arrays import Array
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.data import InputDir, moved
+from vcsvm.dirs.frames import centre_file
 from vcsvm.dirs.models import UBM_FILE
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
+from vcsvm.evaluation.conditions import Profiles, trial_conditions
+from vcsvm.io.ark import read_matrix
+from vcsvm.io.dubm import read_dubm
 from vcsvm.io.files import digest
 from vcsvm.io.output import identity, read_stamp
-
-if TYPE_CHECKING:
-    from vcsvm.arrays import Array
-    from vcsvm.evaluation.conditions import Profiles
 
 # The argument that leads one step back towards the audio.
 _EARLIER = {"join_vectors": "vectors", "extract_vectors": "feats", "compute_vad": "feats", "make_mfcc": "speech"}
@@ -73,10 +73,6 @@ def check_conditions(folder: Path, dirs: Iterable[ScoreDir]) -> None:
 
 def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, int], Profiles]:
     """Of those utterances that have speech, with their rows. Row 0 stands in for the others."""
-    from vcsvm.dirs.frames import centre_file
-    from vcsvm.evaluation.conditions import Profiles
-    from vcsvm.io.ark import read_matrix
-    from vcsvm.io.dubm import read_dubm
 
     supervectors = supervectors_behind(vectors)
     entries, counts = supervectors.stored("vector.scp"), supervectors.stored("counts.scp")
@@ -90,9 +86,6 @@ def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, i
 
 def conditions_of(scores: ScoreDir) -> Array:
     """(trials, conditions). The row of a trial without speech means nothing."""
-    import numpy as np
-
-    from vcsvm.evaluation.conditions import trial_conditions
 
     trial_set, trials = scores.trial_set, scores.trial_set.trials
     (test_dir, tested), (enrol_dir, enrolled) = trial_set.sides

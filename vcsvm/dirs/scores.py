@@ -6,18 +6,19 @@ import io
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
+from vcsvm.data.trial_set import TrialSet
+from vcsvm.data.varied import varied
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, identity, read_stamp, read_versioned
 from vcsvm.io.text import read_lines
-
-if TYPE_CHECKING:
-    from vcsvm.arrays import Array
-    from vcsvm.data.trial_set import TrialSet
 
 INDEX, SCORES, CONSTANT = "set.json", "scores", "constant"
 _LABEL_TABLES = ("utt2spk", "spk2utt", "spk2gender", "model2spk", "utt2uniq", "model2utt")
@@ -47,7 +48,6 @@ def labels_digest(arguments: Mapping[str, Any]) -> str:
 
 def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
     """What a step with these arguments scores."""
-    from vcsvm.data.varied import varied
 
     listed = listed_trials(name, arguments)
     return varied(listed) if arguments.get("vary_enrolment") else listed
@@ -60,7 +60,6 @@ def listed_trials(name: str, arguments: Mapping[str, Any]) -> TrialSet:
 
 def trials_between(name: str, data: InputDir, enroll: InputDir | None, arguments: Mapping[str, Any]) -> TrialSet:
     """The list that a step's arguments name, with the directories of its two sides."""
-    from vcsvm.data.trial_set import TrialSet
 
     lists = [list(filter(None, arguments[key].split(","))) for key in ("conditions", "columns")]
     parts = enroll, _model2utt(arguments), lists[0], arguments["note"]
@@ -139,7 +138,6 @@ class ScoreDir:
 
     def scores(self, point: Point) -> Array:
         """In the order of the trials."""
-        import numpy as np
 
         return np.load(io.BytesIO(self._stored(point)), allow_pickle=False)
 

@@ -1,23 +1,19 @@
 """The Baum-Welch statistics of a data dir under a UBM. A directory of its supervectors has them already."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from vcsvm.backend.score_norm import choose_cohort
 from vcsvm.conf.options import as_text, from_text, stamped
 from vcsvm.conf.schema import Features, Map
 from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.frames import Frames, StoredStatistics, accumulate, centre_file
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.errors import UserError
 from vcsvm.io.output import Output, scratch
-
-if TYPE_CHECKING:
-    from vcsvm.dirs.frames import Frames, StoredStatistics
-    from vcsvm.jobs.launcher import Launcher
+from vcsvm.jobs.launcher import Launcher
 
 Chooser = Callable[[Iterable[str]], list[str]]
 
@@ -29,7 +25,6 @@ def inherited_map(own: Map, given: Container[str], *earlier: InputDir | ModelDir
 
 
 def cohort_among(feats: InputDir, utterances: Iterable[str], size: int) -> list[str]:
-    from vcsvm.backend.score_norm import choose_cohort
 
     names = list(utterances)
     return [names[n] for n in choose_cohort(names, [feats.person(u) or u for u in names], size)]
@@ -61,7 +56,6 @@ class StatisticsOf:
         return self.feats.identity("vectors") if self.at_hand else self.output(Path()).key
 
     def frames(self) -> Frames:
-        from vcsvm.dirs.frames import Frames
 
         return Frames(self.feats, self.model.get(Features, "features"), self.model.path)
 
@@ -72,7 +66,6 @@ class StatisticsOf:
 
         Unless they are at hand, jobs put them into the scratch part of the unfinished output `folder`.
         """
-        from vcsvm.dirs.frames import StoredStatistics, accumulate, centre_file
 
         ubm, into = self.model.path / UBM_FILE, scratch(folder) / name
         origin = str(centre_file(ubm, self.options)), self.options.relevance_factor

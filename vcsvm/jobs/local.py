@@ -11,6 +11,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
+from threadpoolctl import threadpool_limits
+
 from vcsvm.errors import run_program
 from vcsvm.jobs.call import Call
 from vcsvm.jobs.machine import KEEP_MEMORY, cores, exit_with_parent, thread_environment
@@ -26,10 +28,7 @@ def _become_job(call: Call, job: int, threads: int, work: Callable[[int], None])
         for descriptor, stream in enumerate((nothing, log, log)):
             os.dup2(stream.fileno(), descriptor)
     os.environ.update(thread_environment(threads))
-    if "numpy" in sys.modules:
-        from threadpoolctl import threadpool_limits
-
-        threadpool_limits(threads)
+    threadpool_limits(threads)
     with suppress(AttributeError):  # Not glibc.
         for name, number in _MALLOPT.items():
             ctypes.CDLL(None).mallopt(number, int(KEEP_MEMORY[name]))

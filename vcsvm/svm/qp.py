@@ -166,14 +166,16 @@ def solve(program: Program, guess: Array, tolerance: float) -> Solution:
     if solution := _from_guess(program, guess, tolerance, attempts=4):
         return solution
     program = replace(program, kernel=_semidefinite(program.kernel))
-    solution = checked(program, _solve_with_box(program)[1])
+    beta, rounded, _ = _solve_with_box(program)
+    solution = checked(program, rounded)
     if solution.violation <= tolerance:
         return solution
+    if np.isfinite(solution.violation):  # Else the rounding has changed the sum of β.
+        beta = solution.beta
     # Where the optimum is degenerate, an interior point is only as exact as the square root of its gap.
-    if refined := _from_guess(program, solution.beta, tolerance, attempts=len(guess)):
+    if refined := _from_guess(program, beta, tolerance, attempts=len(guess)):
         return refined
     # No α is left inside its box. An interior point only comes near such a corner, so SMO takes it the rest of the way.
-    beta = solution.beta
     smo(program.kernel, beta, program.gradient(beta), *program.box, tolerance / 10, _SMO_STEPS * len(beta))
     solution = checked(program, beta)
     if solution.violation > tolerance:
