@@ -7,31 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from _trial_arguments import add_trial_arguments
 
 from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
 from vcsvm.data.contradictions import check_trials, named_in_trials, refuse_overlap
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import InputDir
-from vcsvm.dirs.scores import INDEX, SCORES, labels_digest, listed_trials, pairs_digest, sides_of, trial_set_of
+from vcsvm.dirs.records import INDEX
+from vcsvm.dirs.scores import SCORES, labels_digest, listed_trials, pairs_digest, sides_of, trial_set_of
+from vcsvm.edits import release_checksum
 from vcsvm.io import npy
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import FORMAT, Output, identity, read_stamp, read_versioned
 from vcsvm.io.reuse import Finished
 from vcsvm.io.trials import write_scores
 from vcsvm.progress import say
-from vcsvm.step import Step, path
-
-
-def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
-    """The options that say how a trial list is read, and where its models are."""
-    add = parser.add_argument
-    add("--enroll", type=path, default="", metavar="DIR", help="holds the enrolment, if the tests' directory does not")
-    add("--model2utt", type=path, default="", metavar="FILE", help="the models (default: that of the tests' directory)")
-    add("--columns", default="", metavar="LIST", help="what the trial list's columns are")
-    add("--conditions", default="", metavar="LIST", help="names of its further columns")
-    add("--as-is", action="store_true", help="keep an official list that contradicts the data")
-    add("--note", default="", help="a remark that the report prints with this set")
+from vcsvm.step import Step
 
 
 class ScoringStep(Step):
@@ -73,35 +65,72 @@ class ScoringStep(Step):
 
     @cached_property
     def _outputs(self) -> dict[Point, Output]:
-        return self.outputs()
+        outputs = self.outputs()
+        for output in outputs.values():
+            output.code = self.code
+        return outputs
 
     @cached_property
     def _request(self) -> dict[str, Any]:
+        """The head of set.json. While its digest stays the same, the trials need not be read to check the points."""
         request = self.request()
-        about = self.about(request["settings"], system=self.system, model=request["model"])
-        return {"vcsvm_format": FORMAT, **about, "request": digest([request, about, labels_digest(about["arguments"])])}
+        about = self.about(request["settings"], system=self.system, model=request["model"], code=self.code)
+        everything = digest([request, about, labels_digest(about["arguments"]), release_checksum()])
+        return {"vcsvm_format": FORMAT, **about, "request": everything}
+
+    def _listed_points(self) -> list[list[Any]]:
+        """For set.json: those that are up to date."""
+        return [
+            [point.json, {"identity": identity(read_stamp(output.path)), **self.about_point(point)}]
+            for point, output in self._outputs.items()
+            if not output.staleness()
+        ]
 
     def _write_index(self) -> None:
-        current = [point for point, output in self._outputs.items() if not output.staleness()]
-        points = [
-            (p.json, {"identity": identity(read_stamp(self.out / p.name)), **self.about_point(p)}) for p in current
-        ]
-        index = self._request | self.facts() | {"points": points, "pairs": pairs_digest(self.trial_set)}
+        index = self._request | self.lineage() | self.facts()
+        index |= {"points": self._listed_points(), "pairs": pairs_digest(self.trial_set)}
         index["sizes"] = sorted(set(self.trial_set.sizes.tolist()) - {0})
-        write_json(self.out / INDEX, index | ({} if len(current) == len(self._outputs) else {"request": ""}))
+        if len(index["points"]) < len(self._outputs):
+            index["request"] = ""
+        write_json(self.out / INDEX, index)
+
+    def _index_is_current(self) -> bool:
+        index = read_versioned(self.out / INDEX)
+        if index.get("request") != self._request["request"]:
+            return False
+        for values, about in index["points"]:
+            folder = self.out / Point.from_json(values).name
+            is_whole = (folder / SCORES).exists() and (folder / f"{SCORES}.npy").exists()
+            if not is_whole or identity(read_stamp(folder)) != about["identity"]:
+                return False
+        return True
 
     def staleness(self) -> str | None:
-        index = read_versioned(self.out / INDEX)
-        if index.get("request") == self._request["request"]:
-            stamps = [(self.out / Point.from_json(values).name, about) for values, about in index["points"]]
-            whole = all((folder / name).exists() for folder, _ in stamps for name in (SCORES, f"{SCORES}.npy"))
-            if whole and all(identity(read_stamp(folder)) == about["identity"] for folder, about in stamps):
-                return None
+        if self._index_is_current():
+            return None
         self.check()
-        if self.out.is_dir():
+        for point, output in self._outputs.items():
+            if reason := output.staleness():
+                return f"{point.name}: {reason}"
+        return None if self.out.is_dir() else "it has not been made"
+
+    def refresh(self) -> None:
+        index, lineage = read_versioned(self.out / INDEX), self.lineage()
+        if not self._index_is_current():
             self._write_index()
-        reasons = (f"{point.name}: {why}" for point, output in self._outputs.items() if (why := output.staleness()))
-        return next(reasons, None if self.out.is_dir() else "it has not been made")
+        elif index | lineage != index:
+            write_json(self.out / INDEX, index | lineage)
+
+    def staleness_for_reader(self) -> str | None:
+        if self._index_is_current():
+            return None
+        if reason := self.staleness():
+            return reason
+        listed = read_versioned(self.out / INDEX)["points"]
+        was, now = (
+            [(Point.from_json(values), about) for values, about in points] for points in (listed, self._listed_points())
+        )
+        return None if was == now else "it has other points than the sweep has now"
 
     def check(self) -> None:
         """The trials must have data, and agree with it."""
@@ -146,6 +175,8 @@ class ScoringStep(Step):
         counts = f"{len(missing)} points to compute, {len(self._outputs) - len(missing)} up to date"
         say(f"{self.system} {self.out.name}: {counts}")
         if missing:
+            if self.out.is_dir():  # So that set.json names no point that is being replaced.
+                self._write_index()
             self.score(missing)
         self.out.mkdir(parents=True, exist_ok=True)
         self._write_index()

@@ -25,6 +25,7 @@ from vcsvm.io.output import Output
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 from vcsvm.step import Step
+from vcsvm.systems import file_of
 
 _BATCH = 128
 
@@ -56,6 +57,10 @@ class ExtractVectors(Step):
         model = ModelDir(Path(self.arguments.model), "train_ubm", "train_factors")
         options = inherited_map(self.get(Map), self.given, model)
         return StatisticsOf(model, self.data_dir(self.arguments.feats), options)
+
+    def further_code(self) -> list[Path]:
+        system = self.statistics.model.about.get("system")
+        return [file_of(system)] if system else []
 
     def plan(self) -> Output:
         stats, model, feats = self.statistics, self.statistics.model, self.statistics.feats

@@ -45,7 +45,7 @@ class JoinVectors(Step):
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         about = "the vectors whose mean is subtracted; once for each stream, in their order"
-        parser.add_argument("--centre", type=path, action="append", required=True, metavar="DIR", help=about)
+        parser.add_argument("--centre", type=path, action="append", default=[], metavar="DIR", help=about)
 
     @cached_property
     def streams(self) -> list[InputDir]:

@@ -17,9 +17,11 @@ import _environment  # noqa: F401
 from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.dirs.profiles import check_conditions
-from vcsvm.dirs.scores import ScoreDir, sides_of, varied_dirs
+from vcsvm.dirs.records import INDEX
+from vcsvm.dirs.scores import ScoreDir, enrolments_differ, sides_of, varied_dirs
+from vcsvm.edits import PACKAGE
 from vcsvm.io.files import digest, read_json, write_json
-from vcsvm.io.output import Output
+from vcsvm.io.output import Output, read_stamp
 from vcsvm.io.text import read_lines
 from vcsvm.jobs.tasks import Task
 from vcsvm.step import Step, path
@@ -27,6 +29,7 @@ from vcsvm.step import Step, path
 if TYPE_CHECKING:
     from vcsvm.report.results import Results
 
+_VERSION = 5
 PICTURES = ".pictures.json"  # What the next report may take over.
 
 
@@ -48,6 +51,7 @@ def write_part(folder: Path, _: str, out: str, about: str, afresh: bool, plots: 
     if not plots:
         from vcsvm.report.report_dir import write_tables
 
+        results.check_varied()
         return write_tables(results, folder), results.memo.used
     from vcsvm.report import figures, page, saving
 
@@ -77,6 +81,20 @@ class MakeReport(Step):
     def dirs(self) -> list[ScoreDir]:
         return [ScoreDir(Path(folder)) for folder in self.arguments.scores]
 
+    def sources(self) -> list[Path]:
+        """--varied counts only where the calibration needs it."""
+        scored = [Path(folder) for folder in (*self.arguments.scores, *self.arguments.scenes)]
+        finished = [ScoreDir(folder) for folder in scored if (folder / INDEX).exists()]
+        varied = self.arguments.varied if enrolments_differ(finished) and not self.arguments.no_dev else []
+        return scored + [Path(folder) for folder in (*varied, self.arguments.quality) if folder]
+
+    def further_code(self) -> list[Path]:
+        return sorted(PACKAGE.glob("report/templates/[!.]*"))
+
+    def staleness_for_reader(self) -> str | None:
+        """A report of an earlier version still has the scores that an export needs."""
+        return None if read_stamp(self.out)["version"] < _VERSION else super().staleness_for_reader()
+
     def plan(self) -> Output:
         file, sweeps, dev = Path(self.arguments.description), {}, self.dirs[0]
         for system in dict.fromkeys(scores.system for scores in self.dirs):
@@ -92,7 +110,7 @@ class MakeReport(Step):
         }
         if scenes:
             check_conditions(Path(self.arguments.quality), [*self.dirs, *scenes])
-        return Output(self.out, 5, as_text(self.get(Report)), inputs, about)
+        return Output(self.out, _VERSION, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
         from vcsvm.report.memo import NUMBERS
@@ -102,7 +120,7 @@ class MakeReport(Step):
         parts = [("det_plots", ""), *parts] * self.get(Report).figures
         costs = {"": 0.4 + 1.2 * len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.9}
         tasks = [Task(folder, f"{p}.{s}", {"plots": p, "system": s}, costs[p]) for p, s in [("", ""), *parts]]
-        shared = {"out": self.out, "about": json.dumps(self.output.about), "afresh": self.arguments.force}
+        shared = {"out": self.out, "about": json.dumps(self.output.about), "afresh": self.afresh}
         (content, *drawn), numbers = zip(*self.launcher.run("report", write_part, tasks, shared), strict=True)
         write_json(folder / NUMBERS, dict(sorted(ChainMap(*numbers).items())))
         write_json(folder / PICTURES, pictures := [values for part in drawn for values in part])

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 from _distorting import AUDIO_KEYS, DistortingStep
-from _scoring import add_trial_arguments
+from _trial_arguments import add_trial_arguments
 
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Augment, Mfcc

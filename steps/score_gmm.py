@@ -20,9 +20,10 @@ from vcsvm.backend.points import Point
 from vcsvm.backend.score_norm import Norm, neutral
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
+from vcsvm.dirs.cohort import cohort_among
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.dirs.shared import KEYS, borrow, column_keys
-from vcsvm.dirs.statistics import StatisticsOf, cohort_among, inherited_map
+from vcsvm.dirs.statistics import StatisticsOf, inherited_map
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import REJECT
 from vcsvm.io import npy
@@ -118,7 +119,9 @@ class ScoreGmm(ScoringStep):
     def _ratios(self, folder: Path, models: Mapping[str, list[int]], cohort: int) -> tuple[Any, Any]:
         """Of tests, each with its models: their ratios in one row, and the (cohort, tests) ones."""
 
-        keys = column_keys(digest([self.request()["model"], self.statistics[0].identity]), tests := list(models))
+        keys = column_keys(
+            digest([self.request()["model"], self.statistics[0].identity, *self.code.items()]), tests := list(models)
+        )
         left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
         frames, work, parts = self.statistics[0].frames(), [], shards(range(len(keys)), 32)
         for part in parts:

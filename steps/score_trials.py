@@ -5,10 +5,9 @@ Without --points, the points are those of sweep.conf. Points that are up to date
 """
 
 import argparse
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,12 +17,9 @@ import numpy as np
 from _point_jobs import inner_products, number_vectors, score_points
 from _scoring import ScoringStep
 
-import vcsvm
 from vcsvm.backend.axes import ALL, AXES
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
-from vcsvm.cache import cached
-from vcsvm.code_digest import method_digest
 from vcsvm.conf.options import as_text, flag, rules, show, stamped
 from vcsvm.conf.schema import Run, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_options, swept_points
@@ -31,30 +27,16 @@ from vcsvm.dirs.models import ModelDir, check_same_space
 from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
 from vcsvm.io import npy
-from vcsvm.io.files import digest, read_json, signature, write_lines
+from vcsvm.io.files import read_json, write_lines
 from vcsvm.io.output import Output, scratch
 from vcsvm.io.reuse import PRODUCTS, Finished
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
+from vcsvm.step import path
 from vcsvm.systems import all_systems
 from vcsvm.threads import in_threads
 
 _MODELS_PER_TASK = 400
-
-
-@cache
-def _code(files: str) -> str:
-    """Changes with any edit of those files of the package."""
-    return digest([(file, signature(file)) for file in sorted(Path(vcsvm.__path__[0]).glob(files))])
-
-
-@cache
-def _method_code(name: str) -> str:
-    def make() -> bytes:
-
-        return method_digest(METHODS[name]).encode()
-
-    return cached("method", (name, _code("**/*.py"), sys.version), make).decode()
 
 
 def _cost(point: Point, norms: set[str]) -> float:
@@ -78,7 +60,14 @@ class ScoreTrials(ScoringStep):
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
         about = "such as none,nap:corank=16,vcsvm-equal:corank=16:xi=3; or `pinned`, for those of --eval-points"
         parser.add_argument("--points", metavar="LIST", help=about)
+        about = "what tune_points.py wrote; its points are scored, in place of --points"
+        parser.add_argument("--tuning", type=path, default="", metavar="DIR", help=about)
         super().add_arguments(parser)
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        super().__init__(arguments)
+        if arguments.tuning and (file := Path(arguments.tuning, "points")).exists():
+            arguments.points, arguments.tuning = file.read_text(encoding="utf-8").strip(), ""
 
     @cached_property
     def model(self) -> ModelDir:
@@ -114,7 +103,7 @@ class ScoreTrials(ScoringStep):
             own["sweep"] |= {flag(axis): show(values) for axis, values in self.get(Sweep).extra.items()}
         settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
         inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
-        return {"settings": settings, "model": self.model.identity, "code": _code("backend/*.py"), "inputs": inputs}
+        return {"settings": settings, "model": self.model.identity, "inputs": inputs}
 
     @cached_property
     def reasons(self) -> dict[Point, str | None]:
@@ -126,6 +115,8 @@ class ScoreTrials(ScoringStep):
         return {"left_out": [f"{self.system}: left out {n} of the points: {reason}" for reason, n in counts.items()]}
 
     def check(self) -> None:
+        if self.arguments.tuning:
+            raise UserError(f"--tuning {self.arguments.tuning}: is not what steps/tune_points.py writes")
         for side in self.sides:
             check_same_space(side, self.model.about, self.model.path)
         needing = sorted({point.method for point in self.requested if METHODS[point.method].needs_labels})
@@ -145,7 +136,7 @@ class ScoreTrials(ScoringStep):
             "subspaces": self.model.identity,
             **self.trial_inputs([side.identity("vectors") for side in self.sides]),
         }
-        return Output(self.out / PRODUCTS, 1, {}, inputs)
+        return Output(self.out / PRODUCTS, 1, {}, inputs, code=self.code)
 
     def _stamped(self, point: Point) -> dict[str, str]:
         method, scoring = METHODS[point.method], scoring_of(point, self.get(Svm))
@@ -156,7 +147,7 @@ class ScoreTrials(ScoringStep):
         for section in self.keys:
             if own := [name for name in names if name in rules(section)]:
                 options |= stamped(self.get(section), *own)
-        return options | {"code": _method_code(point.method)}
+        return options
 
     def outputs(self) -> dict[Point, Output]:
         points = [point for point, reason in self.reasons.items() if not reason]
@@ -171,7 +162,10 @@ class ScoreTrials(ScoringStep):
             work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
             work["sides"] = number_vectors(folder, self.trial_set, len(self.model.back_end.vectors))
             sources = (self.products.inputs[f"{side} vectors"] for side in ("enrolment", "test"))
-            work |= {"sources": [self.model.identity + own for own in sources], "neighbours": self.neighbours(PRODUCTS)}
+            work |= {
+                "sources": [self.model.identity + side + "".join(self.code.values()) for side in sources],
+                "neighbours": self.neighbours(PRODUCTS),
+            }
             if self.model.back_end.form.long:
                 self.launcher.run_one(f"{self.system} {self.out.name} inner products", inner_products, folder, **work)
             else:  # Short vectors are only read and prepared.

@@ -23,7 +23,7 @@ from vcsvm.io.npy import save_bundle
 from vcsvm.io.output import Output
 from vcsvm.progress import say
 from vcsvm.step import Step
-from vcsvm.systems import all_systems
+from vcsvm.systems import all_systems, file_of
 
 EXTRACTORS = {name: system.extractor for name, system in all_systems().items() if system.extractor}
 SECTIONS = {name: system.options for name, system in all_systems().items() if system.extractor and system.options}
@@ -53,6 +53,9 @@ class TrainFactors(Step):
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
         feats = self.data_dir(self.arguments.feats)
         return StatisticsOf(ubm, feats, inherited_map(self.get(Map), self.given, feats, ubm))
+
+    def further_code(self) -> list[Path]:
+        return [file_of(self.arguments.system)]
 
     def plan(self) -> Output:
         system, stats = self.arguments.system, self.statistics

@@ -108,7 +108,9 @@ class TrainSubspaces(Step):
             inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
         inputs |= {"utt2chan": digest(own.utt2chan)} if subspace.criterion == "channel-pairs" else {}
         options = stamped(self.get(Svm), "center", "length_norm") | stamped(subspace, "criterion")
-        has_all = read_stamp(self.out).get("key") == Output(self.out, 1, options, inputs).key  # That serves any sweep.
+        has_all = Output(self.out, 1, options, inputs, code=self.code).fits(
+            read_stamp(self.out)
+        )  # It serves any sweep.
         if (self.arguments.force or not has_all) and self.form and self.form.corank < ALL:
             options[_ASKED] = f"corank {self.form.corank}" + " and V" * self.form.has_v
         settings = own.settings | self.texts(Subspace, Svm)

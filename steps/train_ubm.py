@@ -52,6 +52,9 @@ class TrainUbm(Step):
             raise UserError(f"{mapping.path} was trained with another {odd[0]}")
         return mapping
 
+    def sources(self) -> list[Path]:
+        return super().sources() if self.get(Features).feature_mapping else [Path(self.arguments.feats)]
+
     @property
     def given_ubm(self) -> Path | None:
         return (file := self.get(Ubm).ubm_file) and self.arguments.root / file
@@ -93,9 +96,7 @@ class TrainUbm(Step):
         options = {key: value for key, value in self.output.options.items() if key != scale}
         for folder, stamp in () if self.arguments.force else finished.stamps.items():
             theirs = {key: value for key, value in stamp["options"].items() if key == scale}
-            if dataclasses.replace(self.output, options=options | theirs).key == stamp["key"] and finished.is_whole(
-                folder
-            ):
+            if dataclasses.replace(self.output, options=options | theirs).fits(stamp) and finished.is_whole(folder):
                 return folder
         return None
 

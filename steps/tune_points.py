@@ -24,6 +24,8 @@ class TunePoints(Step):
         Report: ("p_target", "c_miss", "c_fa"),
     }
 
+    only_chooses: ClassVar = True
+
     @cached_property
     def dev(self) -> ScoreDir:
         return ScoreDir(Path(self.arguments.scores))
@@ -40,7 +42,7 @@ class TunePoints(Step):
 
     def make(self, folder: Path) -> None:
 
-        memo = Memo.stored_in(self.out, self.arguments.force)
+        memo = Memo.stored_in(self.out, self.afresh)
         points = [point.text for point in Tuning(self.dev, self.get(Sweep), self.get(Report), memo=memo).for_eval]
         write_json(folder / NUMBERS, memo.used)
         write_text(folder / "points", ",".join(points) + "\n")

@@ -1,19 +1,28 @@
-"""Bring an experiment of format 1 to format 2. Nothing is trained or scored again, and it may be interrupted.
+"""Bring an experiment of an earlier format to the present one. Nothing is trained or scored, and it may be interrupted.
 
-The outputs keep their keys. They gain what lets a step read them alone: label tables, settings, and copies of the
-models that they rest on. Those follow by themselves whenever a step finds its output up to date; the rest is here.
+The outputs keep their keys. They gain what lets a step read them alone, and their origin in run.sh. Each step adds that
+to its own output when run.sh passes through its stage. The rest is here.
 """
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from _earlier_stages import EarlierStages
+import numpy as np
 
-from vcsvm.errors import UserError
-from vcsvm.io.files import digest, read_json, write_json
+from vcsvm.backend.preparation import Preparation
+from vcsvm.dirs.records import INDEX, record_of, set_origin
+from vcsvm.experiment import KEPT_IN_FORMAT_2
+from vcsvm.io import npy
+from vcsvm.io.ark import read_matrix
+from vcsvm.io.files import read_json, write_json
 from vcsvm.io.output import STAMP, read_stamp
+from vcsvm.io.reuse import Finished, copy_shared_files
 from vcsvm.io.text import read_lines, read_table
+from vcsvm.origin import UNKNOWN
+from vcsvm.script import Script
+
+UPGRADING = ".upgrading"  # It is there until a run has passed through all stages.
 
 
 def _add_file(folder: Path, name: str) -> None:
@@ -23,12 +32,6 @@ def _add_file(folder: Path, name: str) -> None:
 
 def _store_long_vectors(back_end: Path) -> None:
     """A back end of long vectors used to read its impostors from their own directories."""
-    import numpy as np
-
-    from vcsvm.backend.preparation import Preparation
-    from vcsvm.io import npy
-    from vcsvm.io.ark import read_matrix
-
     stamp, info = read_stamp(back_end), read_json(back_end / "info.json")
     by_key = {read_stamp(folder).get("key"): folder for folder in back_end.parent.glob("vectors/[!.]*")}
     utterances = [line for _, line in read_lines(back_end / "utterances")]
@@ -42,28 +45,15 @@ def _store_long_vectors(back_end: Path) -> None:
     return _add_file(back_end, "vectors.npy")
 
 
-def _adopt_point(folder: Path, code: Any) -> None:
-    """Add the digest of the method's code. Scores that six decimals have spoilt are left to be redone."""
-    stamp = read_stamp(folder)
-    if stamp and "point" in stamp["options"]:
-        method = stamp["options"]["point"].partition("_")[0]
-        is_exact = "code" in stamp["options"] or float(stamp["options"].get("--c", 1)) >= 0.01
-        if is_exact and (found := code(method)):
-            stamp["options"]["code"] = found
-            key = digest({name: stamp[name] for name in ("version", "options", "inputs")})
-            write_json(folder / STAMP, stamp | {"key": key}, indent=1)
+def _drop_spoilt_points(exp: Path) -> None:
+    """Format 1 kept six decimals, which is too few for the scores of a small C. Those are left to be redone."""
+    for folder in exp.glob("*/scores/*/[!.]*"):
+        stamp = read_stamp(folder)
+        if stamp and "point" in stamp["options"] and float(stamp["options"].get("--c", 1)) < 0.01:
+            write_json(folder / STAMP, stamp | {"key": ""}, indent=1)
 
 
-def adopt_points(exp: Path) -> None:
-    """A new version is no edit of a method, so the scores of an earlier one count as made by this one."""
-    from vcsvm.backend.methods import METHODS
-    from vcsvm.code_digest import method_digest
-
-    for folder in (*exp.glob("*/scores/*/[!.]*"), *exp.glob("*/varied/[!.]*")):
-        _adopt_point(folder, lambda method: method in METHODS and method_digest(METHODS[method]))
-
-
-def upgrade(exp: Path, earlier: EarlierStages) -> None:
+def _from_format_1(exp: Path) -> None:
     for back_end in exp.glob("*/subspaces"):
         if (stamp := read_stamp(back_end)) and "vectors.npy" not in stamp["files"]:
             _store_long_vectors(back_end)
@@ -81,8 +71,22 @@ def upgrade(exp: Path, earlier: EarlierStages) -> None:
             products.rename(place)
             with suppress(OSError):
                 products.parent.rmdir()
-    adopt_points(exp)
-    for _, name, words in earlier.calls():
-        with suppress(UserError):  # What is out of date is made anew by its stage.
-            if words[-1].exists():
-                earlier.step(name, words)[0].staleness()
+    _drop_spoilt_points(exp)
+
+
+def _from_format_2(exp: Path, script: Script) -> None:
+    """An output counts as run.sh's once its step has found it fit. One with options of the user's own stays theirs."""
+    copy_shared_files(exp)
+    shutil.rmtree(exp / KEPT_IN_FORMAT_2, ignore_errors=True)
+    for folder in (*Finished([exp]).stamps, *(index.parent for index in exp.rglob(INDEX))):
+        record = record_of(folder)
+        if record and not record["given"] and not record.get("origin") and folder != exp / "report":
+            set_origin(folder, {"stage": script.first_stage_with(record["step"]), "edit": UNKNOWN})
+
+
+def upgrade(exp: Path, old_format: int, script: Script) -> None:
+    (exp / UPGRADING).touch()
+    if old_format == 1:
+        _from_format_1(exp)
+    else:
+        _from_format_2(exp, script)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 
+from vcsvm.dirs.records import INDEX
 from vcsvm.dirs.scores import ScoreDir, enrolments_differ
 from vcsvm.errors import run_program
 
@@ -14,7 +15,8 @@ from vcsvm.errors import run_program
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scores", type=Path, nargs="+", metavar="SCORES")
-    sys.exit(not enrolments_differ(map(ScoreDir, parser.parse_args().scores)))
+    finished = [ScoreDir(folder) for folder in parser.parse_args().scores if (folder / INDEX).exists()]
+    sys.exit(not enrolments_differ(finished))
 
 
 if __name__ == "__main__":

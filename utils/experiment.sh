@@ -1,28 +1,37 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2034  # The variables are for run.sh.
-# Sourced by run.sh with its arguments. It sets:
-#   $exp, $data      absolute paths
-#   ${opts[@]}       the options that every step takes
-#   $prepares_data   true if a recipe writes $data, with ${recipe_opts[@]}
-# `stage N TITLE` is true if stage N is to run. After `open_experiment`, these hold names, separated by blanks:
-#   $systems, and of those $vector_systems and $factor_systems; $feature_mapping is true or false
-#   $ubm_set, $subspace_set, $impostor_set, $cohort_set, $dev_set, $eval_sets: the roles of sets.conf. Without a dev,
-#     $dev_set is empty. Without a train, another set stands in for it, and $untrained is the option that says so
-#   $audio_sets, $feature_sets: the directories that have audio, and those that bring their own features
-#   $speech_sets, $embedding_sets: those that get supervectors, and those that bring their own vectors
-#   $streams: the further front ends. `locate_stream NAME` sets ${stream_opts[@]}, and $stream_mapping to true or false
-#   $augmented_set, $scene_set: the set that gets distorted copies, and dev in simulated scenes; either may be empty.
-#     ${augment_args[@]} and ${scene_args[@]} are the options and inputs of the steps that make them
-# `locate SET` sets $dir and ${dir_opts[@]} to where its data is, with any copies. $speech is where the speech detector
-# writes, or empty if it is not used. For a set with trials it also sets $trials and ${trial_opts[@]}, and $tests and
-# $enroll to the names of the directories that hold the two sides.
+# Sourced by run.sh with its arguments. It locks the experiment, goes to the recipe's directory, and sets:
+#   $exp, $data         absolute paths
+#   ${opts[@]}          the options that every step takes
+#   ${recipe_opts[@]}   those of stage 0; empty if you bring your own data
+#   $systems            as they were given
+#
+# `open_experiment` writes the plan: one file in $exp/.plan for each of the names below. `plan NAME` prints one, with
+# blanks between its words. `read_args NAME` puts its words into ${args[@]}, which is safe for any path.
+#   systems                          and of those, vector_systems and factor_systems
+#   ubm_set, subspace_set, impostor_set, cohort_set, dev_set, eval_sets
+#                                    the roles of sets.conf. Without a dev, dev_set is empty
+#   audio_sets, feature_sets         the data dirs that have audio, and those that bring their own features
+#   speech_sets, embedding_sets      those that get supervectors, and those that bring their own vectors
+#   augmented_sets, scene_sets       the set that gets distorted copies, and dev in simulated scenes
+#   detected_sets                    those that the speech detector works on
+#   streams                          the further front ends
+#   feature_mapping                  `true`, or empty. For a stream it is `feature_mapping_of STREAM`
+#   data_of SET                      its data dir, after the options that it is read with
+#   audio_of SET                     the same for make_mfcc.py, with the speech detector's output
+#   source_of SET                    the arguments of the step that distorts it
+#   vectors_of SYSTEM                the directory with its vectors of each set
+#   trials_of SET                    its trial list, which is read with `trial_options_of SET`
+#   tests_of SET, enroll_of SET      the names of the data dirs that hold the two sides of its trials
+#   subspace_options, report_options
 
-recipe_root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+_root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+_script=$_root/$(basename "${BASH_SOURCE[1]}")
 if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
-  sed -n '2,/^[^#]/s/^# \?//p' "$recipe_root/run.sh"
+  sed -n '2,/^[^#]/s/^# \?//p' "$_script"
   printf '\nstages:\n'
-  sed -n 's/^if stage \([0-9]*\) "\(.*\)".*/  \1 \2/p' "$recipe_root/run.sh"
-  [[ ${1:-} == --recipe ]] || set -- --recipe "$recipe_root"
+  sed -n 's/^if stage \([0-9]*\) "\(.*\)".*/  \1 \2/p' "$_script"
+  [[ ${1:-} == --recipe ]] || set -- --recipe "$_root"
   for source in "$2"/local/prepare_*.py; do
     source=${source##*/prepare_}
     printf '\noptions of stage 0, also in conf/%s:\n' "${source%.py}.conf"
@@ -31,39 +40,61 @@ if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
   exit 0
 fi
 
-exp='' data='' systems='' stage='' stop_stage='' prepares_data='' opts=() recipe_opts=()
-vector_systems='' factor_systems='' feature_mapping=''
-ubm_set='' subspace_set='' impostor_set='' cohort_set='' dev_set='' eval_sets='' untrained=''
-audio_sets='' feature_sets='' speech_sets='' embedding_sets='' streams='' stream_mapping='' stream_opts=()
-augmented_set='' scene_set='' augment_args=() scene_args=()
-dir='' speech='' trials='' tests='' enroll='' dir_opts=() trial_opts=()
-
-. "$recipe_root/path.sh"
-. "$recipe_root/cmd.sh"
+. "$_root/path.sh"
+. "$_root/cmd.sh"
+. "$_root/utils/plan.sh"
 export VCSVM_RUN_PID=$$ # A step ends when this shell does, even by SIGKILL.
+unset VCSVM_EXP VCSVM_STAGE
 
-# The tools print assignments in which every value is quoted.
-assignments=$(python "$recipe_root/utils/read_run_options.py" --cmd "$cmd" "$@")
-eval "$assignments"
-cd "$recipe_root" || exit
+# Each value comes on a line of its own, and an empty line ends a list.
+_values=$(python "$_root/utils/read_run_options.py" --script "$_script" --cmd "$cmd" "$@")
+exp='' data='' systems='' opts=() recipe_opts=()
+{
+  for _name in exp data systems _first_stage _last_stage _experiment; do IFS='' read -r "${_name?}"; done
+  while IFS='' read -r _word && [[ $_word ]]; do opts+=("$_word"); done
+  while IFS='' read -r _word && [[ $_word ]]; do recipe_opts+=("$_word"); done
+  cat # What to tell the user.
+} <<<"$_values"
+cd "$_root" || exit
 
 # The steps inherit the descriptor, so the lock lasts until the last of them is gone.
-mkdir -p "$exp"
+mkdir -p "${exp:?}"
 exec 9>>"$exp/.lock"
-lock_status=0
-flock --wait 2 9 2>/dev/null || lock_status=$?
-if ((lock_status == 1)); then
+_lock_status=0
+flock --wait 2 9 2>/dev/null || _lock_status=$?
+if ((_lock_status == 1)); then
   echo "error: another run is using $exp; wait for it, or choose another directory" >&2
   exit 1
-elif ((lock_status != 0)); then
+elif ((_lock_status != 0)); then
   echo "warning: flock does not work in $exp, so nothing stops a second run there; start only one at a time" >&2
 fi
 
-stage() {
-  ((stage <= $1 && $1 <= stop_stage)) && echo "stage $1: $2"
+open_experiment() {
+  python utils/open_experiment.py "$exp" "${_first_stage:?}" "${_last_stage:?}" "${_experiment:?}" "${opts[@]}"
+  ((_last_stage > 0)) || exit 0
+  export VCSVM_EXP=$exp
+  trap '(($? == 0)) && _end_stage && rm -f "$exp/.upgrading"' EXIT
 }
 
-open_experiment() {
-  assignments=$(python utils/open_experiment.py "$exp" "$stage" "$stop_stage" "${opts[@]}")
-  eval "$assignments"
+_running_stage=''
+_end_stage() { # A later run can then tell the user which stage was never finished.
+  if [[ $_running_stage && -f $exp/.plan/digest_of/$_running_stage ]]; then
+    mkdir -p "$exp/.finished"
+    cp "$exp/.plan/digest_of/$_running_stage" "$exp/.finished/"
+  fi
+  _running_stage=''
+}
+
+# `stage N TITLE` is true if stage N is to run. With --reuse, and in an upgrade, it is also true for stages that are
+# left out. Their steps then take what is there, and compute nothing.
+stage() {
+  _end_stage
+  export VCSVM_STAGE=$1
+  if ((_first_stage <= $1 && $1 <= _last_stage)); then
+    echo "stage $1: $2"
+    _running_stage=${VCSVM_EXP:+$1}
+  elif ! [[ ${VCSVM_EXP:-} && " $(plan stages_to_pass) " == *" $1 "* ]]; then
+    unset VCSVM_STAGE
+    return 1
+  fi
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""For utils/experiment.sh: turn run.sh's options, and what the experiment remembers, into bash variables."""
+"""For utils/experiment.sh: print the values of its variables, from run.sh's options and what is remembered."""
 
 import argparse
 import dataclasses
@@ -10,12 +10,13 @@ import sys
 from pathlib import Path
 
 import _environment  # noqa: F401
+from _kept_conf import keep_conf, kept_settings
 
 from vcsvm.conf.options import absolute_paths, add_options, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.overrides import overridden
 from vcsvm.conf.settings import OVERRIDES
 from vcsvm.errors import UserError, nearest, run_program
-from vcsvm.experiment import FILE, KEPT, Experiment, assignments
+from vcsvm.experiment import FILE, FORMAT, Experiment
 from vcsvm.jobs.launcher import resolved_cmd
 from vcsvm.jobs.machine import cores
 from vcsvm.recipes import Recipe, root
@@ -29,7 +30,7 @@ def stage_number(text: str) -> int:
 def parse(words: list[str]) -> tuple[Recipe, argparse.Namespace]:
     recipe = Recipe(Path(words[words.index("--recipe") + 1]).resolve() if "--recipe" in words else root())
     parser = argparse.ArgumentParser("run.sh", allow_abbrev=False, usage="%(prog)s [options]; --help lists them")
-    for name in ("--exp", "--data", "--conf", "--systems", "--cmd", "--recipe"):
+    for name in ("--exp", "--data", "--conf", "--systems", "--cmd", "--recipe", "--script"):
         parser.add_argument(name)
     for name in ("--set", "--reuse"):
         parser.add_argument(name, action="append", default=[])
@@ -51,10 +52,11 @@ def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> E
     """Replace what the command line gives anew. An empty --conf or --systems goes back to the default."""
     name, sections = os.path.relpath(recipe.folder, root()), all_sections() | {recipe.name: recipe.module.Options}
     new = (
-        Experiment(known.vcsvm_format, name, kept=known.kept)
+        Experiment(known.vcsvm_format, recipe=name, kept_layer=known.kept_layer)
         if options.recipe and name != known.recipe
         else dataclasses.replace(known)
     )
+    new.script = options.script
     overrides, own = overridden(new.overrides, options.set, sections, list(all_systems())), f"{recipe.name}."
     new.overrides = {key: value for key, value in overrides.items() if not key.startswith(own)}
     given = {key.removeprefix(own).replace("-", "_"): v for key, v in overrides.items() if key.startswith(own)}
@@ -89,18 +91,6 @@ def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> E
     return new
 
 
-def require_prepared(experiment: Experiment) -> None:
-    """Stop if the recipe's options have changed since stage 0, or if another experiment has replaced the data."""
-    if not os.path.isdir(experiment.data):
-        cure = "run again with --stage 0" if experiment.prepares_data else "give its new place with --data"
-        raise UserError(f"the data directory {experiment.data} is not there; {cure}")
-    was = experiment.prepared
-    for name, now in experiment.preparation().items() if was else ():
-        if was.get(name, now) != now:
-            reason = "another run has written it anew" if name == "data" else f"{name} is {now}, but was {was[name]}"
-            raise UserError(f"{experiment.data} is out of date: {reason}. Run again with --stage 0")
-
-
 def first_options(reused: list[str]) -> Experiment:
     """A new experiment starts from the options of the first one that it reuses."""
     for folder in reused:
@@ -110,7 +100,7 @@ def first_options(reused: list[str]) -> Experiment:
             cure = f"run ./run.sh --stop-stage 1 --exp {shlex.quote(folder)}"
             raise UserError(f"--reuse {folder}: has not been upgraded from 0.1.0; {cure}")
     start = Experiment.read(Path(reused[0])) if reused else Experiment()
-    return dataclasses.replace(start, shared_data=start.data)
+    return dataclasses.replace(start, vcsvm_format=FORMAT, shared_data=start.data)
 
 
 def protect_shared_data(experiment: Experiment) -> None:
@@ -122,42 +112,62 @@ def protect_shared_data(experiment: Experiment) -> None:
             )
 
 
+def experiment_directory(start: Experiment, recipe: Recipe, options: argparse.Namespace) -> Path:
+    if options.exp:
+        return Path(os.path.abspath(options.exp))
+    exp = recipe.folder / "exp" / (updated(start, recipe, options).default_name or "default")
+    if exp.resolve() in [Path(folder).resolve() for folder in options.reuse]:
+        raise UserError(f"--reuse {exp}: is where this run would go; name a new experiment with --exp")
+    return exp
+
+
+def step_options(exp: Path, experiment: Experiment, options: argparse.Namespace) -> list[str]:
+    cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))
+    words = [f"--conf={layer}" for layer in experiment.layers[1:]]
+    words += [f"--nj={options.nj}", f"--cmd={cmd}", f"--root={experiment.workdir}", f"--log-dir={exp / 'log'}"]
+    words += [f"--reuse={folder}" for folder in options.reuse]
+    return [*words, "--force"] if options.force else words
+
+
+def recipe_options(experiment: Experiment) -> list[str]:
+    if not experiment.prepares_data:
+        return []
+    given = [f"--option={key}={value}" for key, value in experiment.recipe_options.items()]
+    return [f"--recipe={root() / experiment.recipe}", *given]
+
+
+def summary(exp: Path, experiment: Experiment) -> list[str]:
+    layers = [str(layer) for layer in experiment.layers if layer.parent.name != OVERRIDES]
+    lines = [f"experiment: {exp}", f"data: {experiment.data}", f"conf: {', '.join(layers)}"]
+    lines += [f"kept: {setting}" for setting in kept_settings(exp)]
+    return lines + [f"set: {name}={value}" for name, value in experiment.overrides.items()]
+
+
 def main() -> None:
     recipe, options = parse(with_dashes(sys.argv[1:]))
-    reused = [os.path.abspath(folder) for folder in options.reuse if folder]
-    start = first_options(reused)
-    default = lambda: recipe.folder / "exp" / (updated(start, recipe, options).default_name or "default")  # noqa: E731
-    exp = Path(os.path.abspath(options.exp or default()))
-    if not options.exp and exp.resolve() in [Path(folder).resolve() for folder in reused]:
-        raise UserError(f"--reuse {exp}: is where this run would go; name a new experiment with --exp")
-    known = Experiment.read(exp) if (exp / FILE).exists() else start
-    experiment = updated(known, recipe, options).placed(exp)
+    options.reuse = [os.path.abspath(folder) for folder in options.reuse if folder]
+    start = first_options(options.reuse)
+    exp = experiment_directory(start, recipe, options)
+    is_new = not (exp / FILE).exists()
+    known = start if is_new else Experiment.read(exp)
+    experiment = updated(known, recipe, options)
     protect_shared_data(experiment)
-    experiment.write_own_layers()
+    keep_conf(Path(options.reuse[0]) if is_new and options.reuse else exp, exp)
+    experiment = experiment.placed(exp)
+    experiment.write_override_layer()
     if options.stage or not experiment.prepares_data:
-        require_prepared(experiment)
-    cmd = shlex.join(resolved_cmd(options.cmd, root(), experiment.layers))
+        experiment.require_prepared()
+
+    lines = [str(exp), experiment.data, experiment.systems, str(options.stage), str(options.stop_stage)]
+    lines += [json.dumps(dataclasses.asdict(experiment)), *step_options(exp, experiment, options), ""]
+    lines += [*recipe_options(experiment), "", *summary(exp, experiment)]
+    for line in lines:
+        if "\n" in line:
+            raise UserError(f"{line!r} has a line break, which no path or option of run.sh may have")
     # open_experiment.py remembers --set, and once there are results all new options, when they have passed the checks.
     if not any(exp.glob("*/*/stamp.json")) and not any(exp.glob("*/*/*/stamp.json")):
         dataclasses.replace(experiment, overrides=known.overrides).placed(exp).write(exp)
-    opts = [f"--conf={layer}" for layer in experiment.layers[1:]] + [f"--nj={options.nj}", f"--cmd={cmd}"]
-    opts += [f"--root={experiment.workdir}", f"--log-dir={exp / 'log'}", *["--force"] * options.force]
-    opts += [f"--reuse={folder}" for folder in reused]
-    recipe_opts = [f"--recipe={root() / experiment.recipe}"]
-    recipe_opts += [f"--option={key}={value}" for key, value in experiment.recipe_options.items()]
-    layers = [str(layer) for layer in experiment.layers if not {OVERRIDES, KEPT} & {*layer.parts[-2:]}]
-    summary = f"experiment: {exp}\ndata: {experiment.data}\nconf: {', '.join(layers)}"
-    summary += "".join(f"\nset: {name}={value}" for name, value in experiment.overrides.items())
-    values = {name: getattr(experiment, name) for name in ("data", "systems", "prepares_data")}
-    values |= {
-        "exp": exp,
-        "stage": options.stage,
-        "stop_stage": options.stop_stage,
-        "opts": opts,
-        "recipe_opts": recipe_opts,
-    }
-    print(assignments(values), f"printf '%s\\n' {shlex.quote(summary)}", sep="\n")
-    print("export", assignments({"VCSVM_EXPERIMENT": json.dumps(dataclasses.asdict(experiment))}))
+    print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -20,10 +20,10 @@ INTRODUCTION = """# Settings
 A conf file holds `--name=value` lines and `#` comments. Lists are separated by commas. An unknown key or file name
 is an error. Each of these overrides the ones before it, key by key:
 
-1. `conf/`, and for an older experiment the defaults that it was made with. For the recipes, `--copies=0` and
-   `--detect=false` stand in for the defaults of `augment.conf` and `speech.conf`
+1. `conf/`, and for an experiment of an earlier version its `kept_conf/`
 2. `sets.conf` in the `--data` directory, if there is one; the corpus recipes write one
-3. the recipe's `egs/NAME/conf/`, then its subfolder for the condition, such as `conf/telephone/`
+3. the recipe's `egs/NAME/conf/`, then its subfolder for the condition, such as `conf/telephone/`; for the
+   simulated voices, `conf/demo/`
 4. the folder given by `--conf`
 5. `--set FILE.KEY=VALUE`, as in `--set ubm.num-gauss=512` or `--set sweep_gsv.xi=3,22`
 

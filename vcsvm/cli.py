@@ -75,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("export", "write an experiment's best system on dev into a new directory", "exp", "system")
     add("--system", dest="of_system", default="", metavar="S", help="such as gsv, or fusion")
     add("--method", default="", metavar="M", help="at its tuned point; or a point of dev, as in nap:corank=16")
+    add("--as-is", action="store_true", help="even if its settings, its data or the code have changed since it was run")
     add = command("score", "write `model test llr` for each trial", "system", "data", "trials", "out")
     add("--enroll", type=Path, metavar="DIR", help="holds the enrolment (default: DATA_enroll if it exists, else DATA)")
     add("--model2utt", type=Path, metavar="FILE", help="the models (default: that of DATA)")

@@ -1,27 +1,27 @@
 """What an experiment remembers of the command line of run.sh."""
 
 import dataclasses
-import shlex
-from collections.abc import Mapping
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vcsvm.conf.earlier_defaults import OF_RECIPE, Changes, Kept, changes, of_format_1, write_layers
 from vcsvm.conf.options import as_text
 from vcsvm.conf.overrides import write_layer
 from vcsvm.conf.settings import OVERRIDES, read_section
-from vcsvm.errors import Problems
+from vcsvm.edits import changed_files
+from vcsvm.errors import Problems, UserError
 from vcsvm.io.files import digest, write_json
 from vcsvm.io.output import read_stamp, read_versioned
 from vcsvm.recipes import Recipe, root
-from vcsvm.systems import all_sections
 
 FILE = "experiment.json"
-KEPT = ".kept_defaults"
 FORMAT = 3
-# Augmentation and speech detection are for a user's own audio. The recipes go without, as formats 1 and 2 did.
-_AS_RECORDED: Kept = {"augment": {"copies": "0"}, "speech": {"detect": "false"}}
+KEPT = "kept_conf"  # The defaults that an experiment of an earlier format was made with. They go on top of conf/,
+KEPT_OF_RECIPE = "recipe"  # and those in this subfolder on top of the recipe's conf.
+KEPT_IN_FORMAT_2 = ".kept_defaults"
+
+Plan = dict[str, list[str]]  # See plan.py.
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Experiment:
     """The contents of experiment.json. Paths are absolute; the recipe is relative to run.sh."""
 
     vcsvm_format: int = FORMAT
+    script: str = ""  # run.sh, or the user's copy of it.
     recipe: str = "."
     recipe_options: dict[str, str] = field(default_factory=dict)
     condition: str = ""
@@ -42,29 +43,19 @@ class Experiment:
     systems: str = ""
     overrides: dict[str, str] = field(default_factory=dict)  # Those of --set, by FILE.KEY.
     override_layer: str = ""  # The conf folder that applies them.
-    kept: Kept = field(default_factory=dict)  # Defaults that have changed since the experiment was made.
-    kept_layer: str = ""  # The conf folder that applies them.
+    kept_layer: str = ""
 
     @classmethod
     def read(cls, exp: Path) -> "Experiment":
-        known = cls(**read_versioned(exp / FILE, FORMAT))
-        if known.vcsvm_format == 1:
-            known.kept = of_format_1(exp, known._changes())
-        elif known.vcsvm_format == 2:
-            known.kept |= _AS_RECORDED
-        return known.placed(exp)
+        values = read_versioned(exp / FILE, FORMAT)
+        values.pop("kept", None)  # The upgrade makes conf files of it.
+        return cls(**values).placed(exp)
 
     def placed(self, exp: Path) -> "Experiment":
         """With its own conf folders in `exp`. Overrides get a new one, so a refused run changes no other run's."""
-        layer = str(exp / OVERRIDES / digest(self.overrides)) * bool(self.overrides)
-        kept_layer = str(exp / KEPT) if self._other_defaults else ""
-        return dataclasses.replace(self, kept_layer=kept_layer, override_layer=layer)
-
-    @property
-    def _other_defaults(self) -> Kept:
-        """Those in which it differs from conf/."""
-        is_recipe = self.prepares_data or self.recipe != "."
-        return self.kept | _AS_RECORDED if is_recipe else self.kept
+        override_layer = str(exp / OVERRIDES / digest(self.overrides)) if self.overrides else ""
+        kept = [str(exp / name) for name in (KEPT, KEPT_IN_FORMAT_2) if (exp / name).is_dir()]
+        return dataclasses.replace(self, kept_layer=kept[0] if kept else "", override_layer=override_layer)
 
     @property
     def default_name(self) -> str:
@@ -75,26 +66,29 @@ class Experiment:
         exp.mkdir(parents=True, exist_ok=True)
         write_json(exp / FILE, dataclasses.asdict(self), indent=1)
 
-    def _changes(self) -> Changes:
-        return changes(all_sections(), getattr(Recipe(root() / self.recipe).module, "CHANGED", {}))
-
-    @property
-    def _defaults(self) -> list[Path]:
-        own = root() / self.recipe / "conf"
-        return [root() / "conf", own, own / self.condition]
-
-    def write_own_layers(self) -> None:
-        if self.kept_layer:
-            write_layers(Path(self.kept_layer), self._other_defaults, self._changes(), self._defaults, all_sections())
+    def write_override_layer(self) -> None:
         if self.overrides:
             write_layer(Path(self.override_layer), self.overrides)
 
     @property
+    def recipe_layers(self) -> list[Path]:
+        if self.recipe == ".":
+            return [root() / "conf" / "demo"] if self.prepares_data else []
+        folder = root() / self.recipe / "conf"
+        return [folder, folder / self.condition]
+
+    @property
     def layers(self) -> list[Path]:
         """The conf folders, from the most general."""
-        layers = self._defaults
         if self.kept_layer:
-            layers = [layers[0], Path(self.kept_layer), *layers[1:], Path(self.kept_layer, OF_RECIPE)]
+            layers = [
+                root() / "conf",
+                Path(self.kept_layer),
+                *self.recipe_layers,
+                Path(self.kept_layer, KEPT_OF_RECIPE),
+            ]
+        else:
+            layers = [root() / "conf", *self.recipe_layers]
         layers += [Path(layer) for layer in (self.conf, self.override_layer) if layer]
         return list(dict.fromkeys(layer.resolve() for layer in layers if layer.is_dir()))
 
@@ -109,13 +103,20 @@ class Experiment:
         """What stage 0 depends on, and what it left in --data."""
         return as_text(self.read_recipe_options()) | {"data": read_stamp(Path(self.data)).get("key", "")}
 
-
-def assignments(values: Mapping[str, object]) -> str:
-    """Bash that sets these variables. A list becomes an array."""
-
-    def text(value: object) -> str:
-        if isinstance(value, list):
-            return f"({shlex.join(map(str, value))})"
-        return str(value).lower() if isinstance(value, bool) else shlex.quote(str(value))
-
-    return " ".join(f"{name}={text(value)}" for name, value in values.items())
+    def require_prepared(self) -> None:
+        """Stop if the recipe's options or code have changed since stage 0, or another run has replaced the data."""
+        if not os.path.isdir(self.data):
+            cure = "run again with --stage 0" if self.prepares_data else "give its new place with --data"
+            raise UserError(f"the data directory {self.data} is not there; {cure}")
+        if not self.prepared:
+            return
+        reasons = []
+        for name, now in self.preparation().items():
+            if (was := self.prepared.get(name, now)) != now:
+                reasons.append(
+                    "another run has written it anew" if name == "data" else f"{name} is {now}, but was {was}"
+                )
+        for file in changed_files(read_stamp(Path(self.data)).get("code", {}), Recipe(root() / self.recipe).code):
+            reasons.append(f"{file} has been edited")
+        if reasons:
+            raise UserError(f"{self.data} is out of date: {reasons[0]}. Run again with --stage 0")

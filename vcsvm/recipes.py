@@ -4,7 +4,6 @@ That module has a dataclass `Options`, read from NAME.conf and from run.sh's com
 function `prepare(target, options)`. If `Options` has a `condition`, it names a subfolder of
 the recipe's conf/ that overrides the rest, and the default data and experiment directories. A `variant` is added
 to the names of those two.
-An optional `CHANGED` lists the settings of that conf/ that differ from format 1's; see conf/earlier_defaults.py.
 """
 
 import os
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from vcsvm.edits import Edits, edits_behind
 from vcsvm.errors import UserError
 from vcsvm.io.output import STAMP, Output
 from vcsvm.jobs.launcher import Launcher
@@ -60,6 +60,10 @@ class Recipe:
     def module(self) -> ModuleType:
         return import_file(self._source)
 
+    @property
+    def code(self) -> Edits:
+        return edits_behind([self._source], root())
+
 
 def all_recipes() -> list[Recipe]:
     return [Recipe(root()), *(Recipe(source.parents[1]) for source in sorted(root().glob("egs/*/local/prepare_*.py")))]
@@ -85,7 +89,7 @@ def writing_data(target: Target, version: int, options: Mapping[str, str], corpu
             "or start at --stage 1 to use them as they are"
         )
     # The path is part of the key, because wav.scp holds it.
-    output = Output(data, version, {**options, "--data": str(data)}, {"corpus": corpus})
+    output = Output(data, version, {**options, "--data": str(data)}, {"corpus": corpus}, code=target.recipe.code)
     if target.force or output.staleness():
         with output.building(target.force) as folder:
             yield folder

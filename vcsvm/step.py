@@ -6,14 +6,18 @@ import inspect
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, with_dashes
 from vcsvm.conf.settings import Settings
 from vcsvm.dirs.data import InputDir
+from vcsvm.dirs.records import identities, record_of
+from vcsvm.edits import Edits, edits_behind
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import locked
 from vcsvm.io.output import Output, aside
@@ -21,12 +25,14 @@ from vcsvm.io.reuse import Finished
 from vcsvm.jobs.launcher import Launcher, resolved_cmd
 from vcsvm.jobs.machine import THREAD_VARIABLES, cores, exit_with_parent
 from vcsvm.jobs.tasks import do_tasks, import_file
+from vcsvm.origin import Origin
 from vcsvm.progress import say
 from vcsvm.recipes import all_recipes, root
+from vcsvm.reruns import Run
 from vcsvm.systems import all_systems
 
 T = TypeVar("T")
-_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out")
+_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out", "tuning")
 
 
 def read_settings(folders: Sequence[str | Path]) -> Settings:
@@ -50,6 +56,7 @@ class Step:
     # The conf keys that are options too: all of a section, or only those that are named.
     keys: ClassVar[dict[type, Sequence[str]]] = {}
     output_help: ClassVar[str] = "the directory to write"
+    only_chooses: ClassVar[bool] = False  # If so, it also works in a stage that run.sh only passes through.
 
     @classmethod
     def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
@@ -57,11 +64,22 @@ class Step:
 
     @classmethod
     def parse(cls, words: Sequence[str]) -> argparse.Namespace:
+        return cls._parser().parse_args(with_dashes(words))
+
+    @classmethod
+    def default_arguments(cls) -> dict[str, Any]:
+        """Those of a call that gives no options."""
+        places = len(cls.inputs) + bool(cls.output_help)
+        return vars(cls.parse(["-"] * places))
+
+    @classmethod
+    def _parser(cls) -> argparse.ArgumentParser:
         form = argparse.RawDescriptionHelpFormatter
         about = inspect.getdoc(sys.modules[cls.__module__])
         parser = argparse.ArgumentParser(description=about, formatter_class=form, allow_abbrev=False)
         add = parser.add_argument
         add("--conf", type=path, action="append", default=[], metavar="DIR", help="overrides conf/; may be repeated")
+        add("--stream", default="", metavar="NAME", help="also take the settings in streams/NAME of the conf folders")
         add("--nj", type=positive, default=cores(), metavar="N", help="parallel jobs (default: one for each core)")
         add("--cmd", default="utils/run.py", help="the launcher of the jobs, such as utils/slurm.py")
         add("--log-dir", type=path, metavar="DIR", help="for the jobs' logs (default: log, beside the output)")
@@ -86,19 +104,56 @@ class Step:
             )
         if cls.output_help:
             add("out", type=path, metavar="OUT", help=cls.output_help)
-        return parser.parse_args(with_dashes(words))
+        return parser
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments, self.out = arguments, Path(getattr(arguments, "out", ""))
         self.script = Path(inspect.getfile(type(self))).absolute()
         self.settings, self.given = read_settings(arguments.conf), given_options(arguments)
-        for folder in (folder for folder in arguments.reuse if not os.path.isdir(folder)):
-            raise UserError(f"--reuse {folder}: no such directory")
-        for name in (*self.inputs, "enroll", "cohort", "impostors", "mapping", "speech") if self.output_help else ():
-            value = getattr(arguments, name.rstrip("+"), "")
-            for place in filter(None, value if isinstance(value, list) else [value]):
-                if Path(place).resolve() == self.out.resolve():
-                    raise UserError(f"{place} is an input, and is never written to; name a new directory as the output")
+        if arguments.stream:
+            self.settings = self.settings.of_stream(arguments.stream)
+        self.origin: Origin = {}  # Where run.sh calls it, if it does.
+        for folder in arguments.reuse:
+            if not os.path.isdir(folder):
+                raise UserError(f"--reuse {folder}: no such directory")
+        for place in self._paths() if self.output_help else ():
+            if place.resolve() == self.out.resolve():
+                raise UserError(f"{place} is an input, and is never written to; name a new directory as the output")
+
+    @property
+    def _recorded_arguments(self) -> dict[str, Any]:
+        arguments = vars(self.arguments)
+        return {name: arguments[name] for name in arguments if name not in _HOW_TO_RUN and not name.startswith("key.")}
+
+    def _paths(self) -> list[Path]:
+        paths = []
+        for name, value in self._recorded_arguments.items():
+            for word in value if isinstance(value, list) else [value]:
+                if isinstance(word, str) and os.path.isabs(word) and not name.endswith("root"):
+                    paths.append(Path(word))
+        return list(dict.fromkeys(paths))
+
+    def sources(self) -> list[Path]:
+        """The files and the directories that it reads."""
+        return self._paths()
+
+    @property
+    def takes_lists(self) -> bool:
+        return any(name.endswith("+") for name in self.inputs)
+
+    def further_code(self) -> list[Path]:
+        """Files that it runs without an import statement."""
+        return []
+
+    @cached_property
+    def code(self) -> Edits:
+        """The edits of all that it can run."""
+        return edits_behind([self.script, *self.further_code()], self.script.parents[1])
+
+    @property
+    def afresh(self) -> bool:
+        """Whether no part of its earlier output may be taken over."""
+        return self.arguments.force or record_of(self.out).get("code", self.code) != self.code
 
     @property
     def system(self) -> str:
@@ -127,9 +182,12 @@ class Step:
 
     def about(self, settings: Mapping[str, Mapping[str, str]], **more: Any) -> dict[str, Any]:
         """How the output was made. `settings` are those of this step and of all before it."""
-        arguments = {n: v for n, v in vars(self.arguments).items() if n not in _HOW_TO_RUN and not n.startswith("key.")}
-        own = {"step": self.script.stem, "place": str(self.out), "arguments": arguments, "given": self.given}
-        return own | {"settings": settings, **more}
+        call = {"step": self.script.stem, "place": str(self.out), "arguments": self._recorded_arguments}
+        return call | {"given": self.given, "settings": settings, **more}
+
+    def lineage(self) -> dict[str, Any]:
+        """What reruns.py follows: the outputs that it is made from, and its place in run.sh."""
+        return {"sources": identities(self.out, self.sources()), "origin": self.origin}
 
     @cached_property
     def launcher(self) -> "Launcher":
@@ -158,13 +216,26 @@ class Step:
 
     @cached_property
     def output(self) -> Output:
-        return self.plan()
+        output = self.plan()
+        output.code = self.code
+        output.about |= self.lineage()
+        return output
 
     def staleness(self) -> str | None:
-        """Why there is work to do. If there is none, what the output carries is brought up to date."""
-        if not (reason := self.output.staleness()):
-            self.output.refresh()
-        return reason
+        """Why there is work to do, or None."""
+        return self.output.staleness()
+
+    def refresh(self) -> None:
+        """For an output that is up to date: bring its labels and its stamp up to date too."""
+        self.output.about |= self.lineage()
+        self.output.refresh()
+
+    def staleness_for_reader(self) -> str | None:
+        """The same for one who must not refresh it."""
+        if reason := self.staleness():
+            return reason
+        labels = self.output.old_labels()
+        return f"its {labels[0]} is no longer that of its input" if labels else None
 
     def reuse(self) -> bool:
         """Take what fits from --reuse. Returns whether that leaves nothing to do."""
@@ -182,9 +253,34 @@ class Step:
 
     def run(self) -> None:
         if not self.arguments.force and not self.staleness():
-            return say(f"{self.out}: up to date")
+            self.refresh()
+            say(f"{self.out}: up to date")
+            return
         with self.locked():
-            return self.work() if self.arguments.force or not self.reuse() else None
+            if self.arguments.force or not self.reuse():
+                self.work()
+
+    def _pass_through(self) -> None:
+        """In a stage that is left out: take what fits. If a later stage needs what is missing, it will say so."""
+        self.arguments.force = False
+        with suppress(UserError):
+            if not self.staleness():
+                self.refresh()
+            elif self.only_chooses:
+                self.run()
+            elif self.arguments.reuse:
+                with self.locked():
+                    self.reuse()
+
+    def run_within(self, run: Run) -> None:
+        """As a part of run.sh, which has all that is behind the inputs checked too."""
+        self.origin = run.wiring.origin(run.stage, self.out, self.takes_lists, self.arguments.conf)
+        if run.stage not in run.stages:
+            self._pass_through()
+            return
+        run.require(self.sources())
+        self.run()
+        run.note_checked(self.out)
 
     @classmethod
     def main(cls) -> None:
@@ -195,17 +291,21 @@ class Step:
             try:
                 if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
                     return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
-                os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(min(arguments.nj, cores()))))
-                return cls(arguments).run()
+                threads = min(arguments.nj, cores())
+                os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))  # For libraries that are loaded later.
+                threadpool_limits(threads)
+                run = Run.current(Step.named)
+                return cls(arguments).run_within(run) if run else cls(arguments).run()
             finally:
                 gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
 
         run_program(start)
 
     @classmethod
-    def named(cls, name: str) -> type[Self]:
-        """The step in steps/NAME.py."""
-        module = import_file(root() / "steps" / f"{name}.py")
-        return next(
-            v for v in vars(module).values() if isinstance(v, type) and v.__module__ == name and issubclass(v, cls)
-        )
+    def named(cls, name: str, home: Path | None = None) -> "type[Step] | None":
+        """The step in steps/NAME.py of the recipe directory, if there is one."""
+        file = (home or root()) / "steps" / f"{name}.py"
+        if not file.is_file():
+            return None
+        classes = [value for value in vars(import_file(file)).values() if isinstance(value, type)]
+        return next((kind for kind in classes if kind.__module__ == name and issubclass(kind, Step)), None)

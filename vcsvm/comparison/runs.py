@@ -18,6 +18,7 @@ from vcsvm.experiment import Experiment
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, read_stamp
 from vcsvm.report.results import ResultRow, Results
+from vcsvm.reruns import require_consistent
 
 Method = tuple[str, str]  # A system, and a method at its tuned point or the name of a pinned point.
 SEED = "ubm.seed"
@@ -37,6 +38,7 @@ def _arguments(output: Path) -> dict[str, str]:
 class Run:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name
+        self.edits = require_consistent(path / "report")  # They may differ in settings and code: that is the point.
         self.results, self.experiment = Results.of_report(path / "report"), Experiment.read(path)
 
     @cached_property
@@ -138,6 +140,9 @@ def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
         ]
         columns |= {column: values for column, values in _columns_of(name, by_run).items() if _varies(values)}
     found = {name: [value or "" for value in values] for name, values in columns.items()}
+    for file in sorted({file for run in runs for file in run.edits}):
+        if _varies(edits := [run.edits.get(file, "")[:6] for run in runs]):
+            found[file] = [f"edit {edit}" if edit else "shipped" for edit in edits]
     # A recipe's options say more than the place of its data.
     folders, of_data = (
         [run.experiment.data for run in runs],

@@ -33,7 +33,6 @@ class Rule:
     repeats: bool = False  # In a list, a second mention of a value counts.
     # For an option that format 1 lacked: the value that changes nothing. Stamps leave it out, so old ones still fit.
     neutral: object = None
-    was: object = None  # The default in format 1, if that was another. Its experiments keep it.
 
     def check(self, value: object) -> None:
         if self.choices and value not in self.choices:

@@ -26,7 +26,7 @@ WINDOWS = ("povey", "hamming", "hanning", "sine", "blackman", "rectangular")
 class Augment:
     """Distorted copies of train, and dev in simulated scenes (stage 2). The corpus recipes and the demo make none."""
 
-    copies: int = option(1, "distorted copies of each utterance of the subspace set", low=0, high=100, was=0)
+    copies: int = option(1, "distorted copies of each utterance of the subspace set", low=0, high=100)
     scenes: int = option(
         480, "scenes that calibration is fitted on; 0 for none. They need speech.conf's --detect", low=0, high=2000
     )
@@ -43,7 +43,7 @@ class Augment:
 class Speech:
     """Speech detection on the audio (stage 2). The corpus recipes and the demo use the energy VAD in its place."""
 
-    detect: bool = option(True, "tell speech from tones, noise and music; false leaves it to vad.conf", was=False)
+    detect: bool = option(True, "tell speech from tones, noise and music; false leaves it to vad.conf")
     dynamic_range: float = option(30.0, "dB; frames that lie further below the loud speech are dropped", above=0)
 
 
@@ -121,9 +121,7 @@ class Features:
     feature_mapping: bool = option(False, "Reynolds's feature mapping; needs utt2chan in the UBM's set")
     mapping_num_gauss: int = option(256, "Gaussians in the root GMM of feature mapping", low=1)
     norm: str = option("mean", "what is normalised", choices=("none", "mean", "mean-variance"))
-    norm_window: int = option(
-        0, "frames in a centred sliding window; 0 for the utterance's speech frames", low=0, was=300
-    )
+    norm_window: int = option(0, "frames in a centred sliding window; 0 for the utterance's speech frames", low=0)
     min_frames: int = option(25, "an utterance with fewer speech frames counts as silent", low=1)
 
 
@@ -131,7 +129,7 @@ class Features:
 class Ubm:
     """The universal background model (stage 3)."""
 
-    num_gauss: int = option(256, "diagonal Gaussians", low=1, was=512)
+    num_gauss: int = option(256, "diagonal Gaussians", low=1)
     num_iters: int = option(8, "EM passes over the whole set, after growing the mixture", low=1)
     subsample: int = option(5, "train on every n-th speech frame", low=1)
     init_frames: int = option(200000, "frames on which the mixture is grown by splitting", low=1000)
@@ -144,9 +142,9 @@ class Ubm:
 class Map:
     """MAP adaptation of the means (stage 4)."""
 
-    relevance_factor: float = option(2.0, "frames at which data and UBM weigh the same", above=0, was=16.0)
+    relevance_factor: float = option(2.0, "frames at which data and UBM weigh the same", above=0)
     posterior_scale: float = option(
-        0.4, "below 1, spreads each frame over more Gaussians; from stage 3 on", above=0, high=1, neutral=1.0, was=1.0
+        0.4, "below 1, spreads each frame over more Gaussians; from stage 3 on", above=0, high=1, neutral=1.0
     )
     frame_subsampling: int = option(1, "take the statistics of every n-th speech frame", low=1, neutral=1)
 
@@ -204,7 +202,6 @@ class Sweep:
         "any of backend/methods.py. One may bring its own lists, as in vcsvm-graded:xi=3/100:impostor-c=0.001. "
         f"If empty: {', '.join(PAPERS_METHODS)}; for supervectors also {', '.join(LONG_METHODS)}; "
         f"for short vectors also {', '.join(SHORT_METHODS)}",
-        was=PAPERS_METHODS,
     )
     corank: tuple[int, ...] = option((16, 64, 256), "sizes of the nuisance subspace U, or `all`", low=1, takes_all=True)
     xi: tuple[float, ...] = option(

@@ -11,7 +11,7 @@ import numpy as np
 from vcsvm.arrays import Array, components, seeded
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
-from vcsvm.evaluation.scene_calibration import BOTH, DIFFERENT, NEITHER, ONE, sides_distorted
+from vcsvm.evaluation.sides import BOTH, DIFFERENT, NEITHER, ONE, sides_distorted
 
 _SCENE_KINDS = (CLEAN, *KINDS[:8], CLEAN, *KINDS[8:], CLEAN, LEAD_IN)  # They take turns.
 _PEOPLE, _TESTS = 3, 2  # In each scene; and the tests of each of them, beside one enrolment.

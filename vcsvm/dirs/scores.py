@@ -15,12 +15,14 @@ from vcsvm.backend.points import Point
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.data.varied import varied
 from vcsvm.dirs.data import InputDir, moved
+from vcsvm.dirs.records import INDEX
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, identity, read_stamp, read_versioned
 from vcsvm.io.text import read_lines
 
-INDEX, SCORES, CONSTANT = "set.json", "scores", "constant"
+SCORES, CONSTANT = "scores", "constant"
+_NO_FACTS = ("place", "arguments", "request", "sources", "origin", "code")  # Of set.json.
 _LABEL_TABLES = ("utt2spk", "spk2utt", "spk2gender", "model2spk", "utt2uniq", "model2utt")
 
 
@@ -89,7 +91,7 @@ class ScoreDir:
 
     @property
     def identity(self) -> str:
-        facts = {name: value for name, value in self.index.items() if name not in ("place", "arguments", "request")}
+        facts = {name: value for name, value in self.index.items() if name not in _NO_FACTS}
         trial_options = [self.arguments[name] for name in ("conditions", "columns", "note", "as_is")]
         return digest([self.name, facts, trial_options, labels_digest(self.arguments)])
 
@@ -108,12 +110,13 @@ class ScoreDir:
             raise UserError(f"{self.path} is out of date: its trials or models have changed; score them again")
         return trial_set
 
+    def _made_with(self, point: Point) -> dict[str, Any]:
+        stamp = read_stamp(self.path / point.name)
+        return {"model": self.index["model"], **stamp.get("options", {}), "code": stamp.get("code", {})}
+
     def check_made_like(self, other: ScoreDir, point: Point) -> None:
         """A calibration holds only for scores of the same model and settings."""
-        ours, theirs = (
-            {"model": scores.index["model"], **read_stamp(scores.path / point.name).get("options", {})}
-            for scores in (self, other)
-        )
+        ours, theirs = self._made_with(point), other._made_with(point)
         if point in self.points and (odd := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]):
             raise UserError(
                 f"{self.path} and {other.path} differ in the {odd[0]} of {point.name}; score both alike. With run.sh, "

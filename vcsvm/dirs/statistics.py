@@ -5,7 +5,6 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vcsvm.backend.score_norm import choose_cohort
 from vcsvm.conf.options import as_text, from_text, stamped
 from vcsvm.conf.schema import Features, Map
 from vcsvm.dirs.data import InputDir
@@ -22,12 +21,6 @@ def inherited_map(own: Map, given: Container[str], *earlier: InputDir | ModelDir
     """Each setting from the command line if it is `given` there, else from the first input that was made with it."""
     texts = ChainMap(*(source.settings.get("map", {}) for source in earlier), as_text(own))
     return replace(from_text(Map, texts), **{name: value for name, value in vars(own).items() if name in given})
-
-
-def cohort_among(feats: InputDir, utterances: Iterable[str], size: int) -> list[str]:
-
-    names = list(utterances)
-    return [names[n] for n in choose_cohort(names, [feats.person(u) or u for u in names], size)]
 
 
 @dataclass

@@ -13,9 +13,8 @@ import numpy as np
 from vcsvm.arrays import Array, seeded
 from vcsvm.evaluation.calibration import rejecting
 from vcsvm.evaluation.conditions import BOTH_ODD, CUT_BANDS, OF_EACH_SIDE, SHARED
+from vcsvm.evaluation.sides import BOTH
 
-# Which sides of a trial are distorted: neither; one; both in one scene; both, in different scenes.
-NEITHER, ONE, BOTH, DIFFERENT = range(4)
 # The settings below were chosen on dev. These are the weights of those four groups in the loss, for non-targets and
 # for targets. Mild scenes look undistorted, and pull down the LLRs of undistorted trials, whose targets make up for it.
 _WEIGHTS = np.array([[2.0, 5.0], [1.3, 1.3], [1.0, 1.0], [0.3, 0.3]])
@@ -32,12 +31,6 @@ _LENIENT_LLR, _LENIENT_WEIGHT, _LOW_LOG_ODDS = 1.0, 80, -2.3
 _UNFAMILIAR_COST = 2.0  # What the LLR loses for each deviation by which a recording lies outside all that was fitted.
 _MOST_UNFAMILIAR = 10.0  # Deviations.
 _LEAST_BAND_DEVIATION = 0.25  # In log power. A few scenes may cut off no band, and so show no spread at all.
-
-
-def sides_distorted(model_is: Array, test_is: Array, same_scene: Array) -> Array:
-    """NEITHER, ONE, BOTH or DIFFERENT, from whether each side is distorted."""
-    count = model_is.astype(np.int8) + test_is
-    return np.where(count < 2, count, np.where(same_scene, np.int8(BOTH), np.int8(DIFFERENT)))
 
 
 def _layers(parameters: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """An output directory that knows what it was made from, and appears whole or not at all.
 
-Its stamp.json holds the step's version, its options, the identity of each input, and its files. What the stamp should
-hold can be worked out without running anything, so staleness is a comparison.
+Its stamp.json holds the step's version, its options, the identity of each input, any edits of its code, and its files.
+What the stamp should hold can be worked out without running anything, so staleness is a comparison.
 """
 
 import filecmp
@@ -15,11 +15,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from vcsvm.edits import Edits, changed_files
 from vcsvm.errors import UserError, first_few
 from vcsvm.io.files import TEMPORARY, digest, read_json, write_json, write_text
 
 FORMAT = 1
 STAMP = "stamp.json"
+LOST = "it has lost"
 
 
 def scratch(folder: Path) -> Path:
@@ -45,8 +47,9 @@ def read_stamp(folder: Path) -> dict[str, Any]:
 
 
 def identity(stamp: Mapping[str, Any]) -> str:
-    """What later outputs record of this one. It is the key, unless --force has given the same key other contents."""
-    return stamp.get("key", "") + stamp.get("salt", "")
+    """What later outputs record of this one: its key, its edits, and a salt if --force has given it other contents."""
+    edits = digest(stamp["code"]) if stamp.get("code") else ""
+    return stamp.get("key", "") + edits + stamp.get("salt", "")
 
 
 def checksum(content: bytes) -> str:
@@ -73,6 +76,7 @@ class Output:
     # These two follow the inputs without anything being redone: facts for later steps, and files such as utt2spk.
     about: dict[str, Any] = field(default_factory=dict)
     carried: dict[str, bytes] = field(default_factory=dict)
+    code: Edits = field(default_factory=dict)  # The step fills this in.
 
     @property
     def _recipe(self) -> dict[str, Any]:
@@ -82,18 +86,34 @@ class Output:
     def key(self) -> str:
         return digest(self._recipe)
 
+    def fits(self, stamp: Mapping[str, Any]) -> bool:
+        """Whether an output with this stamp was made with the same options, inputs and code."""
+        if not stamp.get("key") or stamp.get("code", {}) != self.code:
+            return False
+        # In experiments of format 2, a point had a digest of the shipped code among its options.
+        options = {name: value for name, value in stamp["options"].items() if name != "code"}
+        return {"version": stamp["version"], "options": options, "inputs": stamp["inputs"]} == self._recipe
+
     def staleness(self) -> str | None:
         """Why this must be made again, or None."""
         self._clear_replaced()
         if not (stamp := read_stamp(self.path)):
             return "it has not been made"
-        if stamp["key"] == self.key:
+        if self.fits(stamp):
             lost = [n for n in stamp["files"] if n not in stamp.get("carried", ()) and not (self.path / n).exists()]
-            return f"it has lost {first_few(lost)}" if lost else None
+            return f"{LOST} {first_few(lost)}" if lost else None
         was, now = stamp["options"], self.options
-        reasons = [f"{n} is {now.get(n)}, but was {was.get(n)}" for n in {**now, **was} if was.get(n) != now.get(n)]
+        changed = [name for name in {**now, **was} if name != "code" and was.get(name) != now.get(name)]
+        reasons = [f"{name} is {now.get(name)}, but was {was.get(name)}" for name in changed]
         reasons += [f"its {name} changed" for name, key in self.inputs.items() if stamp["inputs"].get(name) != key]
+        reasons += [f"{file} has been edited" for file in changed_files(stamp.get("code", {}), self.code)]
         return "; ".join(reasons) or "the step that makes it has changed"
+
+    def old_labels(self) -> list[str]:
+        """The label tables, such as utt2spk, that `refresh` would change."""
+        had = read_stamp(self.path).get("carried", {})
+        now = {name: checksum(content) for name, content in self.carried.items()}
+        return sorted(name for name in had | now if "." not in name and had.get(name) != now.get(name))
 
     def _carry(self, folder: Path, stamp: dict[str, Any]) -> dict[str, Any]:
         """Bring the carried files up to date. Returns the stamp that says so."""
@@ -118,7 +138,7 @@ class Output:
     def begin(self, afresh: bool = False) -> Path:
         """The folder to work in. What an interrupted run with the same key left there is kept, unless `afresh`."""
         self._clear_replaced()
-        folder = aside(self.path, f"{self.key}.partial")
+        folder = aside(self.path, f"{digest([self.key, self.code]) if self.code else self.key}.partial")
         if afresh:
             shutil.rmtree(folder, ignore_errors=True)
         scratch(folder).mkdir(parents=True, exist_ok=True)
@@ -144,9 +164,11 @@ class Output:
                 raise UserError(f"{what} is not vcsvm's own and would be overwritten; move it, and run again")
         tables = {name: checksum((folder / name).read_bytes()) for name in made if name.endswith(".scp")}
         stamp = {"vcsvm_format": FORMAT, "key": self.key, **self._recipe, "files": made, "tables": tables}
+        if self.code:
+            stamp["code"] = self.code
         if salt:
             stamp["salt"] = salt
-        elif old.get("key") == self.key:
+        elif self.fits(old):
             differ = filecmp.cmpfiles(real, folder, made, shallow=False)[1]
             stamp["salt"] = os.urandom(4).hex() if differ else old.get("salt", "")
         write_json(folder / STAMP, self._carry(folder, stamp), indent=1)

@@ -76,7 +76,7 @@ class Finished:
         """Make the output a copy of one that fits, and say which. Either stays whole without the other."""
         for source, stamp in self.stamps.items():
             # Format 1 had other files under the same keys; its stamps do not say which files are carried.
-            if stamp["key"] == output.key and "carried" in stamp and self.is_whole(source):
+            if output.fits(stamp) and "carried" in stamp and self.is_whole(source):
                 folder = output.begin(afresh=True)
                 for name in set(stamp["files"]).difference(stamp["carried"]):
                     _bring(source / name, folder / name, output.path)

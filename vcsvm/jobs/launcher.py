@@ -23,7 +23,7 @@ from typing import Any
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, read_json, write_json, write_text
 from vcsvm.jobs.call import parse_call
-from vcsvm.jobs.local import run_locally
+from vcsvm.jobs.local import run_here, run_locally
 from vcsvm.jobs.machine import FILE_SYSTEM_DELAY, KEEP_MEMORY, THREAD_VARIABLES, cores
 from vcsvm.jobs.tasks import Task, dealt, do_tasks
 from vcsvm.progress import Progress
@@ -128,6 +128,9 @@ class Launcher:
         for old in self.logs.glob(f"{name}.[0-9]*.log"):
             old.unlink()
         command, folder = self._call(name, jobs, threads)
+        if Path(self.cmd[0]).name == "run.py" and self.nj == 1:
+            run_here(parse_call(None, command[2:]), lambda: do_tasks(folder / f"{name}.1.json", after_each=tick))
+            return 0, ""
         if Path(self.cmd[0]).name == "run.py":
             claims = Path(tempfile.mkdtemp(dir=folder))
 

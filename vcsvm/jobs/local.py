@@ -20,18 +20,38 @@ from vcsvm.jobs.machine import KEEP_MEMORY, cores, exit_with_parent, thread_envi
 _MALLOPT = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}  # The numbers of glibc's malloc.h.
 
 
+def _open_log(call: Call, job: int) -> None:
+    call.log(job).write_text(f"# {shlex.join(call.command(job))}\n# Started on {platform.node()} at {time.ctime()}\n")
+
+
+def _keep_memory() -> None:
+    with suppress(AttributeError):  # Not glibc.
+        for name, number in _MALLOPT.items():
+            ctypes.CDLL(None).mallopt(number, int(KEEP_MEMORY[name]))
+
+
+def run_here(call: Call, work: Callable[[], None]) -> None:
+    """Do a step's only job in its own process, with its terminal, so that a debugger works."""
+    _open_log(call, 1)
+    _keep_memory()
+    started, outcome = time.monotonic(), "with status 1"
+    try:
+        work()
+        outcome = "with status 0"
+    finally:
+        call.close_log(1, outcome, time.monotonic() - started)
+
+
 def _become_job(call: Call, job: int, threads: int, work: Callable[[int], None]) -> None:
     """Give this copy of a step the log and the limits that a job of its own would have, and do the work."""
     exit_with_parent()
-    with call.log(job).open("w") as log, open(os.devnull) as nothing:
-        log.write(f"# {shlex.join(call.command(job))}\n# Started on {platform.node()} at {time.ctime()}\n")
+    _open_log(call, job)
+    with call.log(job).open("a") as log, open(os.devnull) as nothing:
         for descriptor, stream in enumerate((nothing, log, log)):
             os.dup2(stream.fileno(), descriptor)
     os.environ.update(thread_environment(threads))
     threadpool_limits(threads)
-    with suppress(AttributeError):  # Not glibc.
-        for name, number in _MALLOPT.items():
-            ctypes.CDLL(None).mallopt(number, int(KEEP_MEMORY[name]))
+    _keep_memory()
     work(job)
 
 

@@ -6,7 +6,7 @@ receipt, so results are the same for any number of jobs, and a rerun does only w
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -58,7 +58,9 @@ def import_file(path: Path) -> ModuleType:
     return importlib.import_module(path.stem)
 
 
-def do_tasks(share: Path, claims: Path | None = None, helping: bool = False) -> None:
+def do_tasks(
+    share: Path, claims: Path | None = None, helping: bool = False, after_each: Callable[[], None] | None = None
+) -> None:
     """What a job does: the tasks in its file that have no receipt yet.
 
     Jobs on one machine note in `claims` what they begin. One that is `helping` another takes its last tasks, but none
@@ -73,6 +75,8 @@ def do_tasks(share: Path, claims: Path | None = None, helping: bool = False) -> 
                 print(f"# Taken over from {share.stem}: {task.name}", flush=True)
             function = getattr(module, work["function"])
             write_json(task.receipt, function(task.folder, task.name, **work["shared"], **task.arguments))
+            if after_each:
+                after_each()
 
 
 def _claimed(claims: Path | None, name: str) -> bool:

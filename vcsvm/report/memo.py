@@ -4,27 +4,21 @@ import pickle
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.edits import release_checksum
 from vcsvm.io.files import read_json
 from vcsvm.io.output import checksum
 
 NUMBERS = ".numbers.json"
 
 
-@cache
-def _code() -> str:
-    files = [file for name in ("evaluation", "report") for file in Path(__file__).parents[1].glob(f"{name}/*.py")]
-    return checksum(b"".join(map(Path.read_bytes, sorted(files))))
-
-
 def fingerprint(*values: object) -> str:
-    return checksum(pickle.dumps((_code(), values)))
+    return checksum(pickle.dumps((release_checksum(), values)))
 
 
 @dataclass

@@ -166,6 +166,15 @@ class Results:
             results.scenes.fitted = read_json(report_dir / CALIBRATIONS)
         return results
 
+    def check_varied(self) -> None:
+        """Without a point's scores there, its LLRs would not allow for the number of enrolment utterances."""
+        for system, varied in self.varied.items():
+            for point in self.tunings[system].for_eval if system in self.tunings else ():
+                if point not in varied.points:
+                    raise UserError(
+                        f"{varied.path} is out of date: it lacks {point.name}. With run.sh, go back to --stage 8"
+                    )
+
     def keys(self, trial_set: TrialSet) -> list[Key]:
         """All that was scored on a set."""
         on_dev = trial_set is self.dev

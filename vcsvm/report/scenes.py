@@ -14,7 +14,8 @@ from vcsvm.dirs.data import moved
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.distortion.kinds import CLEAN, KINDS, LEAD_IN
 from vcsvm.errors import UserError
-from vcsvm.evaluation.scene_calibration import BOTH, ENOUGH_SPEAKERS, NEITHER, ONE, SceneCalibration, sides_distorted
+from vcsvm.evaluation.scene_calibration import ENOUGH_SPEAKERS, SceneCalibration
+from vcsvm.evaluation.sides import BOTH, NEITHER, ONE, sides_distorted
 from vcsvm.io import npy
 from vcsvm.io.output import identity, read_stamp
 from vcsvm.report.formats import Table

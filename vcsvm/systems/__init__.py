@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from vcsvm.conf.schema import SECTIONS
@@ -58,6 +59,10 @@ def system_named(name: str) -> System:
     if name not in all_systems():
         raise UserError(f"--systems: unknown system {name}{nearest(name, all_systems())}")
     return all_systems()[name]
+
+
+def file_of(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.py")
 
 
 def checked_systems(names: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ class Gmm:
     """The GMM-UBM likelihood ratio, for the system `gmm` (stages 7 and 8)."""
 
     top_gaussians: int = option(5, "Gaussians scored in each frame", low=1)
-    relevance_factor: float = option(16.0, "of its MAP adaptation; 0 for that of map.conf", low=0, neutral=0.0, was=0.0)
+    relevance_factor: float = option(16.0, "of its MAP adaptation; 0 for that of map.conf", low=0, neutral=0.0)
     t_norm: bool = option(True, "normalise by the scores of cohort models on the same test")
     score_norm: str = option("auto", "auto leaves it to --t-norm", choices=("auto", *NORMS), neutral="auto")
     cohort_size: int = option(200, "cohort utterances, spread over speakers", low=2)

@@ -17,7 +17,7 @@ _OTHERS = 20  # Speakers of the store whom a new one is tried against.
 def export(options: Namespace) -> None:
     from vcsvm.trained.export import export
 
-    print(*export(options.exp, options.system, options.of_system, options.method), sep="\n")
+    print(*export(options.exp, options.system, options.of_system, options.method, options.as_is), sep="\n")
 
 
 def _data_dir(system: System, path: Path, scp: Path | None = None) -> DataDir:

@@ -13,12 +13,13 @@ from vcsvm.backend.tuned import Tuned
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Map, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import scoring_of, shared_options
+from vcsvm.dirs.cohort import cohort_among
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.dirs.frames import mean_vector, read_frames
 from vcsvm.dirs.models import ModelDir, check_same_space
 from vcsvm.dirs.profiles import supervectors_behind
 from vcsvm.dirs.scores import ScoreDir
-from vcsvm.dirs.statistics import StatisticsOf, cohort_among
+from vcsvm.dirs.statistics import StatisticsOf
 from vcsvm.errors import UserError
 from vcsvm.io import npy
 from vcsvm.io.files import digest, write_text

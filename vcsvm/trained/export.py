@@ -17,14 +17,16 @@ from vcsvm.dirs.models import conf_files
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import summarise
+from vcsvm.experiment import Experiment
 from vcsvm.io import npy
 from vcsvm.io.files import new_directory, workspace, write_json, write_text
-from vcsvm.recipes import scripts_home
 from vcsvm.report.calibrator import FUSED, Key
 from vcsvm.report.formats import number
 from vcsvm.report.results import Results
 from vcsvm.report.tables import distortion_table, session_note
+from vcsvm.trained.code import edits_that_apply, present_edits
 from vcsvm.trained.copying import Copier
+from vcsvm.trained.currency import home_of_steps, require_current
 from vcsvm.trained.familiar import is_wide, vector_range
 from vcsvm.trained.integrity import checksums, identity_of, sealed
 from vcsvm.trained.system import FORMAT, INDEX, VECTOR_RANGE
@@ -67,7 +69,7 @@ def _chosen(results: Results, system: str, method: str) -> Key:
     return min(candidates, key=lambda key: float(keys[key][metric]))
 
 
-def _scored_again(dev: ScoreDir, points: list[Point], out: Path, *options: str) -> ScoreDir:
+def _scored_again(home: Path, dev: ScoreDir, points: list[Point], out: Path, *options: str) -> ScoreDir:
     """Have the step that made a score dir score these points into `out`. The experiment is not written to."""
     folder = out.with_name(f"{out.name}.settings")
     (folder / "conf").mkdir(parents=True)
@@ -84,29 +86,30 @@ def _scored_again(dev: ScoreDir, points: list[Point], out: Path, *options: str) 
         "backend" in given
     )
     words += [given.get("backend") or given["ubm"], sides_of(given)[0], given["trials"], str(out)]
-    script = scripts_home() / "steps" / f"{dev.index['step']}.py"
+    script = home / "steps" / f"{dev.index['step']}.py"
     command = [sys.executable, str(script), *options, f"--conf={folder / 'conf'}", *words]
-    environment = os.environ | {"VCSVM_ROOT": str(scripts_home()), "PYTHONUTF8": "1"}
+    environment = os.environ | {"VCSVM_ROOT": str(home), "PYTHONUTF8": "1", "VCSVM_STAGE": ""}
     if (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
         raise UserError(f"scoring {out.name} for the calibration failed: {done.stderr.strip()}")
     return ScoreDir(out)
 
 
-def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
+def export(exp: Path, target: Path, system: str, method: str, as_is: bool = False) -> list[str]:
     """Returns what to tell the user."""
+    made_with = require_current(exp, as_is)
     results = Results.of_report(exp / "report")
     if not (dev := results.dev):
         raise UserError(f"{exp} has no dev set, which a system needs for its calibration")
     key, calibrator = _chosen(results, system, method), results.calibrator
-    parts = list(calibrator.parts(key))
+    parts, recipe = list(calibrator.parts(key)), home_of_steps(Experiment.read(exp))
     with new_directory(target) as home, workspace(home.parent) as scratch:
         for name in dict.fromkeys(part.system for part in parts):
             points, known = [part.point for part in parts if part.system == name], results.varied.get(name)
             own, work = results.dirs[name][dev.name], scratch / "scores" / name
             if not (known and known.points.keys() >= {*points}):
-                results.varied[name] = _scored_again(own, points, work / "varied", "--vary-enrolment")
+                results.varied[name] = _scored_again(recipe, own, points, work / "varied", "--vary-enrolment")
             if results.scenes and not (scored := results.scenes.dirs[name]).points.keys() >= {*points}:
-                results.scenes.dirs[name] = _scored_again(scored, points, work / scored.name)
+                results.scenes.dirs[name] = _scored_again(recipe, scored, points, work / scored.name)
         calibration, copier = calibrator.calibration(key), Copier(home)
         weighted = [(part, weight) for part, weight in zip(parts, calibration.weights.tolist(), strict=True) if weight]
         if not weighted:
@@ -140,6 +143,7 @@ def export(exp: Path, target: Path, system: str, method: str) -> list[str]:
             "profile_source": profile_source,
             "needs_upper_band": copier.takes_audio and is_wide(dev_scores),
         }
+        index["code"] = present_edits(specs) if made_with is None else edits_that_apply(specs, made_with)
         index |= {"identity": identity, "files": sizes, "checksums": dict(zip(files, sums, strict=True))}
         write_json(home / INDEX, sealed(index), indent=1)
         by_distortion = distortion_table(results, key) if scenes else None

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.edits import changed_files
 from vcsvm.errors import UserError, as_input_errors, first_few
 from vcsvm.evaluation.calibration import Calibration
 from vcsvm.evaluation.conditions import Profiles, trial_conditions
@@ -19,6 +20,7 @@ from vcsvm.evaluation.score_shift import ScoreShift
 from vcsvm.io import npy
 from vcsvm.io.files import DamagedFile, StrPath
 from vcsvm.io.output import read_versioned
+from vcsvm.trained.code import present_edits
 from vcsvm.trained.integrity import CURE, check_whole
 from vcsvm.trained.parts import VectorPart, part_of
 from vcsvm.trained.recordings import Recording, is_pair, recording_of
@@ -37,6 +39,7 @@ _EXPORT_AGAIN = {
     "speech": "is from an earlier vcsvm; export it again",
     "vectors": "is from an earlier vcsvm, and hardly knows what its embeddings look like; export it again",
 }
+_EDITED = "its LLRs may have moved. Undo the edit, or run the experiment again and export it"
 _MISMATCH = -1.0  # The LLR below which two recordings of one enrolment do not match.
 _COMPARED = 16  # Recordings of one enrolment that are checked against each other.
 
@@ -84,6 +87,8 @@ class System:
         if index["vcsvm_format"] == 1:
             kind = "audio" if index["takes_audio"] else index["reads"]
             warnings.warn(f"{path}: {_EXPORT_AGAIN[kind]}", stacklevel=3)
+        if edited := changed_files(index.get("code", {}), present_edits(index["parts"])):
+            warnings.warn(f"{path}: was made with other code in {first_few(edited)}; {_EDITED}", stacklevel=3)
         return cls(folder, index)
 
     @property

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from librispeech_changes import CHANGED  # noqa: F401
 from librispeech_corpus import audio_files, fetch, locate, read_chapters
 from librispeech_protocol import (
     ENROLMENT_SIZES,
