@@ -12,12 +12,12 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 import numpy as np
-from _gmm_jobs import adapt, score_cohort, score_tests
+from _gmm_jobs import TrialsByTest, adapt, score_cohort, score_tests, trials_by_test
 from _scoring import ScoringStep
 
-from vcsvm.arrays import encode
+from vcsvm.arrays import Array, encode
 from vcsvm.backend.points import Point
-from vcsvm.backend.score_norm import Norm, neutral
+from vcsvm.backend.score_norm import Norm
 from vcsvm.conf.options import as_text, stamped
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.cohort import cohort_among
@@ -110,65 +110,69 @@ class ScoreGmm(ScoringStep):
 
     def _run(self, folder: Path, name: str, job: Any, work: list[dict[str, Any]], **shared: Any) -> list[Any]:
         """The arrays that the job saves for each piece of work."""
-
-        tasks = [Task(folder, f"{name}{n}.{own.get('cohort', 0)}", own) for n, own in enumerate(work)]
+        tasks = [Task(folder, f"{name}{n}.{piece.get('cohort', 0)}", piece) for n, piece in enumerate(work)]
         shared |= {"ubm": self.statistics[0].model.path / UBM_FILE, "top": self.get(Gmm).top_gaussians}
         self.launcher.run(f"score gmm {self.out.name} {name}", job, tasks, shared)
         return [load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
 
-    def _ratios(self, folder: Path, models: Mapping[str, list[int]], cohort: int) -> tuple[Any, Any]:
-        """Of tests, each with its models: their ratios in one row, and the (cohort, tests) ones."""
+    def _ratios(self, folder: Path, models_of: Mapping[str, list[int]], cohort: int) -> tuple[Array, Array]:
+        """The LLRs of the trials, test by test, and those of so many cohort models as (cohort, tests)."""
+        tests = list(models_of)
+        keys = column_keys(digest([self.request()["model"], self.statistics[0].identity, *self.code.items()]), tests)
+        of_cohort = np.empty((cohort, len(tests)))
+        is_missing = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort)
 
-        keys = column_keys(
-            digest([self.request()["model"], self.statistics[0].identity, *self.code.items()]), tests := list(models)
-        )
-        left = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort := np.empty((cohort, len(keys))))
-        frames, work, parts = self.statistics[0].frames(), [], shards(range(len(keys)), 32)
+        frames, parts, work = self.statistics[0].frames(), shards(range(len(tests)), 32), []
         for part in parts:
-            own, size = [tests[n] for n in part], cohort * bool(left[part].any())
-            work.append({"frames": frames.part(own), "models": [models[test] for test in own], "cohort": size})
-        for part, bundle in zip(parts, found := self._run(folder, "tests", score_tests, work), strict=True):
+            some = [tests[n] for n in part]
+            models = [models_of[test] for test in some]
+            work.append(
+                {"frames": frames.part(some), "models": models, "cohort": cohort if is_missing[part].any() else 0}
+            )
+        bundles = self._run(folder, "tests", score_tests, work)
+        for part, bundle in zip(parts, bundles, strict=True):
             of_cohort[: len(bundle["cohort"]), part] = bundle["cohort"]
         if cohort:
             npy.save(folder, **{KEYS: keys, _OF_COHORT: of_cohort})
-        return np.hstack([bundle["own"] for bundle in found]), of_cohort
+        return np.hstack([bundle["trials"] for bundle in bundles]), of_cohort
 
-    def _model_moments(self, folder: Path, norm: "Norm", cohort: list[str]) -> tuple[Any, Any]:
-        """Those of the trials' models, and of the cohort's."""
-
-        size, count, is_zt = len(cohort), len(self.trial_set.trials.models), norm.name == "zt"
-        if not (norm.by_model and self.cohort):
-            return neutral(count), neutral(size)
+    def _on_cohort(self, folder: Path, cohort: list[str], with_cohort_models: bool) -> list[Any]:
+        """What `score_cohort` saves for each part of the cohort."""
+        assert self.cohort
         speakers, frames = encode([self.cohort.feats.person(u) or u for u in cohort]).tolist(), self.cohort.frames()
-        if is_zt and not any(speakers):
+        if with_cohort_models and not any(speakers):
             raise UserError(f"{self.cohort.feats.path}: ZT-norm needs a cohort of several speakers")
         parts = zip(shards(cohort, 16), shards(speakers, 16), strict=True)
-        work = [{"frames": frames.part(utterances), "own": own} for utterances, own in parts]
-        models = 0 if is_zt else size, size + count
-        found = self._run(folder, "cohort", score_cohort, work, models=models, speakers=speakers if is_zt else [])
-        of_cohort = norm.of_cohort([bundle["sums"] for bundle in found]) if is_zt else neutral(size)
-        return norm.of_models(np.hstack([bundle["ratios"] for bundle in found])), of_cohort
+        work = [{"frames": frames.part(utterances), "tested": tested} for utterances, tested in parts]
+        last = len(cohort) + len(self.trial_set.trials.models)
+        if with_cohort_models:
+            return self._run(folder, "cohort", score_cohort, work, models=(0, last), speakers=speakers)
+        return self._run(folder, "cohort", score_cohort, work, models=(len(cohort), last), speakers=[])
+
+    def _normalised_ratios(self, folder: Path, by_test: TrialsByTest, cohort: list[str]) -> Array:
+        """In the order of `by_test`."""
+        trials, norm = self.trial_set.trials, Norm(self.get(Gmm).norm, self.get(Gmm).cohort_top)
+        bundles = self._on_cohort(folder, cohort, norm.name == "zt") if norm.by_model else []
+        model_moments = norm.of_models(len(trials.models), lambda: np.hstack([bundle["ratios"] for bundle in bundles]))
+        cohort_moments = norm.of_cohort(len(cohort), lambda: [bundle["sums"] for bundle in bundles])
+
+        models_of = {test: (models + len(cohort)).tolist() for test, models in by_test.models_of.items()}
+        ratios, of_cohort = self._ratios(folder, models_of, len(cohort) if norm.by_test else 0)
+        test_moments = norm.of_tests(len(models_of), lambda: (of_cohort, cohort_moments))
+        return norm(ratios, model_moments[:, trials.model[by_test.trials]], test_moments[:, by_test.columns])
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
-
         folder, trials = outputs[POINT].begin(self.arguments.force), self.trial_set.trials
-        norm, (enrolments, cohort) = Norm(self.get(Gmm).norm, self.get(Gmm).cohort_top), self._adapt(folder)
-        counts, scores = self.statistics[0].frames().counts, np.full(len(trials), REJECT)
-        spoken = np.array([test in counts for test in trials.tests])
-        usable = np.flatnonzero(np.array([bool(own) for own in enrolments])[trials.model] & spoken[trials.test])
+        enrolments, cohort = self._adapt(folder)
+        speech_frames = self.statistics[0].frames().counts
+        model_has_speech = np.array([bool(utterances) for utterances in enrolments])
+        test_has_speech = np.array([test in speech_frames for test in trials.tests])
+        usable = np.flatnonzero(model_has_speech[trials.model] & test_has_speech[trials.test])
+
+        scores = np.full(len(trials), REJECT)
         if len(usable):
-            # Tests of the same models go together, so that a job adapts few in vain.
-            np.minimum.at(first := np.full(len(spoken), len(trials.models)), trials.test[usable], trials.model[usable])
-            rank = (order := np.argsort(first, kind="stable")).argsort()[trials.test]
-            usable = usable[np.argsort(rank[usable], kind="stable")]
-            places, starts, column = np.unique(rank[usable], return_index=True, return_inverse=True)
-            tests = order[places]
-            columns = np.split(trials.model[usable] + len(cohort), starts[1:])
-            models = {trials.tests[test]: own.tolist() for test, own in zip(tests, columns, strict=True)}
-            by_model, own = self._model_moments(folder, norm, cohort)
-            ratios, of_cohort = self._ratios(folder, models, len(cohort) * norm.by_test)
-            by_test = norm.of_tests(of_cohort, own) if norm.by_test else neutral(len(tests))
-            scores[usable] = norm(ratios, by_model[:, trials.model[usable]], by_test[:, column])
+            by_test = trials_by_test(trials, usable)
+            scores[by_test.trials] = self._normalised_ratios(folder, by_test, cohort)
         self.store(outputs[POINT], folder, scores)
 
 

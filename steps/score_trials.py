@@ -5,19 +5,18 @@ Without --points, the points are those of sweep.conf. Points that are up to date
 """
 
 import argparse
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import chain, product
 from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
-import numpy as np
 from _point_jobs import inner_products, number_vectors, score_points
+from _point_tasks import collected_scores, point_tasks
 from _scoring import ScoringStep
 
-from vcsvm.backend.axes import ALL, AXES
+from vcsvm.backend.axes import AXES
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import as_text, flag, rules, show, stamped
@@ -26,22 +25,13 @@ from vcsvm.conf.sweep import parse_points, pinned_points, scoring_of, shared_opt
 from vcsvm.dirs.models import ModelDir, check_same_space
 from vcsvm.dirs.scores import CONSTANT
 from vcsvm.errors import UserError
-from vcsvm.io import npy
 from vcsvm.io.files import read_json, write_lines
-from vcsvm.io.output import Output, scratch
+from vcsvm.io.output import Output
 from vcsvm.io.reuse import PRODUCTS, Finished
-from vcsvm.jobs.tasks import Task, shards
 from vcsvm.progress import say
 from vcsvm.step import path
 from vcsvm.systems import all_systems
 from vcsvm.threads import in_threads
-
-_MODELS_PER_TASK = 400
-
-
-def _cost(point: Point, norms: set[str]) -> float:
-    one = 0.3 if point.scorer != "svm" else 5 if point.corank_used == ALL else 1
-    return one * (1 if norms == {"none"} else 4)
 
 
 class ScoreTrials(ScoringStep):
@@ -175,39 +165,25 @@ class ScoreTrials(ScoringStep):
 
         for line in self.facts()["left_out"]:
             say(line)
-        finished = Finished(self.arguments.reuse)
-        if self.arguments.force or (self.products.staleness() and not finished.supply(self.products)):
+        if self.arguments.force or (
+            self.products.staleness() and not Finished(self.arguments.reuse).supply(self.products)
+        ):
             self._make_products()
-        model = self.trial_set.trials.model
-        shares = [(part[0], part[-1]) for part in shards(range(len(self.trial_set.trials.models)), _MODELS_PER_TASK)]
+
+        trials = self.trial_set.trials
         folders = {point: output.begin(self.arguments.force) for point, output in outputs.items()}
-        # The points that differ only in their normalisation share their models, so they go to one job.
-        groups = defaultdict(list)
-        for point in outputs:
-            groups[point._replace(score_norm=None)].append(point)
-        # Each point starts from the models of the one before, and those are most alike along ξ.
-        rows, tasks = defaultdict(list), []
-        for point, points in groups.items():
-            rows[point.row].append(points)
-        for points, share in product(chain.from_iterable(rows.values()), shares):
-            work = [(point, scoring_of(point, self.get(Svm)), folders[point]) for point in points]
-            name = f"models{share[0]}"
-            if not all((scratch(folders[point]) / f"{name}.npy").exists() for point in points):
-                Task(folders[points[0]], name, {}).receipt.unlink(missing_ok=True)
-            cost, kin = _cost(points[0], {own["score_norm"] for _, own, _ in work}), points[0].row.name
-            tasks.append(Task(folders[points[0]], name, {"points": work, "models": share}, cost, kin))
+        scoring = {point: scoring_of(point, self.get(Svm)) for point in outputs}
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
-        self.launcher.run(f"score {self.system} {self.out.name}", score_points, tasks, shared)
+        self.launcher.run(
+            f"score {self.system} {self.out.name}", score_points, point_tasks(trials, folders, scoring), shared
+        )
 
-        def store(point: Point, folder: Path) -> None:
-            scores = np.empty(len(model))
-            for first, last in shares:
-                scores[(model >= first) & (model <= last)] = npy.load(scratch(folder), f"models{first}")
-            constant = np.concatenate([npy.load(scratch(folder), f"constant{first}") for first, _ in shares])
-            write_lines(folder / CONSTANT, (self.trial_set.trials.models[number] for number in constant))
-            self.store(outputs[point], folder, scores)
+        def store(point: Point) -> None:
+            scores, constant_models = collected_scores(trials, folders[point])
+            write_lines(folders[point] / CONSTANT, constant_models)
+            self.store(outputs[point], folders[point], scores)
 
-        in_threads(lambda pair: store(*pair), folders.items())
+        in_threads(store, outputs)
 
 
 if __name__ == "__main__":

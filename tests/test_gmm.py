@@ -73,10 +73,10 @@ def test_map_supervector_and_likelihood_ratio():
     for top in (1, 3, 8):
         best = np.argsort(-background, axis=1)[:, :top]
         ratio = np.subtract(*(special.logsumexp(np.take_along_axis(d, best, 1), axis=1) for d in (adapted, background)))
-        assert models.score(test, top) == pytest.approx([ratio.mean(), 0], abs=1e-4)
+        assert models.score([[test]], top)[:, 0] == pytest.approx([ratio.mean(), 0], abs=1e-4)
     far = log_densities(ubm, test, ubm.means + 9 * np.sqrt(ubm.variances))
     ratio = special.logsumexp(far, axis=1) - special.logsumexp(background, axis=1)
-    assert ratio.min() < -100 and AdaptedModels(ubm, np.full((8, 4, 1), 9.0)).score(test, 8) == pytest.approx(
+    assert ratio.min() < -100 and AdaptedModels(ubm, np.full((8, 4, 1), 9.0)).score([[test]], 8)[:, 0] == pytest.approx(
         ratio.mean()
     )
 

@@ -43,9 +43,10 @@ def name_of(file: Path, root: Path) -> str:
 
 
 def source_files(folder: Path) -> list[Path]:
-    """The Python files below a folder, and the report's templates. A wheel's copy of the recipe is left out."""
-    files = [*folder.rglob("[!.]*.py"), *folder.glob("report/templates/[!.]*")]
-    return [file for file in files if file.parts[len(folder.parts)] != "template"]
+    """The Python files in a folder. For the package, also those of its subpackages, and the report's templates."""
+    if folder != PACKAGE:
+        return list(folder.glob("[!.]*.py"))
+    return [*folder.glob("[!.]*.py"), *folder.glob("*/[!.]*.py"), *folder.glob("report/templates/[!.]*")]
 
 
 def _is_no_code(statement: ast.AST) -> bool:

@@ -6,8 +6,9 @@ dealt into folds, and each fold is scored by the model retrained without that fo
 cohort model is trained without its own speaker among the impostors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +56,11 @@ def on_others(scores: Array, model_speakers: Array, speakers: Array) -> Array:
 
 
 class Norm(NamedTuple):
-    """One normalisation. Each side of a trial has moments, as (2, ...) arrays of means and deviations."""
+    """One normalisation. The steps, the API and a trained system all normalise through it, for SVMs and for GMMs.
+
+    Each side of a trial has moments: a (2, ...) array of means and deviations. The methods are given the cohort's
+    scores as a function, which they call only if this normalisation needs them.
+    """
 
     name: str
     top: int = 0
@@ -69,23 +74,31 @@ class Norm(NamedTuple):
     def by_test(self) -> bool:
         return self.name not in ("none", "z")
 
-    def of_models(self, on_cohort: Array) -> Array:
-        """From (models, cohort) scores."""
-        return moments(on_cohort, self.top * (self.name == "as"), self.floor)
+    def _moments(self, scores: Array) -> Array:
+        return moments(scores, self.top if self.name == "as" else 0, self.floor)
 
-    def of_cohort(self, parts: Sequence[Array]) -> Array:
-        """For ZT-norm, from the `on_others` of the same models on each part of the cohort."""
-        counts, means, squares = np.stack(parts, axis=1)
+    def of_models(self, count: int, on_cohort: Callable[[], Array]) -> Array:
+        """The moments of so many models, from their (models, cohort) scores."""
+        return self._moments(on_cohort()) if self.by_model else neutral(count)
+
+    def of_cohort(self, count: int, on_parts: Callable[[], Sequence[Array]]) -> Array:
+        """The moments of the cohort's own models, from their `on_others` for each part of the cohort."""
+        if self.name != "zt":
+            return neutral(count)
+        counts, means, squares = np.stack(on_parts(), axis=1)
         mean = np.average(means, 0, counts)
         variance = (squares + counts * (means - mean) ** 2).sum(axis=0) / counts.sum(axis=0)
         return np.stack([mean, np.maximum(np.sqrt(variance), self.floor)])
 
-    def of_tests(self, of_cohort: Array, own: Array) -> Array:
-        """From the (cohort, tests) scores of the cohort's models, with their `own` moments."""
-        return self.of_models((of_cohort.T - own[0]) / own[1] if self.name == "zt" else of_cohort.T)
+    def of_tests(self, count: int, by_cohort: Callable[[], tuple[Array, Array]]) -> Array:
+        """The moments of so many tests, from the (cohort, tests) scores of the cohort's models, and their moments."""
+        if not self.by_test:
+            return neutral(count)
+        scores, (means, deviations) = by_cohort()
+        return self._moments((scores.T - means) / deviations if self.name == "zt" else scores.T)
 
     def __call__(self, scores: Array, model: Array, test: Array) -> Array:
-        """The moments of a side that it does not use are `neutral`."""
+        """The normalised scores, from the moments of both sides."""
         by_model = (scores - model[0]) / model[1]
         if self.name in ("s", "as"):
             return (by_model + (scores - test[0]) / test[1]) / 2
@@ -119,32 +132,46 @@ def _shares(count: int, cohort: Cohort) -> list[slice]:
 
 
 def model_moments(scorer: Scorer, cohort: Cohort | None, enrolments: Sequence[Array], models: Any, norm: Norm) -> Array:
-    if not (cohort and norm.by_model):
+    """The (2, models) means and deviations on the cohort."""
+    if not cohort:
         return neutral(len(enrolments))
-    own = [np.zeros(0, np.intp)] * len(enrolments)
-    scores = (_on_cohort(scorer, cohort, enrolments[p], models[p], own[p]) for p in _shares(len(own), cohort))
-    return np.hstack([*map(norm.of_models, scores)])
+    nobody = [np.zeros(0, np.intp)] * len(enrolments)
+    parts = []
+    for part in _shares(len(enrolments), cohort):
+        on_cohort = partial(_on_cohort, scorer, cohort, enrolments[part], models[part], nobody[part])
+        parts.append(norm.of_models(len(enrolments[part]), on_cohort))
+    return np.hstack(parts)
 
 
 def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Array]:
     """A model for each cohort utterance, and their moments."""
-    enrolments, speakers = list(cohort.rows[:, None]), cohort.speakers.tolist()
-    rows = {s: np.flatnonzero(cohort.impostor_speakers == s) for s in set(speakers) if scorer.uses_impostors}
-    own = [rows[speaker] for speaker in speakers if rows]
-    models = scorer.enrol(enrolments, own)
-    if norm.name != "zt":
-        return models, neutral(len(enrolments))
-    scores = ((_on_cohort(scorer, cohort, enrolments[p], models[p], own[p]), p) for p in _shares(len(models), cohort))
-    parts = (on_others(among, cohort.speakers[part], cohort.speakers) for among, part in scores)
-    return models, norm.of_cohort([np.hstack([*parts])])
+    enrolments, same_speaker = list(cohort.rows[:, None]), []
+    if scorer.uses_impostors:
+        rows_of = {
+            speaker: np.flatnonzero(cohort.impostor_speakers == speaker) for speaker in set(cohort.speakers.tolist())
+        }
+        same_speaker = [rows_of[speaker] for speaker in cohort.speakers.tolist()]
+    models = scorer.enrol(enrolments, same_speaker)
+
+    def on_other_speakers() -> list[Array]:
+        sums = []
+        for part in _shares(len(models), cohort):
+            scores = _on_cohort(scorer, cohort, enrolments[part], models[part], same_speaker[part])
+            sums.append(on_others(scores, cohort.speakers[part], cohort.speakers))
+        return [np.hstack(sums)]
+
+    return models, norm.of_cohort(len(enrolments), on_other_speakers)
 
 
-def _test_moments(scorer: Scorer, cohort: Cohort | None, tests: Array, norm: Norm) -> Array:
-    if not (cohort and norm.by_test):
-        return neutral(len(tests))
-    models, own = cohort_models(scorer, cohort, norm)
+def _test_moments(scorer: Scorer, cohort: Cohort, tests: Array, norm: Norm) -> Array:
+    enrolled = cache(partial(cohort_models, scorer, cohort, norm))
+
+    def by_cohort(rows: Array) -> tuple[Array, Array]:
+        models, cohort_moments = enrolled()
+        return scorer.score(models, rows), cohort_moments
+
     parts = blocks(len(tests), max(1, _SCORES_AT_ONCE // len(cohort.rows)))
-    return np.hstack([norm.of_tests(scorer.score(models, tests[part]), own) for part in parts])
+    return np.hstack([norm.of_tests(len(tests[part]), partial(by_cohort, tests[part])) for part in parts])
 
 
 def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array:

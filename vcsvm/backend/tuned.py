@@ -16,7 +16,7 @@ from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import Point
 from vcsvm.backend.preparation import Preparation, inner_products
-from vcsvm.backend.score_norm import Cohort, Norm, cohort_models, model_moments, neutral
+from vcsvm.backend.score_norm import Cohort, Norm, cohort_models, model_moments
 from vcsvm.backend.scorers import PldaScorer, Scorer
 from vcsvm.backend.trial_vectors import TrialVectors
 
@@ -163,10 +163,11 @@ class Tuned:
             products = own.weights @ prepared.T if is_single else inner_products(own.weights, prepared)
             return products * scales + own.bias[:, None]
 
-        by_test = neutral(len(prepared))
-        if self.norm.by_test:
+        def by_cohort() -> tuple[Array, Array]:
             cohort = stored(self.arrays, "cohort_")
-            by_test = self.norm.of_tests(raw(cohort), cohort.moments.T)
+            return raw(cohort), cohort.moments.T
+
+        by_test = self.norm.of_tests(len(prepared), by_cohort)
         return self.norm(raw(models), models.moments.T[:, :, None], by_test)
 
 

@@ -1,5 +1,7 @@
 """GMM-UBM scoring: the mean log-likelihood ratio of MAP-adapted models, on each frame's top Gaussians."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
@@ -29,10 +31,17 @@ class AdaptedModels:
         constants = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets)[:, None]
         self._linear = np.concatenate([offsets, constants, np.ones_like(constants)], axis=1, dtype=np.float32)
 
-    def score(self, frames: Array, top: int) -> Array:
-        """The (models,) ratios of (frames, dimension) speech."""
-        parts = blocks(len(frames), max(1, _BLOCK_VALUES // (top * self._linear.shape[2])))
-        return np.sum([self._total(frames[part], top) for part in parts], axis=0) / len(frames)
+    def score(self, utterances: Iterable[Iterable[Array]], top: int) -> Array:
+        """The (models, utterances) mean log-likelihood ratios. Each utterance comes in (frames, dimension) pieces."""
+        frames_at_once, columns = max(1, _BLOCK_VALUES // (top * self._linear.shape[2])), []
+        for pieces in utterances:
+            total, count = np.zeros(self._linear.shape[2]), 0
+            for frames in pieces:
+                for part in blocks(len(frames), frames_at_once):
+                    total += self._total(frames[part], top)
+                count += len(frames)
+            columns.append(total / count)
+        return np.stack(columns, axis=1)
 
     def _total(self, frames: Array, top: int) -> Array:
         gaussians, densities = self.ubm.top_gaussians(frames, top)

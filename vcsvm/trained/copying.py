@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import blocks, encode
+from vcsvm.arrays import Array, blocks, encode
 from vcsvm.backend.points import Point
-from vcsvm.backend.score_norm import neutral, on_others
+from vcsvm.backend.score_norm import on_others
 from vcsvm.backend.tuned import Tuned
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Map, Subspace, Svm, Sweep
@@ -21,17 +21,40 @@ from vcsvm.dirs.profiles import supervectors_behind
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.dirs.statistics import StatisticsOf
 from vcsvm.errors import UserError
+from vcsvm.evaluation.metrics import REJECT
 from vcsvm.io import npy
+from vcsvm.io.ark import read_matrix
 from vcsvm.io.files import digest, write_text
 from vcsvm.systems.gmm import Gmm
 from vcsvm.trained.parts import GmmPart
 
+_CHECKED_TRIALS, _LARGEST_ERROR = 20, 0.05  # The error is in deviations of dev's scores.
 _FRONT_END = "speech", "mfcc", "vad", "features", "map"  # Their values hold no path.
 
 
 def _unchanged(path: Path, found: object, wanted: object) -> None:
     if found != wanted:
         raise UserError(f"{path} has changed since dev was scored; run the experiment to its end, and export again")
+
+
+def _check_scores(tuned: Tuned, dev: ScoreDir, point: Point) -> None:
+    """A system keeps each model as one weight vector. An edit of a scorer may give scores that this cannot express."""
+    trial_set, trials = dev.trial_set, dev.trial_set.trials
+    enrolled, tested = trial_set.enrol_data.vectors.entries, trial_set.data.vectors.entries
+    scores = dev.scores(point)
+    scored = np.flatnonzero(scores != REJECT)
+    if not len(scored):
+        return
+    model = trials.model[scored[0]]
+    chosen = scored[trials.model[scored] == model][:_CHECKED_TRIALS]
+    enrolment = read_matrix(enrolled, [u for u in trial_set.enrolments[model] if u in enrolled], trial_set.data.root)
+    tests = read_matrix(tested, [trials.tests[test] for test in trials.test[chosen]], trial_set.data.root)
+    error = np.abs(tuned.score(tuned.enrol([enrolment]), tests)[0] - scores[chosen]).max()
+    if error > max(_LARGEST_ERROR * scores[scored].std(), 1e-5 * np.abs(scores[chosen]).max()):
+        raise UserError(
+            f"{point.name}: as a system it would score up to {error:.2g} otherwise than the experiment did. "
+            "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
+        )
 
 
 @dataclass
@@ -107,6 +130,8 @@ class Copier:
         options = shared_options(svm, sweep, subspace) | scoring_of(point, svm)
         cohort = None if options["score_norm"] == "none" else model.back_end.cohort([*model.background()], options)
         tuned = Tuned.of(model.back_end, point, options, cohort, small=True)
+        if dev.index.get("code"):
+            _check_scores(tuned, dev, point)
         npy.save(folder, **tuned.arrays)
         return {
             "source": self._source(vectors, tuned.dimension),
@@ -128,15 +153,16 @@ class Copier:
             frames = cohort.frames()
             chosen = cohort_among(cohort.feats, frames.counts, from_text(Gmm, dev.settings["gmm"]).cohort_size)
             speech = [np.concatenate([*own]) for *_, own in read_frames(**frames.part(chosen))]
-            offsets, moments = part.offsets([[own] for own in speech]), neutral(len(speech))
+            offsets = part.offsets([[frames] for frames in speech])
             if part.norm.by_model:
                 part.arrays |= {"frames": np.vstack(speech), "ends": np.cumsum([len(own) for own in speech])}
-            if part.norm.name == "zt":
-                speakers = encode([cohort.feats.person(u) or u for u in chosen])
-                shares = (
-                    on_others(part.on_cohort(offsets[p]), speakers[p], speakers) for p in blocks(len(speech), 500)
-                )
-                moments = part.norm.of_cohort([np.hstack([*shares])])
+            speakers = encode([cohort.feats.person(u) or u for u in chosen])
+
+            def on_other_speakers() -> list[Array]:
+                shares = blocks(len(speech), 500)
+                return [np.hstack([on_others(part.on_cohort(offsets[s]), speakers[s], speakers) for s in shares])]
+
+            moments = part.norm.of_cohort(len(speech), on_other_speakers)
             npy.save(folder, **part.arrays, cohort_weights=offsets, cohort_moments=moments.T)
         return spec
 

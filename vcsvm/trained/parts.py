@@ -9,7 +9,7 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
-from vcsvm.backend.score_norm import Norm, neutral
+from vcsvm.backend.score_norm import Norm
 from vcsvm.backend.tuned import Enrolled, Tuned
 from vcsvm.conf.options import from_text
 from vcsvm.gmm.likelihood_ratio import AdaptedModels, map_offsets
@@ -78,7 +78,7 @@ class GmmPart:
         return AdaptedModels(ubm, np.ascontiguousarray(offsets.T, np.float32).reshape(*ubm.means.shape, -1))
 
     def _ratios(self, models: AdaptedModels, tests: Sequence[Array]) -> Array:
-        return np.stack([models.score(frames, self._top) for frames in tests], axis=1)
+        return models.score(([frames] for frames in tests), self._top)
 
     def on_cohort(self, offsets: Array) -> Array:
         return self._ratios(self._adapted(offsets), np.split(self.arrays["frames"], self.arrays["ends"][:-1]))
@@ -89,13 +89,14 @@ class GmmPart:
 
     def enrol(self, enrolments: Sequence[Sequence[Array]]) -> Enrolled:
         offsets = self.offsets(enrolments)
-        moments = self.norm.of_models(self.on_cohort(offsets)) if self.norm.by_model else neutral(len(offsets))
+        moments = self.norm.of_models(len(offsets), lambda: self.on_cohort(offsets))
         return Enrolled(offsets, np.zeros(len(offsets)), moments.T)
 
     def score(self, models: Enrolled, tests: Sequence[Array]) -> Array:
-        by_test = neutral(len(tests))
-        if self.norm.by_test:
-            by_test = self.norm.of_tests(self._ratios(self._cohort_models, tests), self.arrays["cohort_moments"].T)
+        def by_cohort() -> tuple[Array, Array]:
+            return self._ratios(self._cohort_models, tests), self.arrays["cohort_moments"].T
+
+        by_test = self.norm.of_tests(len(tests), by_cohort)
         return self.norm(self._ratios(self._adapted(models.weights), tests), models.moments.T[:, :, None], by_test)
 
 
