@@ -2,7 +2,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT, SMALL, all_scores, run, write_conf, write_vector_data
+from helpers import ROOT, SMALL, all_scores, recipe_directory, run, write_conf, write_vector_data
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -32,6 +32,14 @@ def vectors(tmp_path):
     case = _case(tmp_path, tmp_path / "data")
     case.vectors = write_vector_data(case.data)
     return case
+
+
+@pytest.fixture
+def own(tmp_path):
+    """A recipe directory to edit, with small settings."""
+    folder = recipe_directory(tmp_path / "own")
+    write_conf(folder / "conf", SMALL)
+    return folder
 
 
 def _case(folder, data):

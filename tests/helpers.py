@@ -4,6 +4,7 @@ import atexit
 import compileall
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -75,6 +76,17 @@ def run(*arguments, **keywords):
 
 def vcsvm(*arguments, **keywords):
     return call("utils/bin/vcsvm", *arguments, **keywords)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
+
+
+def shell(script, cwd):
+    environment = {name: value for name, value in os.environ.items() if name not in ("VCSVM_ROOT", "PYTHONPATH")}
+    done = subprocess.run(["bash", "-ec", script], cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def write_conf(folder, base=None, **files):

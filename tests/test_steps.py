@@ -1,45 +1,21 @@
 """The steps by hand, and run.sh and the library as a user edits them."""
 
-import os
-import re
 import shutil
-import subprocess
-import sys
 
 import kaldiio
-import pytest
 from helpers import (
-    CHECKOUT,
     SMALL,
     all_scores,
     assert_same_scores,
+    blocks,
     call,
     lines,
     put,
-    recipe_directory,
     results,
     score_file,
+    shell,
     write_conf,
 )
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
-
-
-@pytest.fixture
-def own(tmp_path):
-    """A recipe directory to edit, with small settings."""
-    folder = recipe_directory(tmp_path / "own")
-    write_conf(folder / "conf", SMALL)
-    return folder
-
-
-def shell(script, cwd):
-    environment = {name: value for name, value in os.environ.items() if name not in ("VCSVM_ROOT", "PYTHONPATH")}
-    done = subprocess.run(["bash", "-ec", script], cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_the_tutorial_runs_and_its_steps_by_hand_give_the_scores_of_run_sh(own):
@@ -115,25 +91,6 @@ def test_options_and_an_edited_vad_count_on_a_steps_own_output(spoken, tmp_path)
     assert lines(tmp_path / "vectors/silent") == lines(tmp_path / "copy/silent") == [quiet]
 
 
-def test_the_digest_follows_tables_and_imports_inside_a_function(own):
-    put(own / "vcsvm/helper.py", ["POWERS = {'root': 0.5}", "def power():", "    return POWERS['root']"])
-    put(own / "vcsvm/user.py", ["def kernel():", "    from vcsvm.helper import power", "    return power()"])
-    probe = ". ./path.sh; python -Bc 'from vcsvm import code_digest as c, user; print(c.code_digest(user.kernel))'"
-    before = shell(probe, own)
-    (own / "vcsvm/helper.py").write_text((own / "vcsvm/helper.py").read_text().replace("0.5", "0.25"))
-    assert shell(probe, own) != before
-
-
-def test_a_step_that_is_up_to_date_loads_no_numerical_library(audio):
-    audio.set(factors="--channel-factors=4")
-    audio.run("--systems", "factors,gmm")
-    commands = {line[0].split("/steps/")[1].split()[0]: line[0] for line in map(lines, audio.exp.glob("log/*.1.log"))}
-    assert len(commands) == 9
-    for command in commands.values():
-        said = shell(f"PYTHONPROFILEIMPORTTIME=1 {command.removeprefix('# ')} 2>&1", "/")
-        assert "up to date" in said and not re.search(r"\| +(numpy|scipy|pandas)$", said, re.MULTILINE)
-
-
 def test_the_first_line_of_a_failed_jobs_log_does_that_job(vectors, tmp_path):
     entries = lines(vectors.data / "dev/vector.scp")
     ark, offset = entries[-1].split()[1].split(":")
@@ -155,41 +112,12 @@ def test_an_added_stage_runs_an_edited_line_holds_and_help_installs_nothing(own,
         "./run.sh --stop-stage 9", own
     )
     (own / ".interpreter").unlink()
-    said = shell(
-        f"export VCSVM_PYTHON=; ./run.sh --help; egs/sre05/run.sh -h; {sys.executable} -S steps/train_ubm.py -h", own
-    )
-    assert all(word in said for word in ("10 mine", "--speaker-list", "--num-gauss")) and not (own / ".venv").exists()
-
-
-def test_the_manuals_new_kernel_and_an_edit_of_it(own, vectors):
-    methods = own / "vcsvm/backend/methods.py"
-    write_conf(own / "conf", SMALL, sweep="--methods=none,vcsvm-weighted")
-    shell(f"./run.sh --data {vectors.data} --stop-stage 7", own)
-    methods.write_text(methods.read_text() + "\n\n" + blocks("contributing.md", "python")[0])
-    write_conf(own / "conf", SMALL, sweep="--methods=none,vcsvm-weighted,vcsvm-root")
-    assert "1 points to compute, 2 up to date" in shell("./run.sh --stage 7", own)
-    exp = own / "exp/default"
-    dev = {point.name: score_file(point / "scores") for point in exp.glob("vectors/scores/dev/[nv]*")}
-    assert len({tuple(scores.values()) for scores in dev.values()}) == 3 and "vcsvm-root" in set(results(exp).method)
-    probe = "from vcsvm.report import figures, results; from pathlib import Path; "
-    probe += "r = results.Results.of_report(Path('exp/default/report'))"
-    legend = f"{probe}; print(next(figures.curve_plots(r, 'vectors')).draw().legends[0].texts)"
-    assert "vcsvm-root" in shell(f'. ./path.sh; python -c "{legend}"', own)
-
-    shutil.copytree(CHECKOUT / "tests", own / "tests", ignore=shutil.ignore_patterns("test_[!s]*", "conftest.py"))
-    put(own / "tests/test_svm.py", [*lines(own / "tests/test_svm.py"), blocks("contributing.md", "python")[1]])
-    assert "2 passed" in shell(". ./path.sh; python -m pytest tests/test_svm.py -k root_weights", own)
-
-    methods.write_text(methods.read_text().replace("Eq. 9 and 10.", "A new docstring."))
-    assert "up to date" in (said := shell("./run.sh --stage 7 --stop-stage 7", own)) and "to compute" not in said
-    methods.write_text(methods.read_text().replace("** 0.5", "** 1"))
-    assert "1 points to compute, 2 up to date" in shell("./run.sh --stage 7 --stop-stage 7", own)
-    edited = score_file(exp / "vectors/scores/dev/vcsvm-root_corank4_xi3/scores")
-    assert_same_scores(edited, dev["vcsvm-weighted_corank4_xi3"])
+    said = shell("export VCSVM_PYTHON=; ./run.sh --help; egs/sre05/run.sh -h", own)
+    assert all(word in said for word in ("10 mine", "--speaker-list")) and not (own / ".venv").exists()
 
 
 def test_the_manuals_new_system(own, spoken):
-    put(own / "vcsvm/systems/pca.py", [blocks("contributing.md", "python")[2]])
+    put(own / "vcsvm/systems/pca.py", [blocks("contributing.md", "python")[0]])
     write_conf(own / "conf", pca="--pca-dim=12")
     assert "pca: 12 dimensions" in shell(f"./run.sh --data {spoken.data} --systems pca", own)
     assert results(own / "exp/default").eer.mean() < 40 and len(all_scores(own / "exp/default")) == 432

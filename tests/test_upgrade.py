@@ -9,6 +9,7 @@ import kaldiio
 import numpy as np
 import pytest
 from helpers import (
+    ROOT,
     all_scores,
     assert_same_scores,
     call,
@@ -24,6 +25,7 @@ from helpers import (
 from vcsvm import Backend, Models
 from vcsvm.conf.options import as_text
 from vcsvm.experiment import Experiment
+from vcsvm.jobs.tasks import import_file
 from vcsvm.step import read_settings
 from vcsvm.systems import all_sections, all_systems
 
@@ -85,7 +87,7 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
     assert_same_scores({key: score for key, score in all_scores(exp).items() if key in scores}, scores, 1e-5)
 
 
-def test_an_experiment_keeps_its_methods_until_the_user_names_others(release, vectors, tmp_path):
+def test_an_experiment_keeps_its_methods_in_a_conf_folder_of_its_own(release, vectors, tmp_path):
     conf = write_conf(tmp_path / "few", sweep="--corank=4 --xi=3 --gamma=1 --alpha=0.5")
     release("./run.sh", "--data", vectors.data, "--conf", conf, "--exp", vectors.exp, "--stop-stage", 7)
     scores, own = all_scores(vectors.exp), recipe_directory(tmp_path / "own")
@@ -93,8 +95,8 @@ def test_an_experiment_keeps_its_methods_until_the_user_names_others(release, ve
     environment = {name: value for name, value in os.environ.items() if name not in ("VCSVM_ROOT", "PYTHONPATH")}
     call(*again, env=environment)
     assert all_scores(vectors.exp) == scores
-    write_conf(own / "conf", sweep="--methods=none,plda")
-    call(*again, env=environment)
+    write_conf(vectors.exp / "kept_conf", sweep="--methods=none,plda")
+    assert "kept: sweep.methods=none,plda" in call(*again, env=environment)
     assert {key[2] for key in all_scores(vectors.exp).keys() - scores} == {"plda_lda0"}
 
 
@@ -131,8 +133,7 @@ def test_an_experiment_of_the_librispeech_recipe_keeps_its_settings(release, tmp
     idle = {"augment": "--copies=0", "speech": "--detect=false"}
     write_conf(tmp_path / "new keys", idle, map="--posterior-scale=1", gmm="--relevance-factor=0")
     (tmp_path / "own" / condition).mkdir(exist_ok=True)
-    experiment = Experiment.read(tmp_path)
-    experiment.write_own_layers()
-    assert options(experiment.layers) == options(
+    import_file(ROOT / "utils/_kept_conf.py").keep_conf(tmp_path, tmp_path)
+    assert options(Experiment.read(tmp_path).layers) == options(
         [tmp_path / name for name in ("new keys", "root", "own", f"own/{condition}")]
     )
