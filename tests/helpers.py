@@ -15,6 +15,7 @@ import kaldiio
 import numpy as np
 import pandas as pd
 import pytest
+import warm_python
 
 from vcsvm.cli import init
 
@@ -25,6 +26,7 @@ def recipe_directory(folder):
     """A copy of the checkout with the conf files as they come, so that no test depends on the user's edits."""
     with contextlib.redirect_stdout(None):
         init(folder)
+    put(folder / ".interpreter", [PYTHON])
     shutil.copytree(CHECKOUT / "vcsvm", folder / "vcsvm")
     compileall.compile_dir(folder, quiet=2)  # Python may have been told to keep no byte code, which slows every step.
     put(folder / "cmd.sh", ["export cmd=utils/run.py"])
@@ -163,6 +165,11 @@ def write_vector_data(data, dimension=30):
 
 
 # The tests run the product in a copy, with the environment that its path.sh would set.
-ROOT = recipe_directory(Path(tempfile.mkdtemp()).resolve() / "recipe")
-atexit.register(shutil.rmtree, ROOT.parent)
-os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT), "VCSVM_INTERPRETER": sys.executable}
+HOME = Path(tempfile.mkdtemp()).resolve()
+atexit.register(shutil.rmtree, HOME)
+PYTHON, _server = warm_python.start(HOME)
+atexit.register(_server.communicate)
+COLD = {"VCSVM_COLD": "1"}
+os.environ.pop("VCSVM_PYTHON", None)
+ROOT = recipe_directory(HOME / "recipe")
+os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT), "VCSVM_INTERPRETER": str(PYTHON)}

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, all_scores, assert_same_scores, call, lines, put, run
+from helpers import COLD, ROOT, all_scores, assert_same_scores, call, lines, put, run
 
 from vcsvm.jobs.machine import cores
 
@@ -133,7 +133,7 @@ def test_slurm_cancellation(tmp_path, how):
         "sleep",
         "300",
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | COLD) as process:
         while not (tmp_path / "nap.1.log").exists():
             assert process.poll() is None
             time.sleep(0.1)
@@ -152,7 +152,7 @@ def test_a_requeued_task_is_waited_for(tmp_path):
     work = f"if mkdir {tmp_path}/first; then sleep 300; else echo again; fi"
     command = [ROOT / "utils/slurm.py", tmp_path / "requeued.log", "bash", "-c", work]
     listing = ["squeue", "-h", "-r", "-n", "requeued", "-o", "%i %T"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | COLD) as process:
         while not (tmp_path / "first").exists():
             assert process.poll() is None
             time.sleep(0.1)
