@@ -1,4 +1,4 @@
-"""The back end: a background with U and V, and what any sweep point makes of it. The steps and the API share it."""
+"""The back end: a background with U and V, and the kernel of any sweep point on it. The steps and the API share it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,11 +40,11 @@ class BackEnd(Background):
         return Compensation(kernel.plain, kernel.weights, np.vstack(directions))
 
     def along(self, directions: Array, vectors: Array) -> Array:
-        """Their products. A large back end has them in single precision, like the vectors themselves."""
+        """The (vectors, rank) products with (dimension, rank) directions. A large back end computes them in float32."""
         return vectors @ directions.astype(np.float32) if self.form.large else inner_products(vectors, directions.T)
 
     def metric_on_background(self, point: Point, options: Options) -> Array:
-        """For long vectors, their products with those directions."""
+        """For long vectors: the (background, rank) products of the background with the directions of `metric`."""
         if self.form.large:
             return self.along(self.metric(point, options).directions, self.vectors)
         return self.gram[:, self.rows("subspace")] @ kernel_of(point, options, self.subspaces).directions
@@ -64,7 +64,7 @@ class BackEnd(Background):
         return inner_products(self.vectors, vectors) if len(vectors) else np.zeros((len(self.vectors), 0))
 
     def products(self, vectors: Array, enrolled: int, cross: Array | None = None) -> dict[str, Array]:
-        """What all points share on some prepared vectors, of which the first are `enrolled` (Karam's eq. 8)."""
+        """The products that all points share (Karam's eq. 8). The first `enrolled` prepared vectors are enrolment."""
         if not self.form.long:
             return {"vectors": vectors}
         cross = self.with_background(vectors) if cross is None else cross
@@ -79,8 +79,10 @@ class BackEnd(Background):
         """What a point's kernel multiplies each prepared vector by."""
         if not renormalises(point, options) or not len(vectors):
             return np.ones(len(vectors))
-        metric, squares = self.metric(point, options), []
-        for part in (vectors[rows] for rows in row_blocks(vectors)):
+        metric = self.metric(point, options)
+        squares = []
+        for rows in row_blocks(vectors):
+            part = vectors[rows]
             plain = metric.plain * np.einsum("ij,ij->i", part, part, dtype=np.float64)
             squares.append(plain + (part @ metric.directions) ** 2 @ metric.weights)
         return 1 / np.sqrt(np.maximum(np.concatenate(squares), 1e-12))

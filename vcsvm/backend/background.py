@@ -66,7 +66,7 @@ class Background:
 
     @classmethod
     def of(cls, preparation: Preparation, vectors: Array, rows: Mapping[str, slice] | None = None) -> Self:
-        """One without subspaces, from prepared vectors."""
+        """A background without subspaces, from prepared vectors."""
         rows = rows or dict.fromkeys(("impostors", "subspace", "cohort"), slice(0, len(vectors)))
         info = {"long": is_long(*vectors.shape), "dimension": vectors.shape[1], "scale": preparation.scale}
         places = {role: (part.start, part.stop) for role, part in rows.items()}

@@ -1,4 +1,4 @@
-"""How a back end is held, and which of its directions are found. Its size and the sweep decide."""
+"""How a back end is stored, and how many directions of U are computed. That depends on its size and on the sweep."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _SHORT = 1000  # Dimensions, up to which vectors are always handled as they are.
 QUICK = 6000  # Up to this size, a full eigenproblem takes under a minute.
-_FEWEST = 256  # Directions. More are found in powers of two, so that few edits of a sweep train the back end again.
+_FEWEST = 256  # Directions. More come in powers of two, so that an edit of the sweep seldom retrains the back end.
 
 
 class Form(NamedTuple):
@@ -41,14 +41,15 @@ def is_small(count: int, memory: float) -> bool:
 
 
 def form_of(count: int, dimension: int, points: Collection["Point"], memory: float) -> Form:
-    """For a background that is to score these points, with at most `memory` bytes for a process."""
-    used, fits = {point.corank_used for point in points}, whole_bytes(count, dimension) <= memory
-    is_quick, long = min(count, dimension) <= QUICK, is_long(count, dimension)
-    if is_small(count, memory) or dimension <= _SHORT or (fits and (is_quick or ALL in used)):
+    """The form of a background that is to score these points, with at most `memory` bytes for a process."""
+    coranks = {point.corank_used for point in points}
+    fits = whole_bytes(count, dimension) <= memory
+    is_quick = min(count, dimension) <= QUICK
+    long = is_long(count, dimension)
+    if is_small(count, memory) or dimension <= _SHORT or (fits and (is_quick or ALL in coranks)):
         return Form(long)
-    corank = 1 << (max([_FEWEST, *used - {ALL}]) - 1).bit_length()
-    return (
-        Form(long=True, corank=corank)
-        if fits and long
-        else Form(False, True, corank, any(point.uses_v for point in points))
-    )
+    needed = max([_FEWEST, *coranks - {ALL}])
+    corank = 1 << (needed - 1).bit_length()  # Rounded up to a power of two.
+    if fits and long:
+        return Form(long=True, corank=corank)
+    return Form(long=False, large=True, corank=corank, has_v=any(point.uses_v for point in points))

@@ -15,22 +15,25 @@ def graded_metric(subspaces: Subspaces, xi: float, gamma: float) -> Compensation
     It is worked out in the joint basis of U and V, where W is diagonal. Outside that, nothing varies.
     """
     assert subspaces.speakers
-    found, speakers = subspaces.cut(None, None), subspaces.speakers()
-    t, g, added = 1 - 1 / (1 + xi), 1 - 1 / (1 + gamma), found.outside_u()
+    full = subspaces.cut(None, None)
+    speakers = subspaces.speakers()
+    t = 1 - 1 / (1 + xi)
+    g = 1 - 1 / (1 + gamma)
+    outside_u = full.outside_u()
 
     def grade(psi: Array | float) -> Array:
         floored = np.maximum(psi, PSI_FLOOR)
         return floored / ((1 - g) * floored + g)
 
     within = np.pad(
-        found.eigenvalues * speakers.utterances / (speakers.utterances - speakers.people), (0, added.shape[1])
+        full.eigenvalues * speakers.utterances / (speakers.utterances - speakers.people), (0, outside_u.shape[1])
     )
-    v = np.vstack([found.overlap, added.T @ (np.eye(len(added)) - found.overlap.T @ found.overlap)])
+    v = np.vstack([full.overlap, outside_u.T @ (np.eye(len(outside_u)) - full.overlap.T @ full.overlap)])
     between = (v * speakers.variances) @ v.T - np.diag(within * speakers.people / speakers.utterances)
-    scale = within.sum() / ((1 - t) * speakers.dimension + t * len(found.eigenvalues))
-    w = scale * (1 - t + t * np.pad(relative(found.eigenvalues), (0, added.shape[1])))
+    scale = within.sum() / ((1 - t) * speakers.dimension + t * len(full.eigenvalues))
+    w = scale * (1 - t + t * np.pad(relative(full.eigenvalues), (0, outside_u.shape[1])))
     psi, rotation = np.linalg.eigh(between / np.sqrt(np.outer(w, w)))
     transform = rotation / np.sqrt(w)[:, None]
     plain = float(grade(0.0) / (scale * (1 - t))) if len(w) < speakers.dimension else 0.0
     values, directions = np.linalg.eigh((transform * grade(psi)) @ transform.T)
-    return Compensation(plain, values - plain, found.joint_basis() @ directions)
+    return Compensation(plain, values - plain, full.joint_basis() @ directions)

@@ -24,7 +24,7 @@ def _biases(models: Sequence[Expansion]) -> Array:
 
 
 def _coefficients(models: Sequence[Expansion], vectors: int) -> sparse.csr_array:
-    """Those of all models, as a sparse (models, vectors) matrix."""
+    """The coefficients of all models, as a sparse (models, vectors) matrix."""
     ends = np.cumsum([0, *(len(model.rows) for model in models)])
     values, rows = np.concatenate([m.coefficients for m in models]), np.concatenate([m.rows for m in models])
     return sparse.csr_array((values, rows, ends), shape=(len(models), vectors))
@@ -76,7 +76,7 @@ class FactoredKernel(Kernel):
         return partial(LastBlock(), self._between)
 
     def coefficients(self, models: Sequence[Expansion]) -> sparse.csr_array:
-        """(models, vectors): of the vectors as they are before any scaling."""
+        """The (models, vectors) coefficients that apply to the vectors before their scaling to unit length."""
         coefficients = _coefficients(models, len(self._z))
         coefficients.data *= self._scales[coefficients.indices]
         return coefficients
@@ -86,7 +86,7 @@ class FactoredKernel(Kernel):
         return self._z.astype(np.float32, copy=False)
 
     def _on_impostors(self, coefficients: Array | sparse.csr_array) -> Array:
-        """For float32 coefficients on the first vectors."""
+        """The (models, impostors) scores without bias, from float32 coefficients on the first vectors."""
         factors = sparse_times(coefficients, self._z_single[: coefficients.shape[1]])
         scores = (factors * self._weights.astype(np.float32)) @ self._z_single[: self.impostors].T
         if self._plain:

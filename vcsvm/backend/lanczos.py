@@ -15,7 +15,7 @@ NOISE = 1e-6  # Below this share of the largest, an eigenvalue may be no more th
 
 
 def _next_block(rest: Array, basis: Sequence[Array], rng: np.random.Generator) -> Array:
-    """Orthonormal, also to the basis. Noise fills in for what `rest` lacks in rank."""
+    """An orthonormal basis of `rest`, orthogonal to the earlier blocks. Noise fills in if `rest` lacks rank."""
     block = rest + rng.standard_normal(rest.shape) * (1e-12 * np.abs(rest).max() or 1.0)
     block = np.linalg.qr(block)[0]
     for earlier in basis:
@@ -27,8 +27,12 @@ def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tup
     """The `count` largest eigenvalues, falling, and their vectors. `times` multiplies by a semidefinite matrix."""
     from scipy import linalg  # Slow to load, and scoring does without.
 
-    rng, count, basis = seeded("lanczos"), min(count, size), list[Array]()
-    rest, projected, next_check = np.zeros((size, _WIDTH)), np.zeros((0, 0)), 2.0 * count
+    rng = seeded("lanczos")
+    count = min(count, size)
+    basis: list[Array] = []
+    rest = np.zeros((size, _WIDTH))  # The part of the last product that lies outside the basis.
+    projected = np.zeros((0, 0))  # The lower triangle of the matrix in that basis.
+    next_check = 2.0 * count
     while True:
         basis.append(_next_block(rest[:, : size - len(projected)], basis, rng))
         rest, width = times(basis[-1]), basis[-1].shape[1]
@@ -37,9 +41,12 @@ def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tup
             rest -= block @ part
         projected = np.pad(projected, (0, width))
         projected[-width:] = np.vstack(parts).T
-        if (known := len(projected)) >= min(next_check, size):
-            values, mixes = linalg.eigh(projected, lower=True, subset_by_index=(known - count, known - 1))
-            residuals, next_check = np.linalg.norm(rest @ mixes[-width:], axis=0), 1.15 * known
-            if known == size or (residuals <= _TOLERANCE * np.maximum(values, NOISE * values[-1])).all():
-                parts = np.split(mixes[:, ::-1], range(_WIDTH, known, _WIDTH))
+        basis_size = len(projected)
+        if basis_size >= min(next_check, size):
+            largest = (basis_size - count, basis_size - 1)
+            values, coordinates = linalg.eigh(projected, lower=True, subset_by_index=largest)
+            residuals = np.linalg.norm(rest @ coordinates[-width:], axis=0)
+            next_check = 1.15 * basis_size
+            if basis_size == size or (residuals <= _TOLERANCE * np.maximum(values, NOISE * values[-1])).all():
+                parts = np.split(coordinates[:, ::-1], range(_WIDTH, basis_size, _WIDTH))
                 return values[::-1], sum(map(np.matmul, basis, parts), np.zeros((size, count)))

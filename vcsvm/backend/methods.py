@@ -1,7 +1,7 @@
 """The methods. Each is one declaration: a kernel, with its name, its scorer and its look in the plots.
 
-A kernel takes the Subspaces and returns a Compensation. Its further parameters are axes of the sweep, such as corank
-and xi, but for those among SETTINGS. A parameter of a new name is an axis too: its values come from sweep.conf, or else
+A kernel takes the Subspaces and returns a Compensation. Each further parameter is an axis of the sweep, such as corank
+or xi, unless it is in SETTINGS. A parameter with a new name is an axis too: its values come from sweep.conf, or else
 from its default here. Equation numbers are Karam's.
 """
 
@@ -47,9 +47,12 @@ class Method:
     def extra_axes(self) -> dict[str, float | None]:
         """The axes that the method itself brings, each with its default if it has one."""
         parameters = inspect.signature(self.kernel).parameters
-        names = [name for name in self.kernel_parameters if name not in (*AXES, *SETTINGS)]
-        defaults = [parameters[name].default for name in names]
-        return {n: None if d is inspect.Parameter.empty else float(d) for n, d in zip(names, defaults, strict=True)}
+        axes: dict[str, float | None] = {}
+        for name in self.kernel_parameters:
+            if name not in (*AXES, *SETTINGS):
+                default = parameters[name].default
+                axes[name] = None if default is inspect.Parameter.empty else float(default)
+        return axes
 
     @cached_property
     def axes(self) -> tuple[str, ...]:

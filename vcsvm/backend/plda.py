@@ -27,7 +27,7 @@ def _projection(vectors: Array, speakers: Array, lda: int) -> Array:
 
 
 def _diagonalised(between: Array, within: Array) -> tuple[Array, Array]:
-    """psi, and the transform that makes the two diag(psi) and I."""
+    """psi, and the transform that makes `between` diag(psi) and `within` I."""
     whitening = np.linalg.inv(np.linalg.cholesky(within)).T
     psi, rotation = np.linalg.eigh(whitening.T @ between @ whitening)
     return psi, whitening @ rotation
@@ -73,12 +73,13 @@ class Plda:
     def enrol(self, vectors: Array, sizes: Array) -> Array:
         """(models, 2 kept + 1): each log-likelihood ratio as a polynomial in the test vector.
 
-        Each model has so many of the vectors, in turn.
+        `vectors` holds the enrolment of one model after another, and `sizes` says how many each model has.
         """
         counts = sizes[:, None]
         means = unit_length(np.add.reduceat(_project(vectors, self.projection), np.cumsum(sizes) - sizes))
         uncertainty = self.psi / (1 + counts * self.psi)
-        centre, same, different = counts * uncertainty * self._latent(means, counts), 1 + uncertainty, 1 + self.psi
+        centre = counts * uncertainty * self._latent(means, counts)
+        same, different = 1 + uncertainty, 1 + self.psi  # The test's variances under the two hypotheses.
         constant = 0.5 * np.sum(np.log(different / same) - centre**2 / same, axis=1, keepdims=True)
         return np.hstack([0.5 / different - 0.5 / same, centre / same, constant])
 

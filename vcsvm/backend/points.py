@@ -62,7 +62,10 @@ class Point(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "_".join([self.method, *(axis + "-" * (axis == "score-norm") + value for axis, value in self._words)])
+        parts = [self.method]
+        for axis, value in self._words:
+            parts.append(f"{axis}-{value}" if axis == "score-norm" else f"{axis}{value}")
+        return "_".join(parts)
 
     @property
     def text(self) -> str:
@@ -76,7 +79,7 @@ class Point(NamedTuple):
 
     @property
     def row(self) -> "Point":
-        """What the points along ξ have in common."""
+        """The point without its ξ. Points that differ only in ξ form a row."""
         return self._replace(xi=None)
 
     @property
@@ -96,7 +99,7 @@ class Point(NamedTuple):
 
     @property
     def selectable(self) -> bool:
-        """Unless a method whitens, ξ = ∞ is NAP, which it must not pass off as its own."""
+        """Whether tuning may choose it. With ξ = ∞ a method is just NAP, unless it whitens, so that is not chosen."""
         return self.xi != math.inf or METHODS[self.method].whitens
 
     @property

@@ -36,8 +36,11 @@ def unit_length(vectors: Array) -> Array:
 
 def joined(streams: Sequence[Array | None], means: Sequence[Array]) -> Array:
     """One utterance's vectors, each centred and of unit length. A stream in which it is silent has zeros."""
-    parts = (0 * mean if vector is None else vector - mean for vector, mean in zip(streams, means, strict=True))
-    return np.concatenate([unit_length(part[None])[0] for part in parts], dtype=np.float32)
+    parts = []
+    for vector, mean in zip(streams, means, strict=True):
+        centred = 0 * mean if vector is None else vector - mean
+        parts.append(unit_length(centred[None])[0])
+    return np.concatenate(parts, dtype=np.float32)
 
 
 def inner_products(left: Array, right: Array, width: int = 1024) -> Array:

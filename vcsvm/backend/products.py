@@ -18,7 +18,7 @@ _REMEMBERED_BYTES = 1 << 28
 
 
 class LastBlock:
-    """Square blocks of a symmetric matrix. Of each, only what the one before lacks is computed."""
+    """Computes square blocks of a symmetric matrix, and reuses the values that the previous block had."""
 
     def __init__(self) -> None:
         self.rows, self.values = np.zeros(0, np.intp), np.zeros((0, 0))
@@ -33,8 +33,9 @@ class LastBlock:
             values = between(rows, rows)
         else:
             values = self.values.take(places, axis=0).take(places, axis=1)
-            values[new] = across = between(rows[new], rows)
-            values[:, new] = across.T
+            new_values = between(rows[new], rows)
+            values[new] = new_values
+            values[:, new] = new_values.T
         self.rows, self.values = rows, values
         return values
 
@@ -88,12 +89,12 @@ class Products(ABC):
 
     @abstractmethod
     def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
-        """The same for any rows, in float64."""
+        """The (models, rows) inner products of weighted sums of vectors with the vectors `rows`, in float64."""
 
 
 class StoredProducts(Products):
     def __init__(self, gram: Array, cross: Array, enrolment: Array, squares: Array, impostors: int) -> None:
-        """Of the background with itself, of it with the other vectors, and of the enrolled ones with all the others."""
+        """`gram` is (background, background), `cross` (background, others) and `enrolment` (enrolled, others)."""
         super().__init__(squares, impostors, len(gram) + len(enrolment))
         self._gram, self._cross = np.ascontiguousarray(gram), cross
         self._enrolment = np.hstack([cross[:, : len(enrolment)].T, enrolment])  # (enrolled, all vectors)
@@ -105,9 +106,11 @@ class StoredProducts(Products):
             return self._enrolment[np.ix_(rows, columns)]
         last = size - 1  # It stands in for the other vectors, whose values are filled in below.
         products = self._gram.take(np.minimum(rows, last)[:, None] * size + np.minimum(columns, last))
-        if len(others := np.flatnonzero(columns >= size)):
+        others = np.flatnonzero(columns >= size)
+        if len(others):
             products[:, others] = self._cross[np.minimum(rows, last)[:, None], columns[others] - size]
-        if len(enrolled := np.flatnonzero(rows >= size)):
+        enrolled = np.flatnonzero(rows >= size)
+        if len(enrolled):
             products[enrolled] = self._enrolment[rows[enrolled, None] - size, columns]
         return products
 
@@ -164,7 +167,8 @@ class ComputedProducts(Products):
         return sums @ self._impostors.T
 
     def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
-        sums, products = weighted_sums(coefficients, self._vectors), np.empty((coefficients.shape[0], len(rows)))
+        sums = weighted_sums(coefficients, self._vectors)
+        products = np.empty((coefficients.shape[0], len(rows)))
         for part in blocks(len(rows), 256):
             products[:, part] = sums @ self._vectors(rows[part]).T
         return products

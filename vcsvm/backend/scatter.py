@@ -62,7 +62,8 @@ class Deviations:
 
 
 def _deviated(matrix: Array, groups: Array, criterion: str) -> Array:
-    deviations, result = Deviations(matrix, groups, criterion), np.empty(matrix.shape)
+    deviations = Deviations(matrix, groups, criterion)
+    result = np.empty(matrix.shape)
     for rows in row_blocks(matrix):
         result[rows] = deviations[rows]
     return result
@@ -102,8 +103,9 @@ def from_vectors(vectors: Array, speakers: Array, groups: Array, criterion: str)
 
 
 def from_many_vectors(vectors: Array, speakers: Array | None, groups: Array, criterion: str, corank: int) -> Subspaces:
-    """The same, with up to `corank` directions of U. Without `speakers`, V is empty."""
-    scale, deviate = float(np.mean(np.vecdot(vectors, vectors))), partial(_deviated, groups=groups, criterion=criterion)
+    """Like `from_vectors`, but with at most `corank` directions of U. Without `speakers`, V is empty."""
+    scale = float(np.mean(np.vecdot(vectors, vectors)))
+    deviate = partial(_deviated, groups=groups, criterion=criterion)
 
     def scattered(block: Array) -> Array:
         weights = deviate(deviate(vectors @ block.astype(np.float32)))
@@ -113,20 +115,21 @@ def from_many_vectors(vectors: Array, speakers: Array | None, groups: Array, cri
     v = u[:, :0]
     if speakers is not None:
         means = _centred_means(vectors, speakers)
-        spread, mixes = leading(means @ means.T, scale)
-        v = means.T @ (mixes / np.sqrt(spread))
+        speaker_eigenvalues, coefficients = leading(means @ means.T, scale)
+        v = means.T @ (coefficients / np.sqrt(speaker_eigenvalues))
     return Subspaces(u, eigenvalues / len(vectors), v, u.T @ v)
 
 
 def from_gram(gram: Array, speakers: Array, groups: Array, criterion: str, corank: int = ALL) -> Subspaces:
     """U and V as coefficients on the vectors S whose Gram matrix is given: `.mapped(S.T)` makes them explicit."""
-    scale, deviate = float(np.mean(np.diag(gram))), partial(_deviated, groups=groups, criterion=criterion)
+    scale = float(np.mean(np.diag(gram)))
+    deviate = partial(_deviated, groups=groups, criterion=criterion)
     if corank < len(gram):
         eigenvalues, u = _some_leading(lambda block: deviate(gram @ deviate(block)), len(gram), corank, scale)
     else:
         eigenvalues, u = leading(deviate(deviate(gram).T).T, scale)
     u = deviate(u)
     u /= np.sqrt(eigenvalues)
-    spread, v = leading(_centred_means(_centred_means(gram, speakers).T, speakers), scale)
-    v = ((v - v.mean(axis=0)) / np.bincount(speakers)[:, None])[speakers] / np.sqrt(spread)
+    speaker_eigenvalues, v = leading(_centred_means(_centred_means(gram, speakers).T, speakers), scale)
+    v = ((v - v.mean(axis=0)) / np.bincount(speakers)[:, None])[speakers] / np.sqrt(speaker_eigenvalues)
     return Subspaces(u, eigenvalues / len(gram), v, u.T @ (gram @ v))

@@ -35,7 +35,8 @@ def choose_cohort(utterances: Sequence[str], speakers: Sequence[object], size: i
     taken: dict[object, int] = {}
     turn = {}
     for n in shuffled:
-        turn[n] = taken[speakers[n]] = taken.get(speakers[n], 0) + 1
+        taken[speakers[n]] = taken.get(speakers[n], 0) + 1
+        turn[n] = taken[speakers[n]]
     return sorted(sorted(shuffled, key=turn.__getitem__)[: size or None])
 
 
@@ -50,7 +51,8 @@ def moments(scores: Array, top: int = 0, floor: float = 1e-6) -> Array:
 
 def on_others(scores: Array, model_speakers: Array, speakers: Array) -> Array:
     """(3, models): the count, the mean and the squared deviations of each model's scores on other speakers."""
-    counts = (others := model_speakers[:, None] != speakers).sum(axis=1)
+    others = model_speakers[:, None] != speakers
+    counts = others.sum(axis=1)
     means = np.sum(scores, axis=1, where=others) / np.maximum(counts, 1)
     return np.stack([counts, means, np.sum((scores - means[:, None]) ** 2, axis=1, where=others)])
 
@@ -78,7 +80,7 @@ class Norm(NamedTuple):
         return moments(scores, self.top if self.name == "as" else 0, self.floor)
 
     def of_models(self, count: int, on_cohort: Callable[[], Array]) -> Array:
-        """The moments of so many models, from their (models, cohort) scores."""
+        """The moments of `count` models, from their (models, cohort) scores."""
         return self._moments(on_cohort()) if self.by_model else neutral(count)
 
     def of_cohort(self, count: int, on_parts: Callable[[], Sequence[Array]]) -> Array:
@@ -91,7 +93,7 @@ class Norm(NamedTuple):
         return np.stack([mean, np.maximum(np.sqrt(variance), self.floor)])
 
     def of_tests(self, count: int, by_cohort: Callable[[], tuple[Array, Array]]) -> Array:
-        """The moments of so many tests, from the (cohort, tests) scores of the cohort's models, and their moments."""
+        """The moments of `count` tests. `by_cohort` gives the (cohort, tests) scores and the cohort models' moments."""
         if not self.by_test:
             return neutral(count)
         scores, (means, deviations) = by_cohort()
@@ -110,42 +112,47 @@ def neutral(count: int) -> Array:
     return np.stack([np.zeros(count), np.ones(count)])
 
 
-def _on_cohort(scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], models: Any, own: list[Array]) -> Array:
-    """(models, cohort) scores, each from a model that was not trained against that speaker."""
+def _on_cohort(
+    scorer: Scorer, cohort: Cohort, enrolments: Sequence[Array], models: Any, left_out: list[Array]
+) -> Array:
+    """(models, cohort) scores, each from a model that was not trained against that speaker.
+
+    `left_out` has, for each model, the impostors that it is never trained against.
+    """
     if not scorer.uses_impostors or not np.isin(cohort.speakers, cohort.impostor_speakers).any():
         return scorer.score(models, cohort.rows)
     scores = np.empty((len(enrolments), len(cohort.rows)))
     folds = encode(cohort.speakers.tolist()) % cohort.folds
     for fold in np.unique(folds):
         held_out = np.flatnonzero(np.isin(cohort.impostor_speakers, cohort.speakers[folds == fold]))
-        excluded = [np.union1d(held_out, rows) if len(rows) else held_out for rows in own]
+        excluded = [np.union1d(held_out, rows) if len(rows) else held_out for rows in left_out]
         retrained = scorer.enrol(enrolments, excluded, models)
         scores[:, folds == fold] = scorer.score(retrained, cohort.rows[folds == fold])
     return scores
 
 
-def _shares(count: int, cohort: Cohort) -> list[slice]:
-    """Of models, so that their scores on the cohort, and the impostors left out, take a bounded memory."""
-    return blocks(
-        count, max(1, _SCORES_AT_ONCE // max(len(cohort.rows), len(cohort.impostor_speakers) // cohort.folds))
-    )
+def _model_blocks(count: int, cohort: Cohort) -> list[slice]:
+    """Blocks of `count` models, small enough that their cohort scores and left-out impostors fit in memory."""
+    values_per_model = max(len(cohort.rows), len(cohort.impostor_speakers) // cohort.folds)
+    return blocks(count, max(1, _SCORES_AT_ONCE // values_per_model))
 
 
 def model_moments(scorer: Scorer, cohort: Cohort | None, enrolments: Sequence[Array], models: Any, norm: Norm) -> Array:
     """The (2, models) means and deviations on the cohort."""
     if not cohort:
         return neutral(len(enrolments))
-    nobody = [np.zeros(0, np.intp)] * len(enrolments)
+    none_left_out = [np.zeros(0, np.intp)] * len(enrolments)
     parts = []
-    for part in _shares(len(enrolments), cohort):
-        on_cohort = partial(_on_cohort, scorer, cohort, enrolments[part], models[part], nobody[part])
+    for part in _model_blocks(len(enrolments), cohort):
+        on_cohort = partial(_on_cohort, scorer, cohort, enrolments[part], models[part], none_left_out[part])
         parts.append(norm.of_models(len(enrolments[part]), on_cohort))
     return np.hstack(parts)
 
 
 def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Array]:
     """A model for each cohort utterance, and their moments."""
-    enrolments, same_speaker = list(cohort.rows[:, None]), []
+    enrolments = list(cohort.rows[:, None])
+    same_speaker = []
     if scorer.uses_impostors:
         rows_of = {
             speaker: np.flatnonzero(cohort.impostor_speakers == speaker) for speaker in set(cohort.speakers.tolist())
@@ -155,7 +162,7 @@ def cohort_models(scorer: Scorer, cohort: Cohort, norm: Norm) -> tuple[Any, Arra
 
     def on_other_speakers() -> list[Array]:
         sums = []
-        for part in _shares(len(models), cohort):
+        for part in _model_blocks(len(models), cohort):
             scores = _on_cohort(scorer, cohort, enrolments[part], models[part], same_speaker[part])
             sums.append(on_others(scores, cohort.speakers[part], cohort.speakers))
         return [np.hstack(sums)]
@@ -199,6 +206,7 @@ def score_trials(
     scores = _raw_scores(scorer, models, model, test)
     if norm == "none" or cohort is None:
         return scores
-    normalise, (tests, column) = Norm(norm, cohort.top, scorer.resolution), np.unique(test, return_inverse=True)
+    normalise = Norm(norm, cohort.top, scorer.resolution)
+    tests, column = np.unique(test, return_inverse=True)
     by_model = model_moments(scorer, cohort, enrolments, models, normalise)
     return normalise(scores, by_model[:, model], _test_moments(scorer, cohort, tests, normalise)[:, column])

@@ -21,7 +21,7 @@ class Scorer(Protocol):
     def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Any:
         """A sequence of models, from their enrolment rows.
 
-        Each model leaves out its `excluded` impostors, and may start from its like in `starts`.
+        Each model leaves out its `excluded` impostors. `starts` may hold an earlier model for each, as a warm start.
         """
 
     def score(self, models: Any, rows: Array) -> Array:
@@ -49,7 +49,8 @@ class SvmScorer:
 class CosineScorer:
     """The cosine between a test and the mean of the enrolment, in a kernel that gives vectors unit length."""
 
-    uses_impostors, resolution = False, 1e-6
+    uses_impostors = False
+    resolution = 1e-6
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -68,13 +69,14 @@ class CosineScorer:
 
 
 class PldaScorer:
-    uses_impostors, resolution = False, 1e-6
+    uses_impostors = False
+    resolution = 1e-6
 
     def __init__(self, plda: Plda, vectors: Callable[[Array], Array]) -> None:
         self.plda, self.vectors = plda, vectors
 
     def enrol(self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None) -> Array:
-        return self.plda.enrol(self.vectors(np.concatenate(enrolments)), np.array([*map(len, enrolments)]))
+        return self.plda.enrol(self.vectors(np.concatenate(enrolments)), np.array([len(rows) for rows in enrolments]))
 
     def score(self, models: Array, rows: Array) -> Array:
         return self.plda.score(models, self.vectors(rows))

@@ -60,8 +60,10 @@ class Subspaces:
 class StackedSubspaces(Subspaces):
     """The factors x and y of several sets of vectors. Only the directions that a cut keeps are ever joined."""
 
-    def __init__(self, parts: Sequence[tuple[Array, Array]], found: Subspaces) -> None:
-        vars(self).update(parts=parts, eigenvalues=found.eigenvalues, overlap=found.overlap, speakers=found.speakers)
+    def __init__(self, parts: Sequence[tuple[Array, Array]], trained: Subspaces) -> None:
+        vars(self).update(
+            parts=parts, eigenvalues=trained.eigenvalues, overlap=trained.overlap, speakers=trained.speakers
+        )
 
     def __getattr__(self, name: str) -> Array:
         return getattr(self.cut(None, None), name)

@@ -12,7 +12,7 @@ from vcsvm.backend.points import Point
 
 
 def _lacking(background: Background, point: Point, options: Mapping[str, Any]) -> Iterator[str]:
-    """What was not trained, or not kept."""
+    """The reasons that come from what the back end was not trained with, or did not keep."""
     form = background.form
     if not len(background.vectors) and point.method != "cosine":
         yield "without training vectors there is only the method cosine"
@@ -22,7 +22,7 @@ def _lacking(background: Background, point: Point, options: Mapping[str, Any]) -
             yield "score normalisation needs a cohort of at least three speakers; see --cohort-size"
     if point.scorer == "plda" and form.long:
         yield "plda needs short vectors, and these have more dimensions than there are utterances"
-    if point.corank_used == ALL > form.corank:
+    if point.corank_used == ALL and form.corank < ALL:
         yield f"{point.method} needs every direction of U; for so many long vectors, raise --max-memory-gb"
     if point.corank_used > form.corank or (point.uses_v and not form.has_v):
         yield "the back end has only the directions that its sweep asked for; train it with this one in sweep.conf"

@@ -1,4 +1,4 @@
-"""The vectors of some trials beside a back end. From them comes each point's kernel and scorer.
+"""A back end together with the vectors of some trials. Each point's kernel and scorer are made from them.
 
 Vectors are numbered in one sequence: the background's rows, then the enrolment utterances, then the other tests.
 """
@@ -35,7 +35,8 @@ class TrialVectors:
 
     @cached_property
     def _plain(self) -> Products:
-        back_end, products, impostors = self.back_end, self.products, self.back_end.rows("impostors").stop
+        back_end, products = self.back_end, self.products
+        impostors = back_end.rows("impostors").stop
         if back_end.form.long:
             squares = np.concatenate([back_end.gram.diagonal(), products["squares"]])
             return StoredProducts(
@@ -49,7 +50,8 @@ class TrialVectors:
         if not back_end.explicit and back_end.form.long:
             parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, products)]
             return kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
-        metric, z = back_end.metric(point, options), back_end.arrays.get("z")
+        metric = back_end.metric(point, options)
+        z = back_end.arrays.get("z")
         if z is None:
             z = back_end.along(metric.directions, back_end.vectors)
             if back_end.explicit:
@@ -57,7 +59,8 @@ class TrialVectors:
         return replace(metric, directions=np.vstack([z, back_end.along(metric.directions, products["vectors"])]))
 
     def kernel(self, point: Point, options: Options) -> Kernel:
-        back_end, renorm = self.back_end, renormalises(point, options)
+        back_end = self.back_end
+        renorm = renormalises(point, options)
         if back_end.form.factored:
             return FactoredKernel(self._plain, self._factors(point, options), renorm)
         parts = [back_end.vectors, self.products["vectors"]]

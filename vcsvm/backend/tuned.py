@@ -52,7 +52,8 @@ class Tuned:
         """It keeps only the background that the point needs. If `small`, long weights are in single precision."""
         form = back_end.form
         dtype = np.float32 if small and form.factored else np.float64
-        metric, impostors = back_end.metric(point, options), back_end.rows("impostors").stop * (point.scorer == "svm")
+        metric = back_end.metric(point, options)
+        impostors = back_end.rows("impostors").stop if point.scorer == "svm" else 0
         rows = np.union1d(np.arange(impostors), cohort.rows if cohort else np.zeros(0, np.intp))
         arrays = {
             "mean": back_end.preparation.mean,
@@ -99,48 +100,56 @@ class Tuned:
     def _cohort(self) -> Cohort | None:
         if "cohort_rows" not in self.arrays:
             return None
-        parts = (self.arrays[name] for name in ("cohort_rows", "cohort_speakers", "impostor_speakers"))
-        return Cohort(next(parts), next(parts), next(parts), self.options["cohort_folds"], self.options["cohort_top"])
+        return Cohort(
+            rows=self.arrays["cohort_rows"],
+            speakers=self.arrays["cohort_speakers"],
+            impostor_speakers=self.arrays["impostor_speakers"],
+            folds=self.options["cohort_folds"],
+            top=self.options["cohort_top"],
+        )
 
     @property
     def norm(self) -> Norm:
         return Norm(self.options["score_norm"], self.options["cohort_top"], self.info.get("resolution", 0.0))
 
     def _scorer(self, prepared: Array) -> tuple[TrialVectors, Scorer]:
-        together = TrialVectors(self._back_end, self._back_end.products(prepared, len(prepared)))
+        trial_vectors = TrialVectors(self._back_end, self._back_end.products(prepared, len(prepared)))
         if self.point.scorer == "plda":
-            return together, PldaScorer(self._plda, together.vectors)
-        return together, together.scorer(self.point, self.options)
+            return trial_vectors, PldaScorer(self._plda, trial_vectors.vectors)
+        return trial_vectors, trial_vectors.scorer(self.point, self.options)
 
-    def _compact(self, together: TrialVectors, models: Any, moments: Array) -> Enrolled:
+    def _compact(self, trial_vectors: TrialVectors, models: Any, moments: Array) -> Enrolled:
         if self.point.scorer == "plda":
             return Enrolled(models, np.zeros(len(models)), moments.T)
-        weights, bias = np.empty((len(models), self.dimension), self._metric.directions.dtype), np.empty(len(models))
+        weights = np.empty((len(models), self.dimension), self._metric.directions.dtype)
+        bias = np.empty(len(models))
         for part in blocks(len(models), _MODELS_AT_ONCE):
-            weights[part], bias[part] = together.compact(self.point, self.options, models[part])
+            weights[part], bias[part] = trial_vectors.compact(self.point, self.options, models[part])
         return Enrolled(weights, bias, moments.T)
 
     def _enrol_cohort(self) -> None:
         if cohort := self._cohort:
-            together, scorer = self._scorer(self.arrays["background"][:0])
+            trial_vectors, scorer = self._scorer(self.arrays["background"][:0])
             self.info["resolution"] = scorer.resolution
             if self.norm.by_test:
-                enrolled = self._compact(together, *cohort_models(scorer, cohort, self.norm))
+                enrolled = self._compact(trial_vectors, *cohort_models(scorer, cohort, self.norm))
                 self.arrays |= {f"cohort_{name}": part for name, part in enrolled._asdict().items()}
 
     def prepared(self, vectors: Array) -> Array:
         return self._back_end.preparation.apply_in_place(np.array(vectors, np.float32))
 
     def enrol(self, enrolments: Sequence[Array]) -> Enrolled:
-        """From the (utterances, dimension) vectors of each model."""
-        found = []
-        for own in (enrolments[part] for part in blocks(len(enrolments), 2 * _MODELS_AT_ONCE)):
-            together, scorer = self._scorer(self.prepared(np.vstack(own)))
-            ends = np.cumsum([len(vectors) for vectors in own])
+        """Train a model for each (utterances, dimension) array of enrolment vectors."""
+        enrolled = []
+        for part in blocks(len(enrolments), 2 * _MODELS_AT_ONCE):
+            batch = enrolments[part]
+            trial_vectors, scorer = self._scorer(self.prepared(np.vstack(batch)))
+            ends = np.cumsum([len(vectors) for vectors in batch])
             rows = np.split(len(self._back_end.vectors) + np.arange(ends[-1]), ends[:-1])
             models = scorer.enrol(rows)
-            found.append(self._compact(together, models, model_moments(scorer, self._cohort, rows, models, self.norm)))
-        return found[0] if len(found) == 1 else Enrolled.joined(found)
+            moments = model_moments(scorer, self._cohort, rows, models, self.norm)
+            enrolled.append(self._compact(trial_vectors, models, moments))
+        return enrolled[0] if len(enrolled) == 1 else Enrolled.joined(enrolled)
 
     def transform(self, vectors: Array) -> Array:
         """Vectors whose inner products are the kernel. For PLDA, those with a within-speaker covariance of I."""
@@ -152,16 +161,17 @@ class Tuned:
 
     def score(self, models: Enrolled, tests: Sequence[Array] | Array) -> Array:
         """(models, tests) scores, normalised."""
-        prepared, scales = self.prepared(np.asarray(tests)), np.ones(1)
+        prepared = self.prepared(np.asarray(tests))
         if self.point.scorer == "plda":
             prepared = self._plda.features(prepared)
+            scales = np.ones(1)
         else:
             scales = self._back_end.scales(self.point, self.options, prepared)
 
-        def raw(own: Enrolled) -> Array:
-            is_single = own.weights.dtype == np.float32
-            products = own.weights @ prepared.T if is_single else inner_products(own.weights, prepared)
-            return products * scales + own.bias[:, None]
+        def raw(enrolled: Enrolled) -> Array:
+            is_float32 = enrolled.weights.dtype == np.float32
+            products = enrolled.weights @ prepared.T if is_float32 else inner_products(enrolled.weights, prepared)
+            return products * scales + enrolled.bias[:, None]
 
         def by_cohort() -> tuple[Array, Array]:
             cohort = stored(self.arrays, "cohort_")
