@@ -1,4 +1,4 @@
-"""What the steps share that distort audio."""
+"""What the steps that distort audio have in common."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -19,9 +19,11 @@ _VOICES = 16  # Utterances that babble is made from.
 
 def real_sounds(options: Augment, name: str, root: str) -> list[Path]:
     """The files in the folder of --noises or --rooms."""
-    if not (folder := getattr(options, name)):
+    folder = getattr(options, name)
+    if not folder:
         return []
-    if (root / folder).is_dir() and (files := list(files_below(root / folder, AUDIO_SUFFIXES))):
+    files = list(files_below(root / folder, AUDIO_SUFFIXES)) if (root / folder).is_dir() else []
+    if files:
         return files
     raise UserError(f"--{name}: {root / folder} is no folder with files that end in {', '.join(AUDIO_SUFFIXES)}")
 
@@ -32,8 +34,8 @@ class DistortingStep(ImportingStep):
         return {name: real_sounds(self.get(Augment), name, self.arguments.root) for name in ("noises", "rooms")}
 
     def sound_inputs(self) -> dict[str, str]:
-        """For the stamp."""
-        return {name: digest([(file.name, signature(file)) for file in own]) for name, own in self.sounds.items()}
+        """A digest of the real noises, and one of the real rooms, for the stamp."""
+        return {name: digest([(file.name, signature(file)) for file in files]) for name, files in self.sounds.items()}
 
     def material(self, cuts: Mapping[str, Cut]) -> dict[str, Any]:
         """The arguments of vcsvm.data.material.material_of, with babble from these utterances of DATA."""

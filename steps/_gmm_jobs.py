@@ -35,7 +35,7 @@ def trials_by_test(trials: Trials, chosen: Array) -> TrialsByTest:
 
 
 def adapt(folder: Path, _: str, statistics: list[Any], models: list[tuple[int, list[str]]]) -> None:
-    """Each model is some utterances in one of the `statistics`."""
+    """Store the MAP offsets of all models. Each model is an index into `statistics`, and its utterances there."""
     opened = [StoredStatistics(**part) for part in statistics]
     offsets = np.zeros((*opened[0].gmm.means.shape, len(models)), np.float32)
     for column, (n, utterances) in enumerate(models):
@@ -45,13 +45,13 @@ def adapt(folder: Path, _: str, statistics: list[Any], models: list[tuple[int, l
 
 
 def _ratios(folder: Path, ubm: str, top: int, frames: Any, models: Array) -> Array:
-    """(models, utterances), for those columns of the offsets."""
+    """The (models, utterances) LLRs. `models` are columns of the stored offsets."""
     adapted = AdaptedModels(read_dubm(Path(ubm)), npy.load(scratch(folder), "offsets").take(models, axis=2))
     return adapted.score((speech for _, _, speech in read_frames(**frames)), top)
 
 
 def score_tests(folder: Path, name: str, ubm: str, top: int, frames: Any, cohort: int, models: list[list[int]]) -> None:
-    """For each test, the ratios of its `models`, and of the first `cohort` ones."""
+    """Store the LLRs of each test against its `models`, and against the cohort's models, which are the first ones."""
     needed = np.unique(np.concatenate([np.arange(cohort), *models]).astype(np.intp))
     ratios = _ratios(folder, ubm, top, frames, needed)
     of_trials = [column[np.searchsorted(needed, wanted)] for column, wanted in zip(ratios.T, models, strict=True)]
@@ -61,10 +61,11 @@ def score_tests(folder: Path, name: str, ubm: str, top: int, frames: Any, cohort
 def score_cohort(
     folder: Path, name: str, ubm: str, top: int, frames: Any, models: list[int], speakers: list[int], tested: list[int]
 ) -> None:
-    """The ratios of a range of `models` on some of the cohort, whose speakers are `tested`.
+    """Store the LLRs of a range of `models` on some cohort utterances, whose speakers are `tested`.
 
-    It starts with one model for each of the `speakers`. Of those, only sums over the other speakers are kept.
+    The range starts with one cohort model for each of the `speakers`. Of those models, only the sums over the
+    utterances of other speakers are kept.
     """
-    among, ratios = np.split(_ratios(folder, ubm, top, frames, np.arange(*models)), [len(speakers)])
-    sums = on_others(among, np.array(speakers), np.array(tested))
+    of_cohort_models, ratios = np.split(_ratios(folder, ubm, top, frames, np.arange(*models)), [len(speakers)])
+    sums = on_others(of_cohort_models, np.array(speakers), np.array(tested))
     npy.save_bundle(scratch(folder) / f"{name}.npz", ratios=ratios, sums=sums)

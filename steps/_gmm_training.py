@@ -56,7 +56,8 @@ def grow(folder: Path, name: str, sample: Any, share: float, gaussians: int, flo
 
 def accumulate(folder: Path, name: str, model: str, sample: Any, scale: float = 1.0) -> None:
     gmm = DiagGmm(**load_bundle(model))
-    joined = map(np.concatenate, runs((frames for _, frames in read_all(sample, scratch(folder))), len, _JOINED_FRAMES))
+    utterances = (frames for _, frames in read_all(sample, scratch(folder)))
+    joined = (np.concatenate(run) for run in runs(utterances, len, _JOINED_FRAMES))
     stats = total(gmm.statistics(frames, True, scale) for frames in joined)
     save_bundle(scratch(folder) / f"{name}.npz", **dataclasses.asdict(stats))
 
@@ -95,7 +96,8 @@ class Trainer:
         self.launcher.run_one(f"{self.title} splitting", grow, self.folder, **arguments)
         grown = load_bundle(scratch(self.folder) / "grow.npz")
         floor = grown.pop("floor")
-        gmm, history = DiagGmm(**grown), []
+        gmm = DiagGmm(**grown)
+        history = []
         for number in range(1, self.options.num_iters + 1):
             stats = self.statistics(gmm, f"pass {number}")
             history.append(stats.log_likelihood / stats.frames)
@@ -104,13 +106,13 @@ class Trainer:
         say(f"log-likelihood per frame: {history[0]:.3f} before the first pass, {history[-1]:.3f} before the last")
         return gmm, floor
 
-    def judge(self, gmm: DiagGmm, path: Path) -> None:
-        """Set the likelihood of a user's UBM beside that of the simplest model of the same frames."""
+    def check_fit(self, gmm: DiagGmm, path: Path) -> None:
+        """Compare the likelihood of a user's UBM with that of a single Gaussian fitted to the same frames."""
         stats = self.statistics(gmm, "likelihood")
         variance = stats.second.sum(axis=0) / stats.frames - (stats.first.sum(axis=0) / stats.frames) ** 2
-        found = stats.log_likelihood / stats.frames
+        fit = stats.log_likelihood / stats.frames
         single = -0.5 * np.sum(np.log(2 * np.pi * np.maximum(variance, 1e-6)) + 1)
-        write_lines(self.folder / "likelihood.txt", [f"{found:.6f}"])
-        say(f"{path}: log-likelihood per frame {found:.3f}; a single Gaussian fitted to the frames has {single:.3f}")
-        if found < single:
+        write_lines(self.folder / "likelihood.txt", [f"{fit:.6f}"])
+        say(f"{path}: log-likelihood per frame {fit:.3f}; a single Gaussian fitted to the frames has {single:.3f}")
+        if fit < single:
             say("WARNING: the UBM fits worse than one Gaussian, so mfcc.conf or features.conf is not its front end")

@@ -1,4 +1,4 @@
-"""What the steps share that start from the user's own data dir."""
+"""What the steps that start from the user's own data dir have in common."""
 
 import argparse
 from collections.abc import Callable, Mapping
@@ -15,9 +15,12 @@ from vcsvm.step import Step, path
 
 def audio_shards(cuts: Mapping[str, Cut]) -> dict[str, dict[str, Cut]]:
     """Named shares of the work. A recording's segments all go to the share of its first, so it is decoded once."""
-    recordings, parts = {own[0]: own for own in by_recording(cuts)}, {}
-    for number, share in enumerate(shards([utterance for own in recordings.values() for utterance in own], 32), 1):
-        if part := {utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())}:
+    recordings = {utterances[0]: utterances for utterances in by_recording(cuts)}  # By their first utterance.
+    ordered = [utterance for utterances in recordings.values() for utterance in utterances]
+    parts = {}
+    for number, share in enumerate(shards(ordered, 32), 1):
+        part = {utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())}
+        if part:
             parts[f"{number}.{len(part)}"] = part
     return parts
 
@@ -34,8 +37,10 @@ class ImportingStep(Step):
 
     @cached_property
     def data(self) -> InputDir:
-        data, lists = self.data_dir(self.arguments.data, self.arguments.scp), map(Path, self.arguments.models_of)
-        data.wanted_models = {word for trials in lists for _, line in read_lines(trials) for word in words_in(line)}
+        data = self.data_dir(self.arguments.data, self.arguments.scp)
+        for trials in self.arguments.models_of:
+            for _, line in read_lines(Path(trials)):
+                data.wanted_models.update(words_in(line))
         return data
 
     def copy(
@@ -44,6 +49,5 @@ class ImportingStep(Step):
         """Have jobs copy at least `share` entries each, and list the copies in the unfinished output's `scp`."""
         parts = enumerate(shards(list(entries), share), 1)
         tasks = [Task(scp.parent, str(n), {"entries": {u: entries[u] for u in part}}) for n, part in parts]
-        write_scp(
-            scp, self.out, self.launcher.run(f"copy {what} {self.out.name}", job, tasks, {"root": self.data.root})
-        )
+        copies = self.launcher.run(f"copy {what} {self.out.name}", job, tasks, {"root": self.data.root})
+        write_scp(scp, self.out, copies)

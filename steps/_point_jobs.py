@@ -26,11 +26,9 @@ _PROBES = 32  # Vectors of the background, and as many tests, that show whether 
 
 def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[str, str]]:
     """Store the rows of the models and the tests, which follow the background's. Returns the entries of both."""
-    trials, enrol_entries, test_entries = (
-        trial_set.trials,
-        trial_set.enrol_data.vectors.entries,
-        trial_set.data.vectors.entries,
-    )
+    trials = trial_set.trials
+    enrol_entries = trial_set.enrol_data.vectors.entries
+    test_entries = trial_set.data.vectors.entries
     enrolled = {
         utterance: enrol_entries[utterance] for utterance in trial_set.sides[1][1] if utterance in enrol_entries
     }
@@ -38,7 +36,7 @@ def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[s
     test_row = dict(enrol_row) if trial_set.enrol_data is trial_set.data else {}
     tests = {test: test_entries[test] for test in trials.tests if test in test_entries and test not in test_row}
     test_row |= {test: first + len(enrolled) + n for n, test in enumerate(tests)}
-    models = [[enrol_row[utterance] for utterance in own if utterance in enrol_row] for own in trial_set.enrolments]
+    models = [[enrol_row[u] for u in utterances if u in enrol_row] for utterances in trial_set.enrolments]
     npy.save(
         folder,
         model_rows=np.array([row for rows in models for row in rows], np.intp),
@@ -52,19 +50,23 @@ def number_vectors(folder: Path, trial_set: TrialSet, first: int) -> list[dict[s
 def inner_products(
     folder: Path, _: str, back_end_dir: str, root: str, sides: list[dict[str, str]], sources: Any, neighbours: Any
 ) -> None:
-    """`sources` stand for the back end and the directory of each side."""
-    back_end, enrolled = ModelDir(Path(back_end_dir), "train_subspaces").back_end, len(sides[0])
+    """Store the products that all points share.
+
+    `sides` are the entries of the enrolment and of the tests. For each side, `sources` identify the back end and the
+    side's directory, so that products which the `neighbours` already have are copied from them.
+    """
+    back_end = ModelDir(Path(back_end_dir), "train_subspaces").back_end
+    enrolled = len(sides[0])
     vectors = np.empty((enrolled + len(sides[1]), back_end.info["dimension"]), np.float32)
     for entries, part in zip(sides, (vectors[:enrolled], vectors[enrolled:]), strict=True):
         read_matrix(entries, list(entries), root, part)
-    prepared, cross = back_end.preparation.apply_in_place(vectors), None
+    prepared = back_end.preparation.apply_in_place(vectors)
+    cross = None
     if back_end.form.long:
-        keys, cross = (
-            np.concatenate([*map(column_keys, sources, sides)]),
-            np.empty((len(back_end.vectors), len(vectors))),
-        )
-        left = borrow(neighbours, "with_background", keys, cross)
-        cross[:, left] = back_end.with_background(prepared if left.all() else prepared[left])
+        keys = np.concatenate([column_keys(source, entries) for source, entries in zip(sources, sides, strict=True)])
+        cross = np.empty((len(back_end.vectors), len(vectors)))
+        is_missing = borrow(neighbours, "with_background", keys, cross)
+        cross[:, is_missing] = back_end.with_background(prepared if is_missing.all() else prepared[is_missing])
         npy.save(folder, **{KEYS: keys})
     npy.save(folder, **back_end.products(prepared, enrolled, cross))
 
@@ -78,6 +80,7 @@ class Job:
         self.together = TrialVectors(ModelDir(back_end_dir, "train_subspaces").back_end, self.arrays)
         # A model has no rows if all its utterances are silent.
         self.enrolments = np.split(np.array(self.arrays["model_rows"]), np.cumsum(self.arrays["model_sizes"])[:-1])
+        # By a task's first model: its last point with that point's SVMs, and the SVMs at the start of that row of ξ.
         self.starts: dict[int, Any] = {}
 
     @cached_property
@@ -90,23 +93,29 @@ class Job:
 
         Also returns those of the models that give every vector the same score.
         """
-        scorer = self.together.scorer(points[0][0], self.options | points[0][1])
+        point, scoring = points[0]
+        scorer = self.together.scorer(point, self.options | scoring)
         chosen = (self.arrays["trial_model"] >= first) & (self.arrays["trial_model"] <= last)
         model, row = self.arrays["trial_model"][chosen], self.arrays["trial_row"][chosen]
         usable = np.array([n for n in range(first, last + 1) if len(self.enrolments[n])], np.intp)
-        scores, scored = np.full((len(points), len(model)), REJECT), np.isin(model, usable) & (row >= 0)
+        scores = np.full((len(points), len(model)), REJECT)
+        scored = np.isin(model, usable) & (row >= 0)
         if not scored.any():
             return list(scores), usable[:0]
-        enrolments, index = [self.enrolments[n] for n in usable], np.searchsorted(usable, model[scored])
-        point, (last, opening) = points[0][0], self.starts.get(first, (None, None))
-        # Within a row of ξ the last point is the nearest. A new row is more like the first point of the last one.
-        goes_on = last and last[0].row == point.row
-        models = scorer.enrol(enrolments, starts=last[1] if goes_on else opening)
+
+        enrolments = [self.enrolments[n] for n in usable]
+        previous, row_start = self.starts.get(first, (None, None))
+        # Within a row of ξ the previous point is the nearest. A new row is more like the start of the previous row.
+        is_same_row = previous is not None and previous[0].row == point.row
+        models = scorer.enrol(enrolments, starts=previous[1] if is_same_row else row_start)
         if scorer.uses_impostors:
-            self.starts[first] = (point, models), opening if goes_on else models
-        for own, norm in zip(scores, (scoring["score_norm"] for _, scoring in points), strict=True):
+            self.starts[first] = (point, models), (row_start if is_same_row else models)
+
+        index = np.searchsorted(usable, model[scored])
+        for point_scores, (_, scoring) in zip(scores, points, strict=True):
+            norm = scoring["score_norm"]
             cohort = None if norm == "none" else self.cohort
-            own[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
+            point_scores[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
         probes = np.linspace(0, max(len(self.together.back_end.vectors) - 1, 0), _PROBES).astype(np.intp)
         spread = np.ptp(scorer.score(models, np.append(probes, row[scored][:_PROBES])), axis=1)
         return list(scores), usable[spread < scorer.resolution]
@@ -119,11 +128,11 @@ def _job(back_end_dir: str, products: str, options: tuple[tuple[str, Any], ...])
 
 def score_points(_: Path, name: str, options: Any, points: list[Any], models: list[int], **dirs: str) -> None:
     """Each of `points` has its values, those of its scoring axes, and its folder."""
-    own = [(Point.from_json(values), scoring) for values, scoring, _ in points]
+    parsed = [(Point.from_json(values), scoring) for values, scoring, _ in points]
     try:
-        scores, constant = _job(options=tuple(options.items()), **dirs).score(own, *models)
+        scores, constant = _job(options=tuple(options.items()), **dirs).score(parsed, *models)
     except NotOptimalError as error:
         cure = "A smaller --c in svm.conf may help"
-        raise UserError(f"{own[0][0].name}: an SVM could not be solved exactly: {error}. {cure}") from error
+        raise UserError(f"{parsed[0][0].name}: an SVM could not be solved exactly: {error}. {cure}") from error
     for (*_rest, folder), values in zip(points, scores, strict=True):
         npy.save(scratch(Path(folder)), **{f"constant{models[0]}": constant, name: values})

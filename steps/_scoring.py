@@ -1,4 +1,4 @@
-"""What the steps that write a score dir share. Each point is an output of its own."""
+"""What the steps that write a score dir have in common. Each point is an output of its own."""
 
 import argparse
 from collections.abc import Mapping
@@ -79,7 +79,7 @@ class ScoringStep(Step):
         return {"vcsvm_format": FORMAT, **about, "request": everything}
 
     def _listed_points(self) -> list[list[Any]]:
-        """For set.json: those that are up to date."""
+        """The points that are up to date, as set.json lists them."""
         return [
             [point.json, {"identity": identity(read_stamp(output.path)), **self.about_point(point)}]
             for point, output in self._outputs.items()
@@ -127,9 +127,8 @@ class ScoringStep(Step):
         if reason := self.staleness():
             return reason
         listed = read_versioned(self.out / INDEX)["points"]
-        was, now = (
-            [(Point.from_json(values), about) for values, about in points] for points in (listed, self._listed_points())
-        )
+        was = [(Point.from_json(values), about) for values, about in listed]
+        now = [(Point.from_json(values), about) for values, about in self._listed_points()]
         return None if was == now else "it has other points than the sweep has now"
 
     def check(self) -> None:
@@ -138,7 +137,6 @@ class ScoringStep(Step):
 
     def check_trials(self, kind: str, place: Path, background: Mapping[str, str | None]) -> None:
         """`background` has the utterances and the speakers that were trained on, none of which may be in the trials."""
-
         listed = listed_trials(self.out.name, vars(self.arguments)) if self.arguments.vary_enrolment else self.trial_set
         listed.check_ids(kind)
         check_trials(listed, kind)
@@ -147,22 +145,30 @@ class ScoringStep(Step):
             listed.require_labels("--vary-enrolment")
 
     def trial_inputs(self, sides: list[str]) -> dict[str, str]:
-        """From the identities of the `sides`."""
+        """The stamp's inputs that stand for the trials. `sides` are the identities of the dirs in `self.sides`."""
         enrolment = sides[0 if self.trial_set.enrol_data is self.trial_set.data else -1]
         return {"enrolment vectors": enrolment, "test vectors": sides[0], **pairs_digest(self.trial_set)}
 
     def neighbours(self, name: str) -> list[Path]:
         """The folders of this name in the score dirs beside this one, and one level down. --force takes none."""
-        found = (path for depth in ("[!.]*", "[!.]*/[!.]*") for path in self.out.parent.glob(f"{depth}/{name}"))
-        return [path for path in sorted(found) if not self.arguments.force]
+        if self.arguments.force:
+            return []
+        return sorted([*self.out.parent.glob(f"[!.]*/{name}"), *self.out.parent.glob(f"[!.]*/[!.]*/{name}")])
 
     def _missing(self) -> dict[Point, Output]:
         return {point: output for point, output in self._outputs.items() if self.arguments.force or output.staleness()}
 
     def reuse(self) -> bool:
-        """Also from this directory: a point changes its name when a list of svm.conf gets or loses a second value."""
+        """Take points that were scored before, also from this directory.
+
+        A point changes its name when a list of svm.conf gets or loses a second value.
+        """
         finished = Finished([self.out, *self.arguments.reuse])
-        if not (taken := sum(bool(finished.supply(output)) for output in self._missing().values())):
+        taken = 0
+        for output in self._missing().values():
+            if finished.supply(output):
+                taken += 1
+        if not taken:
             return False
         say(f"{self.system} {self.out.name}: {taken} points taken from where they were scored before")
         self._write_index()
@@ -182,8 +188,7 @@ class ScoringStep(Step):
         self._write_index()
 
     def store(self, output: Output, folder: Path, scores: Array) -> None:
-        """As text for the user, and the same numbers as an array in the order of the trials."""
-
+        """Write the scores as text for the user, and as an array in the order of the trials."""
         if not np.isfinite(scores).all():
             raise ArithmeticError(f"{output.path}: a score is not a number")
         write_scores(folder / SCORES, self.trial_set.trials, scores)

@@ -69,7 +69,7 @@ class AugmentDataDir(DistortingStep):
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """Of each copy, within OUT. An id may hold any letter, so it is no file name."""
+        """The file of each copy within OUT. An id may hold any letter, so it cannot serve as a file name."""
         return {copy: f"wav/{number:07d}.wav" for number, copy in enumerate(self.copies)}
 
     @cached_property
@@ -91,13 +91,17 @@ class AugmentDataDir(DistortingStep):
 
     def _label_tables(self) -> dict[str, dict[str, str]]:
         """A copy has its original's speaker and session. Channels of your own go before the kind of distortion."""
-        data, original = self.data, {u: u for u in self.data.audio.entries} | self.copies
-        tables = {"utt2uniq": {u: data.utt2uniq.get(own, own) for u, own in original.items()}, "utt2chan": {}}
+        data = self.data
+        originals = {u: u for u in data.audio.entries} | self.copies
+        tables = {
+            "utt2uniq": {u: data.utt2uniq.get(original, original) for u, original in originals.items()},
+            "utt2chan": {},
+        }
         for name, known in (("utt2spk", data.utt2spk), ("utt2session", data.table("utt2session", str))):
-            tables[name] = {u: known[own] for u, own in original.items() if own in known}
-        for utterance, own in original.items():
-            kind = CLEAN if utterance == own else kind_of(utterance)
-            tables["utt2chan"][utterance] = f"{data.utt2chan[own]}+{kind}" if own in data.utt2chan else kind
+            tables[name] = {u: known[original] for u, original in originals.items() if original in known}
+        for utterance, original in originals.items():
+            kind = CLEAN if utterance == original else kind_of(utterance)
+            tables["utt2chan"][utterance] = f"{data.utt2chan[original]}+{kind}" if original in data.utt2chan else kind
         return tables | {"spk2utt": spk2utt_of(tables["utt2spk"])}
 
     def plan(self) -> Output:

@@ -34,14 +34,16 @@ def front_end_line(mfcc: Mfcc | None, features: Features, dimension: int) -> str
         f"{mfcc.sample_frequency:g} Hz, {mfcc.frame_length:g} ms frames every {mfcc.frame_shift:g} ms, "
         f"{mfcc.num_mel_bins} filters from {mfcc.low_freq:g} to {mfcc.upper_edge:g} Hz, {mfcc.num_ceps} cepstra"
     )
-    parts = {
-        cepstra or "the given features": True,
-        "RASTA": features.rasta,
-        f"deltas to order {features.delta_order}": features.delta_order,
-        "feature mapping": features.feature_mapping,
-        f"{features.norm} normalisation": features.norm != "none",
-    }
-    return f"front end: {', '.join(filter(parts.get, parts))}; {dimension} dimensions"
+    parts = [cepstra or "the given features"]
+    if features.rasta:
+        parts.append("RASTA")
+    if features.delta_order:
+        parts.append(f"deltas to order {features.delta_order}")
+    if features.feature_mapping:
+        parts.append("feature mapping")
+    if features.norm != "none":
+        parts.append(f"{features.norm} normalisation")
+    return f"front end: {', '.join(parts)}; {dimension} dimensions"
 
 
 class CheckData(Step):
@@ -54,14 +56,15 @@ class CheckData(Step):
 
     @cached_property
     def roles(self) -> "Roles[TrialSet]":
-
         return Roles(Path(self.arguments.data), self.arguments.root, self.settings, TrialSet)
 
     def scan_inputs(self, kind: str) -> tuple[int | None, int | None]:
         """The common dimension of the inputs, and the number of frames in the UBM's set."""
-
-        problems, mfcc, ubm_frames = self.settings.problems, self.settings.get(Mfcc), None
-        dimensions, usual = dict[Path, int](), dict[str, str]()
+        problems = self.settings.problems
+        mfcc = self.settings.get(Mfcc)
+        ubm_frames = None
+        dimensions: dict[Path, int] = {}
+        default_scps: dict[str, str] = {}  # For each name of an scp, a set that uses it without being told to.
         for data in self.roles.needed_by(kind):
             data.check_label_tables(problems)
             with problems.noting():
@@ -74,39 +77,44 @@ class CheckData(Step):
                         f"{data.name}: {len(lost)} utterances of utt2spk are not there and go unused: {first_few(lost)}"
                     )
                 dimension, frames = scan(data, table, mfcc, problems)
-                dimensions |= {table.scp: dimension} if dimension else {}
-                usual |= {} if data.given_scps else {table.scp.name: data.name}
-                ubm_frames = frames if data is self.roles.ubm else ubm_frames
+                if dimension:
+                    dimensions[table.scp] = dimension
+                if not data.given_scps:
+                    default_scps[table.scp.name] = data.name
+                if data is self.roles.ubm:
+                    ubm_frames = frames
                 if table.kind == "audio":
                     mfcc_extractor(mfcc)
+        self.check_inputs_match(default_scps, dimensions)
+        return next(iter(dimensions.values()), None), ubm_frames
+
+    def check_inputs_match(self, default_scps: dict[str, str], dimensions: dict[Path, int]) -> None:
+        problems = self.settings.problems
         # Inputs of one dimension can still come from different extractors, so a mix must be asked for.
         for first, second in (("feats.scp", "wav.scp"), ("ivector.scp", "xvector.scp")):
-            if first in usual and second in usual:
+            if first in default_scps and second in default_scps:
                 problems.add(
-                    f"{usual[first]} would use {first}, but {usual[second]} {second}. Choose for each with "
-                    "--SET.scp in sets.conf; if the two do match, naming them there says so"
+                    f"{default_scps[first]} would use {first}, but {default_scps[second]} {second}. Choose for each "
+                    "with --SET.scp in sets.conf; if the two do match, naming them there says so"
                 )
         if len(set(dimensions.values())) > 1:
             problems.add("the sets differ in dimension: " + ", ".join(f"{n} in {scp}" for scp, n in dimensions.items()))
-        return next(iter(dimensions.values()), None), ubm_frames
 
     def check_front_end(self, cepstra: int, frames: int | None) -> tuple[int, int]:
         """Returns the size of a supervector, and the number of Gaussians."""
-
-        problems, features, ubm, data = (
-            self.settings.problems,
-            self.settings.get(Features),
-            self.settings.get(Ubm),
-            self.roles.ubm,
-        )
+        problems = self.settings.problems
+        features = self.settings.get(Features)
+        ubm = self.settings.get(Ubm)
+        data = self.roles.ubm
         dimension, gaussians = front_end(features).dimension(cepstra), ubm.num_gauss
         if not dimension:
             problems.add("features.conf: --drop-c0=true leaves no coefficient")
         with problems.noting():
             say(front_end_line(None if "feats" in data.scps else self.settings.get(Mfcc), features, dimension))
             if ubm.ubm_file:
-                gaussians, found = read_dubm(path := self.arguments.root / ubm.ubm_file).means.shape
-                check_dimension(path, found, dimension)
+                path = self.arguments.root / ubm.ubm_file
+                gaussians, ubm_dimension = read_dubm(path).means.shape
+                check_dimension(path, ubm_dimension, dimension)
             elif frames is not None:
                 check_enough_frames(frames // ubm.subsample, gaussians)
         if features.feature_mapping and not (data is self.roles.subspace and self.roles.copies):
@@ -128,19 +136,18 @@ class CheckData(Step):
 
     def stream_dimension(self, name: str) -> int:
         """Given features are taken to have as many columns as mfcc.conf says."""
-
         get = self.settings.of_stream(name).get
         return front_end(get(Features)).dimension(get(Mfcc).num_ceps) * get(Ubm).num_gauss
 
     def check_trials(self, kind: str) -> None:
         """They must have data and agree with it, and be new to the background and, for eval, to dev."""
-
         roles, problems = self.roles, self.settings.problems
         for trial_set in roles.trial_sets:
             with problems.noting():
                 trial_set.check_ids(kind)
                 check_trials(trial_set, kind)
-            for data in dict.fromkeys([*roles.background, *[roles.ubm] * (kind == "speech")]):
+            trained_on = [*roles.background, roles.ubm] if kind == "speech" else roles.background
+            for data in dict.fromkeys(trained_on):
                 with problems.noting():
                     refuse_overlap(trial_set, data.path, shared_with(trial_set, data, kind))
             if roles.dev and trial_set is not roles.dev:
@@ -149,8 +156,10 @@ class CheckData(Step):
 
     def check_labels(self, name: str) -> None:
         """The labels that this system and its methods need must be there."""
-        system, get, data = all_systems()[name], self.settings.get, self.roles.subspace
-        utterances, points = data.required(system.reads).entries, self.roles.points(name) if system.has_vectors else []
+        system = all_systems()[name]
+        data = self.roles.subspace
+        utterances = data.required(system.reads).entries
+        points = self.roles.points(name) if system.has_vectors else []
         if system.has_vectors and not points:
             raise UserError(
                 f"{self.arguments.data}: has no dev to tune {name} on; add one, or name the points to score in "
@@ -159,10 +168,11 @@ class CheckData(Step):
         if self.roles.untrained and system.reads != "vectors":
             raise UserError(f"{self.arguments.data}: has no train, which the system {name} needs")
         has_copies = system.reads == "speech" and self.roles.copies  # They bring channels, and second utterances.
-        if system.has_vectors and get(Subspace, name).criterion == "channel-pairs" and not has_copies:
+        if system.has_vectors and self.settings.get(Subspace, name).criterion == "channel-pairs" and not has_copies:
             data.channels(utterances, "--criterion=channel-pairs")
         methods = ", ".join(sorted({point.method for point in points if METHODS[point.method].needs_labels}))
-        if needs := f"the system {name}" if system.extractor and system.extractor.by_speaker else methods:
+        needs = f"the system {name}" if system.extractor and system.extractor.by_speaker else methods
+        if needs:
             sizes = Counter(map(data.person, utterances))
             if None in sizes:
                 raise UserError(f"{data.path}: has no utt2spk, and speaker labels are needed for {needs}")
@@ -172,24 +182,26 @@ class CheckData(Step):
 
     def memory_needs(self, name: str, dimension: int, gaussians: int) -> list[tuple[float, str]]:
         """Estimated peak bytes of the largest steps, each with the way to lower it."""
-
-        system, roles, fewer_gaussians = all_systems()[name], self.roles, "lower --num-gauss in ubm.conf"
+        system = all_systems()[name]
+        roles = self.roles
+        fewer_gaussians = "lower --num-gauss in ubm.conf"
         count = sum(len(data.required(system.reads).entries) for data in roles.background)
-        count += roles.copies if system.reads == "speech" else 0
+        if system.reads == "speech":
+            count += roles.copies
         tests = max(len(s.trials.tests) + sum(map(len, s.enrolments)) for s in roles.trial_sets)
-        models, needs = max(sum(map(len, s.enrolments)) for s in roles.trial_sets), []
+        models = max(sum(map(len, s.enrolments)) for s in roles.trial_sets)
+        needs = []
         if not system.has_vectors:
-            options, cohort = self.settings.get(Gmm), len(roles.cohort.required(system.reads).entries)
-            cohort = min(cohort, options.cohort_size or cohort) * (options.norm != "none")
+            options = self.settings.get(Gmm)
+            available = len(roles.cohort.required(system.reads).entries)
+            cohort = 0 if options.norm == "none" else min(available, options.cohort_size or available)
             adapted = cohort + max(len(s.enrolments) for s in roles.trial_sets)
             return [(8.0 * adapted * dimension + 24.0 * cohort * tests, f"{fewer_gaussians}, or gmm.conf's cohort")]
         cure = "use fewer background utterances (utils/subset_data_dir.py)"
         if system.extractor:
             rank = system.extractor.size(system.options and self.settings.get(system.options))
-            needs, dimension = (
-                [(8.0 * gaussians * rank**2 + 24.0 * dimension * rank, f"use fewer factors in {name}.conf")],
-                rank,
-            )
+            needs.append((8.0 * gaussians * rank**2 + 24.0 * dimension * rank, f"use fewer factors in {name}.conf"))
+            dimension = rank
         elif gaussians:
             dimension += sum(map(self.stream_dimension, self.settings.get(Run).streams))
             cure += f", or {fewer_gaussians}"
@@ -201,15 +213,21 @@ class CheckData(Step):
         form = form_of(count, dimension, roles.points(name), self.settings.get(Run).max_memory_gb * 1e9)
         if form.large:
             speakers = len({roles.subspace.person(u) or u for u in roles.subspace.required(system.reads).entries})
-            rank = min(form.corank, dimension) + speakers * form.has_v
-            training = 8.0 * dimension * min(16 * form.corank, dimension) + 48.0 * speakers**2 * form.has_v
+            rank = min(form.corank, dimension)
+            training = 8.0 * dimension * min(16 * form.corank, dimension)
+            if form.has_v:
+                rank += speakers
+                training += 48.0 * speakers**2
+                cure += ", or sweep no method with γ"
             scoring = 4.0 * (count + tests) * rank + 32.0 * dimension * rank + 4.0 * dimension * tests
-            return [*needs, (max(training, scoring), cure + ", or sweep no method with γ" * form.has_v)]
+            return [*needs, (max(training, scoring), cure)]
         scoring = 20.0 * (count + models) * (count + tests) if form.long else 4.0 * dimension * (count + tests)
         return [*needs, (max(whole_bytes(count, dimension), scoring + 4.0 * dimension * tests), cure)]
 
     def check_systems(self, kind: str, systems: list[str]) -> None:
-        problems, (dimension, frames), gaussians = self.settings.problems, self.scan_inputs(kind), 0
+        problems = self.settings.problems
+        dimension, frames = self.scan_inputs(kind)
+        gaussians = 0
         if dimension and kind == "speech":
             dimension, gaussians = self.check_front_end(dimension, frames)
         self.check_trials(kind)
@@ -220,8 +238,10 @@ class CheckData(Step):
             if self.roles.dev:
                 with problems.noting():
                     self.roles.dev.selection_mask(self.settings.get(Sweep, name).select_condition)
+            if not dimension:
+                continue
             with problems.noting():
-                for need, cure in self.memory_needs(name, dimension, gaussians) if dimension else ():
+                for need, cure in self.memory_needs(name, dimension, gaussians):
                     if need > limit * 1e9:
                         problems.add(
                             f"{name} would need about {need / 1e9:.3g} GB, above --max-memory-gb={limit:g} in "
@@ -244,7 +264,8 @@ class CheckData(Step):
             for kind in dict.fromkeys(all_systems()[name].reads for name in systems):
                 self.check_systems(kind, [name for name in systems if all_systems()[name].reads == kind])
         for part in self.settings.get(Report).fuse:
-            if part.partition(":")[0] not in all_systems() or part.partition(":")[2] not in METHODS:
+            system, _, method = part.partition(":")
+            if system not in all_systems() or method not in METHODS:
                 problems.add(f"report.conf: --fuse: '{part}' is not SYSTEM:METHOD, such as gsv:nap")
         problems.stop_if_any()
 

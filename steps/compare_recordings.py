@@ -21,7 +21,6 @@ from vcsvm.step import Step
 
 
 def compare(folder: Path, name: str, scores: str) -> None:
-
     npy.save(folder, **{name: conditions_of(ScoreDir(Path(scores)))})
 
 
@@ -36,10 +35,12 @@ class CompareRecordings(Step):
         return dirs
 
     def plan(self) -> Output:
-        return Output(self.out, 1, {}, {name: profile_inputs(own) for name, own in self.dirs.items()}, self.about({}))
+        return Output(
+            self.out, 1, {}, {name: profile_inputs(scores) for name, scores in self.dirs.items()}, self.about({})
+        )
 
     def make(self, folder: Path) -> None:
-        tasks = [Task(folder, name, {"scores": own.path}) for name, own in self.dirs.items()]
+        tasks = [Task(folder, name, {"scores": scores.path}) for name, scores in self.dirs.items()]
         self.launcher.run("conditions of the trials", compare, tasks)
 
 

@@ -25,8 +25,8 @@ from vcsvm.step import Step
 
 
 def compute_vad(folder: Path, name: str, root: str, rule: list[Any], features: Any, given: Any) -> dict[str, Any]:
-
-    counts, decisions = {}, read_all(given, root)
+    counts = {}
+    decisions = read_all(given, root)
     with writing_ark(folder / f"vad.{name}.ark") as ark:
         for utterance, cepstra in read_all(features, root):
             if cepstra.ndim != 2 and cepstra.size:
@@ -53,19 +53,28 @@ class ComputeVad(Step):
 
     def plan(self) -> Output:
         feats = self.feats
-        self.refuse_keys_outside(*[Vad] * (not self.given_vad))
-        inputs = {"features": feats.identity("feats")} | ({"vad.scp": feats.identity("vad")} if self.given_vad else {})
-        options, settings = ({}, {}) if self.given_vad else (stamped(self.get(Vad)), self.texts(Vad))
-        about, scps = feats.lend(feats=inputs["features"])
-        return Output(
-            self.out, 1, options, inputs, self.about(feats.settings | settings, **about), feats.labels() | scps
-        )
+        given_vad = self.given_vad
+        if given_vad:
+            self.refuse_keys_outside()
+        else:
+            self.refuse_keys_outside(Vad)
+        inputs = {"features": feats.identity("feats")}
+        if given_vad:
+            inputs["vad.scp"] = feats.identity("vad")
+            options, settings = {}, {}
+        else:
+            options, settings = stamped(self.get(Vad)), self.texts(Vad)
+        borrowed, scps = feats.refer_to_arks(feats=inputs["features"])
+        about = self.about(feats.settings | settings, **borrowed)
+        return Output(self.out, 1, options, inputs, about, feats.labels() | scps)
 
     def make(self, folder: Path) -> None:
-        features, given, tasks = self.feats.table_of("feats").entries, self.given_vad, []
+        features = self.feats.table_of("feats").entries
+        given = self.given_vad
+        tasks = []
         for n, part in enumerate(shards(list(features), 256), 1):
-            own = {utterance: given.entries[utterance] for utterance in part} if given else {}
-            tasks.append(Task(folder, str(n), {"features": {u: features[u] for u in part}, "given": own}))
+            decisions = {utterance: given.entries[utterance] for utterance in part} if given else {}
+            tasks.append(Task(folder, str(n), {"features": {u: features[u] for u in part}, "given": decisions}))
         shared = {"root": self.feats.root, "rule": dataclasses.astuple(self.get(Vad))}
         parts = self.launcher.run(f"VAD {self.out.name}", compute_vad, tasks, shared)
         write_scp(folder / "vad.scp", self.out, (part["entries"] for part in parts))

@@ -11,7 +11,6 @@ from vcsvm.io.output import Output
 
 
 def copy_feats(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
-
     with writing_ark(folder / f"feats.{name}.ark") as ark:
         for utterance, features in read_all(entries, root):
             ark.write(utterance, features if features.size else features.reshape(0, 0))
@@ -21,7 +20,7 @@ def copy_feats(folder: Path, name: str, root: str, entries: dict[str, str]) -> d
 class CopyFeats(ImportingStep):
     def plan(self) -> Output:
         inputs = {"features": self.data.table_of("feats").fingerprint}
-        about, scps = self.data.lend(vad=self.data.vad.fingerprint) if self.data.vad else ({}, {})
+        about, scps = self.data.refer_to_arks(vad=self.data.vad.fingerprint) if self.data.vad else ({}, {})
         return Output(self.out, 1, {}, inputs, self.about(self.data.settings, **about), self.data.labels() | scps)
 
     def make(self, folder: Path) -> None:

@@ -11,7 +11,6 @@ from vcsvm.io.output import Output
 
 
 def copy_vectors(folder: Path, name: str, root: str, entries: dict[str, str]) -> dict[str, str]:
-
     with writing_ark(folder / f"vector.{name}.ark") as ark:
         for utterance, values in read_all(entries, root):
             ark.write(utterance, as_vector(utterance, values))

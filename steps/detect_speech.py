@@ -23,14 +23,14 @@ from vcsvm.jobs.tasks import Task
 
 
 def detect_speech(folder: Path, name: str, root: str, channel: int, options: Any, cuts: Any) -> dict[str, Any]:
-
-    gains, audio = {}, utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, detector_input(channel))
+    gains = {}
+    audio = utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, detector_input(channel))
     with writing_ark(folder / f"speech.{name}.ark") as speech, writing_ark(folder / f"quality.{name}.ark") as quality:
         for utterance, pieces in audio:
-            found = detect(pieces, Speech(**options))
-            speech.write(utterance, found.frames)
-            quality.write(utterance, found.quality)
-            gains[utterance] = found.gain
+            detection = detect(pieces, Speech(**options))
+            speech.write(utterance, detection.frames)
+            quality.write(utterance, detection.quality)
+            gains[utterance] = detection.gain
     return {"speech": speech.entries, "quality": quality.entries, "gains": gains}
 
 

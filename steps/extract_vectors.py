@@ -36,7 +36,6 @@ def _extractor(model: str) -> Callable[[Any, Any], Any]:
 
 
 def extract(folder: Path, name: str, model: str, statistics: dict[str, Any]) -> dict[str, str]:
-
     stats = StoredStatistics(**statistics)
     with writing_ark(folder / f"vector.{name}.ark") as ark:
         for batch in shards(list(stats.vectors), _BATCH, len(stats.vectors)):
@@ -69,18 +68,15 @@ class ExtractVectors(Step):
             inputs = {"extractor": model.identity, "statistics": stats.identity}
             about = self.about(model.settings, system=system, space=model.identity)
             return Output(self.out, 1, {}, inputs, about, feats.labels())
-        output, (lent, scps) = (
-            stats.output(self.out),
-            feats.lend(feats=feats.identity("feats"), vad=feats.identity("vad")),
-        )
+        output = stats.output(self.out)
+        borrowed, scps = feats.refer_to_arks(feats=feats.identity("feats"), vad=feats.identity("vad"))
         space = [model.identity, output.options]
         settings = feats.settings | model.settings | {"map": as_text(stats.options)}
-        output.about = self.about(settings, system="gsv", space=space, **lent)
+        output.about = self.about(settings, system="gsv", space=space, **borrowed)
         output.carried = feats.labels() | scps
         return output
 
     def make(self, folder: Path) -> None:
-
         stats, system = self.statistics, self.output.about["system"]
         if "system" in stats.model.about:
             stored = stats.stored(self.launcher, folder)
@@ -92,7 +88,9 @@ class ExtractVectors(Step):
                 utterance for utterance in stats.feats.table_of("feats").entries if utterance not in stored.vectors
             ]
         else:
-            frames, ubm, title = stats.frames(), stats.model.path / UBM_FILE, f"supervectors {self.out.name}"
+            frames = stats.frames()
+            ubm = stats.model.path / UBM_FILE
+            title = f"supervectors {self.out.name}"
             vectors, counts = accumulate(self.launcher, title, frames, ubm, stats.options, folder, folder)
             write_scp(folder / "vector.scp", self.out, [vectors])
             write_scp(folder / "counts.scp", self.out, [counts])

@@ -25,17 +25,15 @@ from vcsvm.step import Step, path
 
 
 def average(folder: Path, name: str, root: str, entries: dict[str, str]) -> None:
-
     npy.save(scratch(folder), **{name: mean_vector(entries, root)})
 
 
 def join(folder: Path, name: str, root: str, utterances: list[str], streams: list[dict[str, str]]) -> dict[str, str]:
-
     means = [npy.load(scratch(folder), f"mean{n}") for n in range(len(streams))]
-    found = [dict(read_all(entries, root)) for entries in streams]
+    stream_vectors = [dict(read_all(entries, root)) for entries in streams]
     with writing_ark(folder / f"vector.{name}.ark") as ark:
         for utterance in utterances:
-            ark.write(utterance, joined([own.get(utterance) for own in found], means))
+            ark.write(utterance, joined([vectors.get(utterance) for vectors in stream_vectors], means))
     return ark.entries
 
 
@@ -60,26 +58,30 @@ class JoinVectors(Step):
     def plan(self) -> Output:
         for stream, centre in zip(self.streams, self.centres, strict=True):
             check_same_space(stream, centre.about, centre.path)
-        first, space = self.streams[0], digest([centre.identity("vectors") for centre in self.centres])
+        first = self.streams[0]
+        space = digest([centre.identity("vectors") for centre in self.centres])
         settings = dict(first.settings)
         for number, stream in enumerate(self.streams[1:], 2):
             for name, values in stream.settings.items():
-                if own := {key: v for key, v in values.items() if v != first.settings.get(name, {}).get(key)}:
-                    settings[f"streams/{number}/{name}"] = own
+                first_values = first.settings.get(name, {})
+                changed = {key: value for key, value in values.items() if value != first_values.get(key)}
+                if changed:
+                    settings[f"streams/{number}/{name}"] = changed
         inputs = {"streams": digest([stream.identity("vectors") for stream in self.streams]), "centres": space}
         about = self.about(settings, system=first.about.get("system", "vectors"), space=space)
         return Output(self.out, 1, {}, inputs, about, first.labels())
 
     def make(self, folder: Path) -> None:
         known = [{*stream.vectors.entries, *stream.silent} for stream in self.streams]
-        for stream, own in zip(self.streams, known, strict=True):
-            if odd := sorted(own ^ known[0]):
+        for stream, utterances in zip(self.streams, known, strict=True):
+            if differing := sorted(utterances ^ known[0]):
                 raise UserError(
-                    f"{stream.path} and {self.streams[0].path} differ in their utterances: {first_few(odd)}"
+                    f"{stream.path} and {self.streams[0].path} differ in their utterances: {first_few(differing)}"
                 )
         tasks = [Task(folder, f"mean{n}", {"entries": c.vectors.entries}) for n, c in enumerate(self.centres)]
         self.launcher.run(f"centres {self.out.name}", average, tasks, {"root": self.arguments.root})
-        tables, tasks = [stream.vectors.entries for stream in self.streams], []
+        tables = [stream.vectors.entries for stream in self.streams]
+        tasks = []
         spoken = sorted(set().union(*tables))
         for n, part in enumerate(shards(spoken), 1):
             streams = [{u: table[u] for u in part if u in table} for table in tables]

@@ -29,9 +29,9 @@ from vcsvm.step import path
 
 def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any = None) -> dict[str, Any]:
     """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
-
     mfcc = Mfcc(**options)
-    extractor, audio = mfcc_extractor(mfcc), utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc)
+    extractor = mfcc_extractor(mfcc)
+    audio = utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, mfcc)
     with writing_ark(folder / f"feats.{name}.ark") as feats:
         if not speech:
             for utterance, pieces in audio:
@@ -79,11 +79,13 @@ class MakeMfcc(ImportingStep):
             gains = self.speech.table("utt2gain")
             speech = {u: (entry, float(gains[u])) for u, entry in self.speech.stored("speech.scp").items()}
         for name, cuts in audio_shards(self.data.audio.entries).items():
-            tasks.append(Task(folder, name, {"cuts": cuts, "speech": {u: speech[u] for u in cuts if speech}}))
+            decisions = {u: speech[u] for u in cuts} if speech else {}
+            tasks.append(Task(folder, name, {"cuts": cuts, "speech": decisions}))
         shared = {"root": self.data.root, "options": dataclasses.asdict(self.get(Mfcc))}
         parts = self.launcher.run(f"MFCC {self.out.name}", compute_mfcc, tasks, shared)
-        for name in ("feats", "vad") if self.speech else ("feats",):
-            write_scp(folder / f"{name}.scp", self.out, (part[name] for part in parts))
+        write_scp(folder / "feats.scp", self.out, (part["feats"] for part in parts))
+        if self.speech:
+            write_scp(folder / "vad.scp", self.out, (part["vad"] for part in parts))
 
 
 if __name__ == "__main__":

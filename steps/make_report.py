@@ -18,7 +18,7 @@ from vcsvm.conf.options import as_text
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.dirs.profiles import check_conditions
 from vcsvm.dirs.records import INDEX
-from vcsvm.dirs.scores import ScoreDir, enrolments_differ, sides_of, varied_dirs
+from vcsvm.dirs.scores import ScoreDir, enrolment_size_dirs, enrolments_differ, sides_of
 from vcsvm.edits import PACKAGE
 from vcsvm.io.files import digest, read_json, write_json
 from vcsvm.io.output import Output, read_stamp
@@ -51,7 +51,7 @@ def write_part(folder: Path, _: str, out: str, about: str, afresh: bool, plots: 
     if not plots:
         from vcsvm.report.report_dir import write_tables
 
-        results.check_varied()
+        results.check_enrolment_size_scores()
         return write_tables(results, folder), results.memo.used
     from vcsvm.report import figures, page, saving
 
@@ -85,8 +85,8 @@ class MakeReport(Step):
         """--varied counts only where the calibration needs it."""
         scored = [Path(folder) for folder in (*self.arguments.scores, *self.arguments.scenes)]
         finished = [ScoreDir(folder) for folder in scored if (folder / INDEX).exists()]
-        varied = self.arguments.varied if enrolments_differ(finished) and not self.arguments.no_dev else []
-        return scored + [Path(folder) for folder in (*varied, self.arguments.quality) if folder]
+        by_enrolment_size = self.arguments.varied if enrolments_differ(finished) and not self.arguments.no_dev else []
+        return scored + [Path(folder) for folder in (*by_enrolment_size, self.arguments.quality) if folder]
 
     def further_code(self) -> list[Path]:
         return sorted(PACKAGE.glob("report/templates/[!.]*"))
@@ -96,15 +96,17 @@ class MakeReport(Step):
         return None if read_stamp(self.out)["version"] < _VERSION else super().staleness_for_reader()
 
     def plan(self) -> Output:
-        file, sweeps, dev = Path(self.arguments.description), {}, self.dirs[0]
+        file = Path(self.arguments.description)
+        dev = self.dirs[0]
+        sweeps = {}
         for system in dict.fromkeys(scores.system for scores in self.dirs):
             sweeps[system] = as_text(self.get(Sweep, system), *self.keys[Sweep])
         description = " ".join(line for _, line in read_lines(file)) if file.is_file() else ""
         about = self.about(self.texts(Report), sweeps=sweeps, description=description)
         scenes = [ScoreDir(Path(folder)) for folder in self.arguments.scenes]
-        varied = varied_dirs(map(Path, self.arguments.varied), [*self.dirs, *scenes])
+        by_enrolment_size = enrolment_size_dirs(map(Path, self.arguments.varied), [*self.dirs, *scenes])
         inputs = {
-            "scores": digest([scores.identity for scores in (*self.dirs, *scenes, *varied)]),
+            "scores": digest([scores.identity for scores in (*self.dirs, *scenes, *by_enrolment_size)]),
             "settings": digest([sweeps, description, self.arguments.no_dev, self.arguments.across_sessions]),
             "sessions": digest([self.data_dir(side).table("utt2session", str) for side in sides_of(dev.arguments)]),
         }
@@ -116,14 +118,20 @@ class MakeReport(Step):
         from vcsvm.report.memo import NUMBERS
 
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
-        parts = [(plots, system) for system in swept for plots in ("curve_plots", "map_plots")]
-        parts = [("det_plots", ""), *parts] * self.get(Report).figures
+        parts = [("", "")]  # The plots and the system of each task. The first task writes the tables.
+        if self.get(Report).figures:
+            parts.append(("det_plots", ""))
+            for system in swept:
+                parts += [("curve_plots", system), ("map_plots", system)]
         costs = {"": 0.4 + 1.2 * len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.9}
-        tasks = [Task(folder, f"{p}.{s}", {"plots": p, "system": s}, costs[p]) for p, s in [("", ""), *parts]]
+        tasks = []
+        for plots, system in parts:
+            tasks.append(Task(folder, f"{plots}.{system}", {"plots": plots, "system": system}, costs[plots]))
         shared = {"out": self.out, "about": json.dumps(self.output.about), "afresh": self.afresh}
         (content, *drawn), numbers = zip(*self.launcher.run("report", write_part, tasks, shared), strict=True)
         write_json(folder / NUMBERS, dict(sorted(ChainMap(*numbers).items())))
-        write_json(folder / PICTURES, pictures := [values for part in drawn for values in part])
+        pictures = [values for part in drawn for values in part]
+        write_json(folder / PICTURES, pictures)
         self._write_pages(folder, content, pictures)
 
     def _write_pages(self, folder: Path, content: dict[str, Any], drawn: list[Any]) -> None:
@@ -131,7 +139,11 @@ class MakeReport(Step):
         from vcsvm.report.page import Page, Picture
 
         pictures = {values[0]: Picture(*values) for values in sorted(drawn, key=lambda v: not v[0].startswith("det_"))}
-        leading = [pictures.pop(own) for names in content["leading"] for own in [n for n in names if n in pictures][:1]]
+        leading = []
+        for names in content["leading"]:
+            available = [name for name in names if name in pictures]
+            if available:
+                leading.append(pictures.pop(available[0]))
         content |= {
             "leading": leading,
             "figures": [*pictures.values()],

@@ -41,10 +41,14 @@ def record_scenes(folder: Path, _: str, material: Any, scenes: list[Any]) -> dic
     from vcsvm.distortion.scenes import draw_scene, excerpt
     from vcsvm.io.audio import write_wav
 
-    sounds, mfcc, segments = material_of(**material), Mfcc(**material["mfcc"]), {}
+    sounds = material_of(**material)
+    mfcc = Mfcc(**material["mfcc"])
+    segments = {}
     for number, kind, takes in scenes:
         rng = seeded("scene", number)
-        scene, recordings, end = draw_scene(kind, sounds, rng), [], 0
+        scene = draw_scene(kind, sounds, rng)
+        recordings = []
+        end = 0
         for name, is_enrolment, utterance, cut, root in takes:
             ((_, samples),) = openings({utterance: cut}, root, mfcc, _READ_SECONDS)
             seconds = _ENROLMENT_SECONDS if is_enrolment else _TEST_SECONDS
@@ -75,14 +79,16 @@ class MakeScenes(DistortingStep):
         return InputDir(Path(given.enroll), given.enroll_root or given.root, [*map(Path, given.enroll_scp)])
 
     def plan(self) -> Output:
-        if not (count := self.get(Augment).scenes):
+        count = self.get(Augment).scenes
+        if not count:
             raise UserError("--scenes is 0, so there is nothing to make")
         options = stamped(self.get(Augment), "scenes") | stamped(self.get(Mfcc), *AUDIO_KEYS)
         inputs = {"audio": self.data.audio_identity, "trials": labels_digest(vars(self.arguments))}
         if self.enrolment:
             inputs["enrolment audio"] = self.enrolment.audio_identity
         files = {f"scene{number:04d}": self.out / file_of(number) for number in range(count)}
-        options["--columns"], about = self.arguments.columns, self.about(self.texts(Augment))
+        options["--columns"] = self.arguments.columns
+        about = self.about(self.texts(Augment))
         return Output(self.out, 1, options, inputs | self.sound_inputs(), about, {"wav.scp": table_text(files)})
 
     def make(self, folder: Path) -> None:
@@ -93,13 +99,12 @@ class MakeScenes(DistortingStep):
         dev = trials_between(self.data.name, self.data, self.enrolment, vars(self.arguments))
         dev.require_labels("calibration")
         dev.check_ids("speech")
-        plan, scenes = ScenePlan(dev, self.get(Augment).scenes), dict[int, Any]()
+        plan = ScenePlan(dev, self.get(Augment).scenes)
+        scenes: dict[int, Any] = {}
         for take in plan.takes:
             data = dev.enrol_data if take.is_enrolment else dev.data
-            source = take.utterance, data.speech.entries[take.utterance], data.root
-            scenes.setdefault(take.scene, (take.scene, take.kind, []))[2].append(
-                (take.name, take.is_enrolment, *source)
-            )
+            _, _, takes = scenes.setdefault(take.scene, (take.scene, take.kind, []))
+            takes.append((take.name, take.is_enrolment, take.utterance, data.speech.entries[take.utterance], data.root))
 
         (folder / "wav").mkdir(exist_ok=True)
         tasks = [Task(folder, str(n), {"scenes": part}) for n, part in enumerate(shards([*scenes.values()], 16), 1)]

@@ -21,9 +21,14 @@ class PrepareData(Step):
         parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="one of the recipe's")
 
     def run(self) -> None:
-        recipe, given = Recipe(Path(self.arguments.recipe)), dict(o.partition("=")[::2] for o in self.arguments.option)
+        recipe = Recipe(Path(self.arguments.recipe))
+        given = {}
+        for option in self.arguments.option:
+            key, _, value = option.partition("=")
+            given[key] = value
         files = [layer / recipe.conf_name for layer in self.settings.layers]
-        options: Any = read_section(recipe.module.Options, files, problems := Problems(), given)
+        problems = Problems()
+        options: Any = read_section(recipe.module.Options, files, problems, given)
         problems.stop_if_any()
         target = Target(self.out, recipe, self.launcher, self.arguments.force)
         os.chdir(self.arguments.root)

@@ -57,7 +57,7 @@ class ScoreGmm(ScoringStep):
 
     @cached_property
     def statistics(self) -> list[StatisticsOf]:
-        """Of the tests, then of the enrolment if that has its own directory."""
+        """The statistics of the tests, and then those of the enrolment if that has its own directory."""
         ubm = ModelDir(Path(self.arguments.ubm), "train_ubm")
         options = inherited_map(self.get(Map), (), *reversed(self.sides))
         # A likelihood ratio needs the true posteriors, whatever suits supervectors.
@@ -72,10 +72,16 @@ class ScoreGmm(ScoringStep):
         return StatisticsOf(tests.model, self.data_dir(folder), tests.options) if folder else None
 
     def request(self) -> dict[str, Any]:
-        own = {"map": as_text(self.statistics[-1].options)} | self.texts(Gmm)
+        settings = {"map": as_text(self.statistics[-1].options)} | self.texts(Gmm)
         cohort = {"cohort": self.cohort.identity, "cohort utt2spk": self.cohort.feats.speakers} if self.cohort else {}
-        sides, ubm = [stats.identity for stats in self.statistics], self.statistics[0].model
-        return {"settings": ubm.settings | own, "model": [ubm.identity, own, cohort], "cohort": cohort, "sides": sides}
+        sides = [stats.identity for stats in self.statistics]
+        ubm = self.statistics[0].model
+        return {
+            "settings": ubm.settings | settings,
+            "model": [ubm.identity, settings, cohort],
+            "cohort": cohort,
+            "sides": sides,
+        }
 
     def check(self) -> None:
         cohort = self.cohort and self.cohort.feats
@@ -92,19 +98,21 @@ class ScoreGmm(ScoringStep):
 
     def _adapt(self, folder: Path) -> tuple[list[list[str]], list[str]]:
         """Have a job adapt all models, the cohort's first. Returns the utterances of the others, and the cohort."""
-
         used = set(self.trial_set.sides[1][1])
         enrolled = self.statistics[-1].stored(
-            self.launcher, folder, "enrolment", lambda all_: [u for u in all_ if u in used]
+            self.launcher, folder, "enrolment", lambda spoken: [u for u in spoken if u in used]
         )
-        enrolments = [[u for u in own if u in enrolled.vectors] for own in self.trial_set.enrolments]
-        parts, chosen = [enrolled.part(enrolled.vectors)], []
+        enrolments = [[u for u in utterances if u in enrolled.vectors] for utterances in self.trial_set.enrolments]
+        parts = [enrolled.part(enrolled.vectors)]
+        chosen = []
         if (cohort := self.cohort) and self.get(Gmm).norm != "none":
             size = self.get(Gmm).cohort_size
-            stats = cohort.stored(self.launcher, folder, "cohort", lambda all_: cohort_among(cohort.feats, all_, size))
+            stats = cohort.stored(
+                self.launcher, folder, "cohort", lambda spoken: cohort_among(cohort.feats, spoken, size)
+            )
             chosen = list(stats.vectors)
             parts.append(stats.part(chosen))
-        models = [(1, [utterance]) for utterance in chosen] + [(0, own) for own in enrolments]
+        models = [(1, [utterance]) for utterance in chosen] + [(0, utterances) for utterances in enrolments]
         self.launcher.run_one(f"adapt gmm {self.out.name}", adapt, folder, statistics=parts, models=models)
         return enrolments, chosen
 
@@ -116,18 +124,20 @@ class ScoreGmm(ScoringStep):
         return [load_bundle(scratch(folder) / f"{task.name}.npz") for task in tasks]
 
     def _ratios(self, folder: Path, models_of: Mapping[str, list[int]], cohort: int) -> tuple[Array, Array]:
-        """The LLRs of the trials, test by test, and those of so many cohort models as (cohort, tests)."""
+        """The LLRs of the trials, test by test, and those of `cohort` cohort models as (cohort, tests)."""
         tests = list(models_of)
         keys = column_keys(digest([self.request()["model"], self.statistics[0].identity, *self.code.items()]), tests)
         of_cohort = np.empty((cohort, len(tests)))
         is_missing = borrow(self.neighbours(POINT.name), _OF_COHORT, keys, of_cohort)
 
-        frames, parts, work = self.statistics[0].frames(), shards(range(len(tests)), 32), []
+        frames = self.statistics[0].frames()
+        parts = shards(range(len(tests)), 32)
+        work = []
         for part in parts:
-            some = [tests[n] for n in part]
-            models = [models_of[test] for test in some]
+            names = [tests[n] for n in part]
+            models = [models_of[test] for test in names]
             work.append(
-                {"frames": frames.part(some), "models": models, "cohort": cohort if is_missing[part].any() else 0}
+                {"frames": frames.part(names), "models": models, "cohort": cohort if is_missing[part].any() else 0}
             )
         bundles = self._run(folder, "tests", score_tests, work)
         for part, bundle in zip(parts, bundles, strict=True):
@@ -139,7 +149,8 @@ class ScoreGmm(ScoringStep):
     def _on_cohort(self, folder: Path, cohort: list[str], with_cohort_models: bool) -> list[Any]:
         """What `score_cohort` saves for each part of the cohort."""
         assert self.cohort
-        speakers, frames = encode([self.cohort.feats.person(u) or u for u in cohort]).tolist(), self.cohort.frames()
+        speakers = encode([self.cohort.feats.person(u) or u for u in cohort]).tolist()
+        frames = self.cohort.frames()
         if with_cohort_models and not any(speakers):
             raise UserError(f"{self.cohort.feats.path}: ZT-norm needs a cohort of several speakers")
         parts = zip(shards(cohort, 16), shards(speakers, 16), strict=True)
@@ -150,7 +161,7 @@ class ScoreGmm(ScoringStep):
         return self._run(folder, "cohort", score_cohort, work, models=(len(cohort), last), speakers=[])
 
     def _normalised_ratios(self, folder: Path, by_test: TrialsByTest, cohort: list[str]) -> Array:
-        """In the order of `by_test`."""
+        """The normalised LLRs of the trials, in the order of `by_test`."""
         trials, norm = self.trial_set.trials, Norm(self.get(Gmm).norm, self.get(Gmm).cohort_top)
         bundles = self._on_cohort(folder, cohort, norm.name == "zt") if norm.by_model else []
         model_moments = norm.of_models(len(trials.models), lambda: np.hstack([bundle["ratios"] for bundle in bundles]))

@@ -86,12 +86,13 @@ class ScoreTrials(ScoringStep):
         return dict.fromkeys([*swept, *pinned_points(sweep, svm)], False) | dict.fromkeys(swept, True)
 
     def request(self) -> dict[str, Any]:
-        own, earlier = self.texts(Subspace, Svm, Sweep), self.model.settings
+        scoring = self.texts(Subspace, Svm, Sweep)
+        earlier = self.model.settings
         if self.arguments.points is not None:  # An edit of the sweep does not touch these scores.
-            own["sweep"] = as_text(self.get(Sweep), "combined_weighting", "eval_points")
+            scoring["sweep"] = as_text(self.get(Sweep), "combined_weighting", "eval_points")
         else:
-            own["sweep"] |= {flag(axis): show(values) for axis, values in self.get(Sweep).extra.items()}
-        settings = earlier | {name: earlier.get(name, {}) | values for name, values in own.items()}
+            scoring["sweep"] |= {flag(axis): show(values) for axis, values in self.get(Sweep).extra.items()}
+        settings = earlier | {name: earlier.get(name, {}) | values for name, values in scoring.items()}
         inputs = [self.model.stamp["carried"], *(side.identity("vectors") for side in self.sides)]
         return {"settings": settings, "model": self.model.identity, "inputs": inputs}
 
@@ -130,13 +131,15 @@ class ScoreTrials(ScoringStep):
 
     def _stamped(self, point: Point) -> dict[str, str]:
         method, scoring = METHODS[point.method], scoring_of(point, self.get(Svm))
-        names = method.settings + ["cohort_size", "cohort_top", "cohort_folds"] * (scoring["score_norm"] != "none")
+        names = method.settings
+        if scoring["score_norm"] != "none":
+            names = [*names, "cohort_size", "cohort_top", "cohort_folds"]
         options = {"point": point.kernel.name} | {flag(axis): show(value) for axis, value in scoring.items()}
         if scoring.get("impostor_c") == scoring.get("c"):
             options.pop("--impostor-c", None)
         for section in self.keys:
-            if own := [name for name in names if name in rules(section)]:
-                options |= stamped(self.get(section), *own)
+            if keys := [name for name in names if name in rules(section)]:
+                options |= stamped(self.get(section), *keys)
         return options
 
     def outputs(self) -> dict[Point, Output]:
@@ -147,7 +150,6 @@ class ScoreTrials(ScoringStep):
         return {"swept": self.requested[point], **scoring_of(point, self.get(Svm))}
 
     def _make_products(self) -> None:
-
         with self.products.building(self.arguments.force) as folder:
             work: dict[str, Any] = {"back_end_dir": str(self.model.path), "root": self.arguments.root}
             work["sides"] = number_vectors(folder, self.trial_set, len(self.model.back_end.vectors))
@@ -162,7 +164,6 @@ class ScoreTrials(ScoringStep):
                 inner_products(folder, "", **work)
 
     def score(self, outputs: Mapping[Point, Output]) -> None:
-
         for line in self.facts()["left_out"]:
             say(line)
         if self.arguments.force or (

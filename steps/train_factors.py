@@ -30,8 +30,8 @@ SECTIONS = {name: system.options for name, system in all_systems().items() if sy
 
 
 def train(folder: Path, _: str, system: str, options: Any, statistics: Any, groups: list[list[str]]) -> int:
-
-    stats, extractor = StoredStatistics(**statistics), EXTRACTORS[system]
+    stats = StoredStatistics(**statistics)
+    extractor = EXTRACTORS[system]
     section = from_text(SECTIONS[system], options) if system in SECTIONS else None
     model = extractor.train(stats.read, groups, stats.gmm.means.shape, section)
     if "objective" in model:
@@ -59,23 +59,22 @@ class TrainFactors(Step):
 
     def plan(self) -> Output:
         system, stats = self.arguments.system, self.statistics
-        own = [SECTIONS[system]] if system in SECTIONS else []
-        self.refuse_keys_outside(Map, *own)
-        inputs = {"statistics": stats.identity} | (
-            {"utt2spk": stats.feats.speakers} if EXTRACTORS[system].by_speaker else {}
-        )
-        settings = stats.model.settings | {"map": as_text(stats.options)} | self.texts(*own)
+        sections = [SECTIONS[system]] if system in SECTIONS else []
+        self.refuse_keys_outside(Map, *sections)
+        inputs = {"statistics": stats.identity}
+        if EXTRACTORS[system].by_speaker:
+            inputs["utt2spk"] = stats.feats.speakers
+        settings = stats.model.settings | {"map": as_text(stats.options)} | self.texts(*sections)
         about = self.about(settings, system=system, ubm=stats.model.ubm)
-        options = stamped(self.get(own[0])) if own else {"--system": system}
+        options = stamped(self.get(sections[0])) if sections else {"--system": system}
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | stats.model.files("*.dubm"))
 
     def make(self, folder: Path) -> None:
-        system, feats, stats = (
-            self.arguments.system,
-            self.statistics.feats,
-            self.statistics.stored(self.launcher, folder),
-        )
-        groups, by_speaker = defaultdict(list), EXTRACTORS[system].by_speaker
+        system = self.arguments.system
+        feats = self.statistics.feats
+        stats = self.statistics.stored(self.launcher, folder)
+        by_speaker = EXTRACTORS[system].by_speaker
+        groups = defaultdict(list)
         for utterance in stats.vectors:
             groups[feats.person(utterance) if by_speaker else utterance].append(utterance)
         if len(groups) < 2 or None in groups:

@@ -40,7 +40,6 @@ class TrainMapping(Step):
         return Output(self.out, 1, options, inputs, self.about(self.feats.settings | self.texts(Features)))
 
     def make(self, folder: Path) -> None:
-
         features = self.get(Features)
         frames = Frames(self.feats, dataclasses.replace(features, norm="none"), None)
         labels = self.feats.channels(frames.counts, "feature mapping")

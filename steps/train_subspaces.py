@@ -37,14 +37,15 @@ _ASKED = "what the sweep asks for"
 
 
 def dimension_of(entries: Mapping[str, str], root: str) -> int:
-
     return read_matrix(entries, [min(entries)], root).shape[1]
 
 
 def store(folder: Path, back_end: Any, utterances: list[str]) -> None:
-
-    arrays = {name: part for name, part in back_end.arrays.items() if name != "vectors" or not back_end.form.large}
-    npy.save(folder, **arrays, **(back_end.factors(back_end.gram) if back_end.form.long else {}))
+    arrays = dict(back_end.arrays)
+    if back_end.form.large:  # Its vectors are in their file already.
+        del arrays["vectors"]
+    factors = back_end.factors(back_end.gram) if back_end.form.long else {}
+    npy.save(folder, **arrays, **factors)
     write_json(folder / "info.json", back_end.info)
     write_lines(folder / "utterances", utterances)
 
@@ -52,15 +53,18 @@ def store(folder: Path, back_end: Any, utterances: list[str]) -> None:
 def estimate(
     folder: Path, _: str, root: str, sets: list[Any], roles: dict[str, int], options: Any, form: Any, **labels: Any
 ) -> Any:
-    """`sets` are the entries of each directory, and `roles` say which of them each role has."""
+    """Train and store the back end. Returns the dimension, and the ranks of U and V.
 
+    `sets` has the scp entries of each directory, and `roles` has the number of each role's set.
+    """
     ends = np.cumsum([0, *map(len, sets)]).tolist()
     rows = [slice(start, stop) for start, stop in pairwise(ends)]
-    shape, form = (ends[-1], dimension_of(sets[0], root)), form and Form(*form)
+    shape = ends[-1], dimension_of(sets[0], root)
+    form = Form(*form) if form else None
     vectors = npy.create(folder, "vectors", shape) if form and form.large else np.empty(shape, np.float32)
     for entries, part in zip(sets, rows, strict=True):
         read_matrix(entries, list(entries), root, vectors[part])
-    people, channels = (encode(labels[name]) for name in ("people", "channels"))
+    people, channels = encode(labels["people"]), encode(labels["channels"])
     back_end = Background.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels, form)
     store(folder, back_end, [utterance for entries in sets for utterance in entries])
     return vectors.shape[1], *back_end.subspaces.overlap.shape
@@ -92,34 +96,38 @@ class TrainSubspaces(Step):
         """None for a background so small that its dimension need not be read to tell."""
         run, sweep, svm = self.get(Run), self.get(Sweep), self.get(Svm)
         count = sum(len(data.utt2spk or data.vectors.entries) for data in dict.fromkeys(self.roles.values()))
-        if is_small(count, memory := run.max_memory_gb * 1e9):
+        memory = run.max_memory_gb * 1e9
+        if is_small(count, memory):
             return None
         dimension = dimension_of(self.roles["subspace"].vectors.entries, self.arguments.root)
         swept = swept_points(sweep, svm, self.system, run.max_points, short=False)
         return form_of(count, dimension, [*swept, *pinned_points(sweep, svm)], memory)
 
     def plan(self) -> Output:
-        own, subspace, inputs = self.roles["subspace"], self.get(Subspace), dict[str, str]()
+        train = self.roles["subspace"]
+        subspace = self.get(Subspace)
+        inputs: dict[str, str] = {}
         if self.arguments.untrained:
-            about = self.about(own.settings | self.texts(Subspace, Svm), system=self.system, labelled=False)
-            return Output(self.out, 1, {}, {"dimension": own.identity("vectors")}, about, {"utt2spk": b""})
+            about = self.about(train.settings | self.texts(Subspace, Svm), system=self.system, labelled=False)
+            return Output(self.out, 1, {}, {"dimension": train.identity("vectors")}, about, {"utt2spk": b""})
         for role, data in self.roles.items():
-            check_same_space(data, own.about, own.path)
+            check_same_space(data, train.about, train.path)
             inputs |= {f"{role} vectors": data.identity("vectors"), f"{role} utt2spk": data.speakers}
-        inputs |= {"utt2chan": digest(own.utt2chan)} if subspace.criterion == "channel-pairs" else {}
+        if subspace.criterion == "channel-pairs":
+            inputs["utt2chan"] = digest(train.utt2chan)
         options = stamped(self.get(Svm), "center", "length_norm") | stamped(subspace, "criterion")
-        has_all = Output(self.out, 1, options, inputs, code=self.code).fits(
-            read_stamp(self.out)
-        )  # It serves any sweep.
+        # An output that has all directions serves any sweep.
+        has_all = Output(self.out, 1, options, inputs, code=self.code).fits(read_stamp(self.out))
         if (self.arguments.force or not has_all) and self.form and self.form.corank < ALL:
-            options[_ASKED] = f"corank {self.form.corank}" + " and V" * self.form.has_v
-        settings = own.settings | self.texts(Subspace, Svm)
-        about = self.about(settings, system=self.system, space=own.about.get("space"), labelled=bool(own.utt2spk))
+            options[_ASKED] = f"corank {self.form.corank}"
+            if self.form.has_v:
+                options[_ASKED] += " and V"
+        settings = train.settings | self.texts(Subspace, Svm)
+        about = self.about(settings, system=self.system, space=train.about.get("space"), labelled=bool(train.utt2spk))
         people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
 
     def _make_untrained(self, folder: Path) -> None:
-
         if self.get(Svm).center:
             raise UserError("--untrained has no mean to subtract; give --center=false")
         entries = self.roles["subspace"].vectors.entries
@@ -127,17 +135,19 @@ class TrainSubspaces(Step):
 
     def make(self, folder: Path) -> None:
         if self.arguments.untrained:
-            return self._make_untrained(folder)
-        directories, own, sets = list(dict.fromkeys(self.roles.values())), self.roles["subspace"], []
+            self._make_untrained(folder)
+            return
+        directories = list(dict.fromkeys(self.roles.values()))
+        train = self.roles["subspace"]
+        sets = []
         for data in directories:
             # The mean vector of a speaker is no utterance.
-            sets.append({u: e for u, e in data.vectors.entries.items() if u in data.utt2spk or u not in data.spk2utt})
-            require_all(
-                sets[-1], data.utt2spk or sets[-1], data.path / "utt2spk", "vectors have no speaker", "add them"
-            )
+            entries = {u: e for u, e in data.vectors.entries.items() if u in data.utt2spk or u not in data.spk2utt}
+            require_all(entries, data.utt2spk or entries, data.path / "utt2spk", "vectors have no speaker", "add them")
+            sets.append(entries)
         options = vars(self.get(Subspace)) | vars(self.get(Svm))
         labelled = options["criterion"] == "channel-pairs"
-        channels = own.channels(sets[directories.index(own)], "--criterion=channel-pairs") if labelled else {}
+        channels = train.channels(sets[directories.index(train)], "--criterion=channel-pairs") if labelled else {}
         # An utterance without a label is a speaker of its own.
         people = [
             data.person(u) or f"{u} alone" for data, entries in zip(directories, sets, strict=True) for u in entries
@@ -148,8 +158,8 @@ class TrainSubspaces(Step):
             "form": self.form if _ASKED in self.output.options else None,
         }
         work |= {"root": self.arguments.root, "sets": sets, "people": people, "channels": [*channels.values()]}
-        sizes = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)
-        return say("{}: dimension {}; U has up to {} directions, V {}".format(self.system, *sizes))
+        dimension, u_rank, v_rank = self.launcher.run_one(f"{self.system} subspaces", estimate, folder, **work)
+        say(f"{self.system}: dimension {dimension}; U has up to {u_rank} directions, V {v_rank}")
 
 
 if __name__ == "__main__":

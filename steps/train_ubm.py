@@ -47,9 +47,11 @@ class TrainUbm(Step):
             return None
         if not self.arguments.mapping:
             raise UserError("--feature-mapping needs --mapping, with the output of steps/train_mapping.py")
-        mapping, own = ModelDir(Path(self.arguments.mapping), "train_mapping"), self.texts(Features)["features"]
-        if odd := [name for name, value in mapping.settings["features"].items() if own[name] != value]:
-            raise UserError(f"{mapping.path} was trained with another {odd[0]}")
+        mapping = ModelDir(Path(self.arguments.mapping), "train_mapping")
+        features = self.texts(Features)["features"]
+        for name, value in mapping.settings["features"].items():
+            if features[name] != value:
+                raise UserError(f"{mapping.path} was trained with another {name}")
         return mapping
 
     def sources(self) -> list[Path]:
@@ -61,20 +63,22 @@ class TrainUbm(Step):
 
     def plan(self) -> Output:
         inputs = {"VAD": self.feats.identity("vad")}
-        inputs |= {"feature mapping": self.mapping.identity} if self.mapping else {}
-        inputs |= {"UBM file": digest(signature(self.given_ubm))} if self.given_ubm else {}
-        options = stamped(self.get(Features)) | stamped(self.get(Ubm), *["ubm_file"] * bool(self.given_ubm))
+        if self.mapping:
+            inputs["feature mapping"] = self.mapping.identity
+        options = stamped(self.get(Features))
+        if self.given_ubm:
+            inputs["UBM file"] = digest(signature(self.given_ubm))
+            options |= stamped(self.get(Ubm), "ubm_file")
+        else:
+            options |= stamped(self.get(Ubm))
         options |= stamped(self.get(Map), "posterior_scale")
         settings = self.feats.settings | self.texts(Features, Ubm, Map)
         carried = conf_files(settings) | (self.mapping.files("*.dubm") if self.mapping else {})
         return Output(self.out, 1, options, inputs, self.about(settings), carried)
 
     def make(self, folder: Path) -> None:
-
-        options, frames = (
-            self.get(Ubm),
-            Frames(self.feats, self.get(Features), self.mapping.path if self.mapping else None),
-        )
+        options = self.get(Ubm)
+        frames = Frames(self.feats, self.get(Features), self.mapping.path if self.mapping else None)
         trainer = Trainer(self.launcher, folder, frames, options, "UBM", 1 if self.given_ubm else options.num_gauss)
         if trained := self._trained():
             for name in (UBM_FILE, "likelihood.txt"):
@@ -82,7 +86,7 @@ class TrainUbm(Step):
         elif self.given_ubm:
             gmm = read_dubm(self.given_ubm)
             check_dimension(self.given_ubm, gmm.means.shape[1], frames.dimension)
-            trainer.judge(gmm, self.given_ubm)
+            trainer.check_fit(gmm, self.given_ubm)
             write_dubm(folder / UBM_FILE, gmm)
         else:
             write_dubm(folder / UBM_FILE, trainer.train()[0])
@@ -91,12 +95,14 @@ class TrainUbm(Step):
             write_dubm(folder / CENTRE_FILE, centre_of(gmm, trainer.statistics(gmm, "centre", scale=scale)))
 
     def _trained(self) -> Path | None:
-        """Where this UBM is already, with another posterior scale."""
-        finished, scale = Finished([self.out, *self.arguments.reuse]), "--posterior-scale"
-        options = {key: value for key, value in self.output.options.items() if key != scale}
-        for folder, stamp in () if self.arguments.force else finished.stamps.items():
-            theirs = {key: value for key, value in stamp["options"].items() if key == scale}
-            if dataclasses.replace(self.output, options=options | theirs).fits(stamp) and finished.is_whole(folder):
+        """A folder that already has this UBM, perhaps with another posterior scale."""
+        if self.arguments.force:
+            return None
+        finished = Finished([self.out, *self.arguments.reuse])
+        options = {key: value for key, value in self.output.options.items() if key != "--posterior-scale"}
+        for folder, stamp in finished.stamps.items():
+            scale = {key: value for key, value in stamp["options"].items() if key == "--posterior-scale"}
+            if dataclasses.replace(self.output, options=options | scale).fits(stamp) and finished.is_whole(folder):
                 return folder
         return None
 

@@ -41,7 +41,6 @@ class TunePoints(Step):
         )
 
     def make(self, folder: Path) -> None:
-
         memo = Memo.stored_in(self.out, self.afresh)
         points = [point.text for point in Tuning(self.dev, self.get(Sweep), self.get(Report), memo=memo).for_eval]
         write_json(folder / NUMBERS, memo.used)

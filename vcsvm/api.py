@@ -27,7 +27,8 @@ FORMAT = 2  # Format 1 has no score normalisation, and its models no names.
 _DEFAULTS = {"corank": 64, "xi": 22.0, "gamma": 1.0, "alpha": 0.5, "lda": 0}
 _GRADED_DEFAULTS = {"xi": 100.0, "gamma": 3.0}
 Labels = Sequence[object] | Array
-_AT_THE_BOUND = 0.01  # The share of the impostors that `auto` has there. Their α add up to about 3.
+# `auto` sets the impostors' C so that about this share of them has α = C. The α of all impostors add up to about 3.
+_AT_THE_BOUND = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Models:
 
     def __getitem__(self, name: object) -> "Models":
         """The one model of that name. Names are kept as text."""
-        if (name := str(name)) not in self.names:
+        name = str(name)
+        if name not in self.names:
             raise KeyError(name)
         weights, bias, moments = self._enrolled.take([self.names.index(name)])
         return Models(weights, bias, self.backend, (name,), moments)
@@ -135,10 +137,13 @@ class Backend:
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
         method = self._methods_for(values)[0]
-        given, defaults = values.pop("extra") or {}, METHODS[method].extra_axes
+        given = values.pop("extra") or {}
+        defaults = METHODS[method].extra_axes
         if given.keys() - defaults.keys() or None in (defaults | dict(given)).values():
             raise ValueError(f"{method} takes {list(defaults)} in `extra`, got {list(given)}")
-        return values | ({"extra": defaults | {axis: float(v) for axis, v in given.items()}} if defaults else {})
+        if defaults:
+            values["extra"] = defaults | {axis: float(value) for axis, value in given.items()}
+        return values
 
     def _methods_for(self, values: Mapping[str, Any]) -> list[str]:
         if self.method not in ("auto", *METHODS):
@@ -151,17 +156,24 @@ class Backend:
         return fitting
 
     def _filled(self, values: dict[str, Any], labels: Array, dimension: int, rank: int = ALL) -> dict[str, Any]:
-        """With what was left to the data. Among more speakers than dimensions, only the graded kernel does well."""
-        method, count = self._methods_for(values)[-1 if labels.max() >= dimension else 0], len(labels)
+        """The values, with a choice for each that was left to the data.
+
+        With more speakers than dimensions, only the graded kernel does well.
+        """
+        methods = self._methods_for(values)
+        method = methods[-1] if labels.max() >= dimension else methods[0]
         defaults = _DEFAULTS | {"corank": max(1, min(_DEFAULTS["corank"], rank // 2))}
-        defaults |= _GRADED_DEFAULTS if METHODS[method].whitens else {}
+        if METHODS[method].whitens:
+            defaults |= _GRADED_DEFAULTS
         filled = {axis: defaults[axis] for axis in AXES if axis in METHODS[method].axes and values[axis] is None}
         is_soft = self.method == "auto" and METHODS[method].whitens
-        box = min(values["c"], 3 / (_AT_THE_BOUND * count)) if is_soft else values["c"]
-        return values | filled | {"method": method, "impostor_c": values["impostor_c"] or box}
+        impostor_c = min(values["c"], 3 / (_AT_THE_BOUND * len(labels))) if is_soft else values["c"]
+        return values | filled | {"method": method, "impostor_c": values["impostor_c"] or impostor_c}
 
     def _adopt(self, tuned: Tuned) -> "Backend":
-        self._fitted, self._fitted_with, arrays = tuned, self._checked(), tuned.arrays
+        self._fitted_with = self._checked()
+        self._fitted = tuned
+        arrays = tuned.arrays
         self.params_ = _spelt({name: tuned.options[name] for name in self._fitted_with})
         parts = [arrays[name] for name in sorted(arrays.keys() - {"background", "gram", "z"})]
         sums = [zlib.crc32(part.tobytes()) for part in (*parts, arrays["background"][:99])]
@@ -175,10 +187,13 @@ class Backend:
         """
         if (speakers is None) == (y is None):
             raise ValueError("expected one speaker label for each vector, either as `speakers` or as `y`")
-        values, background, labels = self._checked(), as_rows(vectors), _labels(speakers if y is None else y)
+        values = self._checked()
+        background = as_rows(vectors)
+        labels = _labels(speakers if y is None else y)
         if len(labels) != len(background):
             raise ValueError(f"expected {len(background)} speaker labels, got {len(labels)}")
-        (count, dimension), memory = background.shape, Run.max_memory_gb * 1e9
+        count, dimension = background.shape
+        memory = Run.max_memory_gb * 1e9
         point, options = _point_and_options(self._filled(values, labels, dimension))
         back_end = BackEnd.fit(background, labels, options, form=form_of(count, dimension, [point], memory))
         rank = len(back_end.subspaces.eigenvalues)
@@ -206,8 +221,10 @@ class Backend:
     def enrol(self, enrolments: Sequence[ArrayLike] | Array | Mapping[str, ArrayLike]) -> Models:
         """One model for each item, which is a vector or an (utterances, dimension) array. A mapping names them."""
         names = tuple(map(str, enrolments)) if isinstance(enrolments, Mapping) else ()
-        tuned, items = self._tuned, enrolments.values() if isinstance(enrolments, Mapping) else enrolments
-        if not (parts := [as_rows(vectors, tuned.dimension) for vectors in items]):
+        tuned = self._tuned
+        items = enrolments.values() if isinstance(enrolments, Mapping) else enrolments
+        parts = [as_rows(vectors, tuned.dimension) for vectors in items]
+        if not parts:
             raise ValueError("expected at least one enrolment")
         weights, bias, moments = tuned.enrol(parts)
         return Models(weights, bias, self._digest, names, moments)
@@ -243,8 +260,9 @@ class Backend:
         if "info" in saved:
             filled, info = (json.loads(str(saved.pop(name))) for name in ("filled", "info"))
         else:  # Format 1.
-            filled, info = backend.get_params() | {"impostor_c": backend.c}, {"impostors": len(saved["background"])}
-            info |= {"long": is_long(*saved["background"].shape)} | {n: saved.pop(n).item() for n in ("scale", "plain")}
+            filled = backend.get_params() | {"impostor_c": backend.c}
+            info = {"impostors": len(saved["background"]), "long": is_long(*saved["background"].shape)}
+            info |= {name: saved.pop(name).item() for name in ("scale", "plain")}
         return backend._adopt(Tuned(*_point_and_options(cls(**filled)._checked()), info, saved))
 
 

@@ -14,8 +14,9 @@ def _checked(scores: ArrayLike, labels: ArrayLike) -> tuple[Array, Array]:
     values, given = np.asarray(scores, np.float64), np.asarray(labels)
     if values.shape != given.shape:
         raise ValueError(f"expected labels of shape {values.shape}, got {given.shape}")
-    if (found := set(np.unique(given).tolist())) not in ({0, 1}, {-1, 1}):
-        raise ValueError(f"expected the labels True and False, 1 and 0, or 1 and -1; got {sorted(found)[:5]}")
+    classes = set(np.unique(given).tolist())
+    if classes not in ({0, 1}, {-1, 1}):
+        raise ValueError(f"expected the labels True and False, 1 and 0, or 1 and -1; got {sorted(classes)[:5]}")
     if np.isnan(values).any():
         raise ValueError("a score is NaN")
     return values.ravel(), given.ravel() == 1

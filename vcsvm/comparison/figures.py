@@ -36,7 +36,8 @@ def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
     """One for each setting whose values are numbers."""
     for setting in comparison.settings:
         numbers = {as_number(group.values[setting]) for group in comparison.best if group.values[setting]}
-        if len(values := sorted(value for value in numbers if value is not None)) < max(2, len(numbers)):
+        values = sorted(value for value in numbers if value is not None)
+        if len(values) < max(2, len(numbers)):
             continue
         positive = [value for value in values if 0 < value < float("inf")]
         log = values[0] >= 0 and len(positive) > 1 and positive[-1] >= 4 * positive[0]

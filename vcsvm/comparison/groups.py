@@ -63,7 +63,9 @@ class Comparison:
         columns = differing_settings(runs)
         alike = [tuple(values[n] for values in columns.values()) for n in range(len(runs))]
         if len(set(alike)) < len(runs):
-            columns["experiment"] = [run.name * (alike.count(own) > 1) for run, own in zip(runs, alike, strict=True)]
+            columns["experiment"] = [
+                run.name if alike.count(values) > 1 else "" for run, values in zip(runs, alike, strict=True)
+            ]
         self.settings = [name for name in columns if name != SEED]
         members: dict[tuple[str, ...], list[Run]] = {}
         for n, run in enumerate(runs):
@@ -80,8 +82,8 @@ class Comparison:
     @cached_property
     def best(self) -> dict[Group, Method]:
         """Each group's best method on dev, or its first where there is no dev."""
-        own = {group: [method for method in self.methods if method in group.methods] for group in self.groups}
-        return {group: min(methods, key=group.dev_eer) for group, methods in own.items() if methods}
+        methods_of = {group: [method for method in self.methods if method in group.methods] for group in self.groups}
+        return {group: min(methods, key=group.dev_eer) for group, methods in methods_of.items() if methods}
 
     def _on_shared_draws(self, row: ResultRow) -> tuple[int, Estimate]:
         """The number of the first run with the same trials, and the row's EER in the draws of that run."""
@@ -89,8 +91,8 @@ class Comparison:
             lists = [
                 (n, s) for n, run in enumerate(self.runs) for s in run.results.sets if s.name == row.trial_set.name
             ]
-            found = ((n, s, _rows_of(s.trials, row.trial_set.trials)) for n, s in lists)
-            n, first, rows = next(own for own in found if own[2] is not None)
+            matches = ((n, s, _rows_of(s.trials, row.trial_set.trials)) for n, s in lists)
+            n, first, rows = next(match for match in matches if match[2] is not None)
             self._paired[id(row)] = n, self.runs[n].results.bootstrap(first).estimate(row.scores[rows])
         return self._paired[id(row)]
 

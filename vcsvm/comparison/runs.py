@@ -54,9 +54,9 @@ class Run:
         dev = self.results.tunings[system].dev
         ubm = _arguments(self.path / "ubm") if "ubm" in dev.settings else {}
         back_end = _arguments(Path(dev.arguments["backend"])) if "backend" in dev.arguments else {}
-        found = {"ubm": ubm.get("feats"), "subspace": back_end.get("vectors"), "impostors": back_end.get("impostors")}
-        found["cohort"] = (back_end or dev.arguments).get("cohort")
-        return {role: os.path.basename(folder) for role, folder in found.items() if folder}
+        folders = {"ubm": ubm.get("feats"), "subspace": back_end.get("vectors"), "impostors": back_end.get("impostors")}
+        folders["cohort"] = (back_end or dev.arguments).get("cohort")
+        return {role: os.path.basename(folder) for role, folder in folders.items() if folder}
 
     def _augmentation(self, dev: ScoreDir) -> dict[str, str]:
         """The keys of augment.conf that its training audio and its scenes were made with."""
@@ -64,11 +64,11 @@ class Run:
         sources = [backend.get("vectors") or dev.arguments.get("cohort")]
         if self.results.scenes:
             sources.append(sides_of(self.results.scenes.dirs[dev.system].arguments)[0])
-        found = {"--copies": "0", "--scenes": "0"}
+        keys = {"--copies": "0", "--scenes": "0"}
         for vectors in filter(None, sources):
             with suppress(UserError):  # They do not come from audio.
-                found |= audio_behind(InputDir(Path(vectors), dev.arguments["root"])).settings.get("augment", {})
-        return found
+                keys |= audio_behind(InputDir(Path(vectors), dev.arguments["root"])).settings.get("augment", {})
+        return keys
 
     @cached_property
     def settings(self) -> dict[str, dict[str, str]]:
@@ -77,15 +77,19 @@ class Run:
         options = {name: value for name, value in self.experiment.prepared.items() if name != "data"}
         files = {_WHOLE: {recipe: options, "report": as_text(results.options, "fuse", "p_target", "c_miss", "c_fa")}}
         for system, tuning in results.tunings.items():
-            own = files[system] = tuning.dev.settings | {"sets": self._roles(system)}
-            if "mfcc" in own:
-                own["augment"] = self._augmentation(tuning.dev)
-                own["speech"] = own.get("speech", {}) | {"--detect": str("speech" in own).lower()}
-            own |= {"sweep": own["sweep"] | results.sweeps[system]} if "sweep" in own else {}
-        return {
-            system: {f"{file}.{key.lstrip('-')}": value for file, keys in own.items() for key, value in keys.items()}
-            for system, own in files.items()
-        }
+            confs = tuning.dev.settings | {"sets": self._roles(system)}
+            if "mfcc" in confs:
+                confs["augment"] = self._augmentation(tuning.dev)
+                confs["speech"] = confs.get("speech", {}) | {"--detect": str("speech" in confs).lower()}
+            if "sweep" in confs:
+                confs["sweep"] = confs["sweep"] | results.sweeps[system]
+            files[system] = confs
+        settings: dict[str, dict[str, str]] = {}
+        for system, confs in files.items():
+            settings[system] = {
+                f"{file}.{key.lstrip('-')}": value for file, keys in confs.items() for key, value in keys.items()
+            }
+        return settings
 
 
 def _varies(values: Sequence[str | None]) -> bool:
@@ -94,9 +98,10 @@ def _varies(values: Sequence[str | None]) -> bool:
 
 def _columns_of(name: str, by_run: Sequence[Mapping[str, str]]) -> dict[str, list[str | None]]:
     """One setting, from its value for each run's systems. It has a column for each only where they disagree."""
-    if all(len(set(own.values())) < 2 for own in by_run):
-        return {name: [next(iter(own.values()), None) for own in by_run]}
-    each = {system: [own.get(system) for own in by_run] for system in dict.fromkeys(s for own in by_run for s in own)}
+    if all(len(set(by_system.values())) < 2 for by_system in by_run):
+        return {name: [next(iter(by_system.values()), None) for by_system in by_run]}
+    systems = dict.fromkeys(system for by_system in by_run for system in by_system)
+    each = {system: [by_system.get(system) for by_system in by_run] for system in systems}
     each = {system: values for system, values in each.items() if _varies(values)}
     if len({tuple(values) for values in each.values()}) == 1:
         return {name: next(iter(each.values()))}
@@ -116,43 +121,47 @@ def _contents(trial_set: TrialSet) -> str:
 
 def _trials_column(name: str, sets: Sequence[TrialSet | None], folders: Sequence[str]) -> dict[str, list[str]]:
     """One where a set has other trials or models on the same data, and else none."""
-    have = {n: own for n, own in enumerate(sets) if own}
-    contents = {n: _contents(own) for n, own in have.items()}
+    have = {n: trial_set for n, trial_set in enumerate(sets) if trial_set}
+    contents = {n: _contents(trial_set) for n, trial_set in have.items()}
     if not _says_more([*contents.values()], [folders[n] for n in have]):
         return {}
-    files = {contents[n]: own.trials_file.name for n, own in have.items()}
+    files = {contents[n]: trial_set.trials_file.name for n, trial_set in have.items()}
     if len(set(files.values())) < len(files):
         files = {key: f"{file} ({key[:4]})" for key, file in files.items()}
     return {f"sets.{name}.trials": [files[contents[n]] if n in have else "" for n in range(len(sets))]}
 
 
-def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
-    """For each setting that differs, its value in each run; empty where it has none."""
-    users: dict[str, set[str]] = {}
-    for system, own in (pair for run in runs for pair in run.settings.items()):
-        for name in own:
-            users.setdefault(name, set()).add(system)
+def _conf_columns(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """For each conf key that differs, its value in each run."""
+    users: dict[str, set[str]] = {}  # The systems that have each key.
+    for run in runs:
+        for system, keys in run.settings.items():
+            for name in keys:
+                users.setdefault(name, set()).add(system)
     columns: dict[str, list[str | None]] = {}
     for name, systems in users.items():
         by_run = [
-            {s: own.get(name, "") for s, own in run.settings.items() if s in systems and (s or name in own)}
+            {s: keys.get(name, "") for s, keys in run.settings.items() if s in systems and (s or name in keys)}
             for run in runs
         ]
         columns |= {column: values for column, values in _columns_of(name, by_run).items() if _varies(values)}
-    found = {name: [value or "" for value in values] for name, values in columns.items()}
+    return {name: [value or "" for value in values] for name, values in columns.items()}
+
+
+def differing_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """For each setting that differs, its value in each run; empty where it has none."""
+    columns = _conf_columns(runs)
     for file in sorted({file for run in runs for file in run.edits}):
         if _varies(edits := [run.edits.get(file, "")[:6] for run in runs]):
-            found[file] = [f"edit {edit}" if edit else "shipped" for edit in edits]
+            columns[file] = [f"edit {edit}" if edit else "shipped" for edit in edits]
     # A recipe's options say more than the place of its data.
-    folders, of_data = (
-        [run.experiment.data for run in runs],
-        {n for run in runs for n in run.settings[_WHOLE] if not n.startswith("report.")},
-    )
-    told = [tuple(found[name][n] for name in found.keys() & of_data) for n in range(len(runs))]
+    folders = [run.experiment.data for run in runs]
+    of_data = {name for run in runs for name in run.settings[_WHOLE] if not name.startswith("report.")}
+    told = [tuple(columns[name][n] for name in columns.keys() & of_data) for n in range(len(runs))]
     if all(folders) and _says_more(folders, told):
-        found = {"data": short_names(folders)} | found
+        columns = {"data": short_names(folders)} | columns
     for name in dict.fromkeys(s.name for run in runs for s in run.results.sets):
-        found |= _trials_column(
+        columns |= _trials_column(
             name, [next((s for s in run.results.sets if s.name == name), None) for run in runs], folders
         )
-    return found
+    return columns

@@ -1,6 +1,7 @@
 """The tables of a comparison."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,25 +21,28 @@ def _spread(rows: list[ResultRow]) -> float:
 def eer_cell(rows: list[ResultRow]) -> str:
     if not rows:
         return "n/a"
-    return number(float(np.mean([row.eer.value for row in rows]))) + f" ± {number(_spread(rows))}" * (len(rows) > 1)
+    mean = number(float(np.mean([row.eer.value for row in rows])))
+    return f"{mean} ± {number(_spread(rows))}" if len(rows) > 1 else mean
 
 
 def _line(comparison: Comparison, group: Group, method: Method, against: Method | None) -> list[str]:
-    sets, differences = comparison.main_sets, []
-    for name in sets if len(comparison.groups) > 1 else ():
-        found = comparison.difference(group, method, name, against)
+    sets = comparison.main_sets
+    differences = []
+    if len(comparison.groups) > 1:
         blank = "reference" if group is comparison.reference else "n/a"
-        differences.append(with_interval(found.value, *found.interval, "+") if found else blank)
+        for name in sets:
+            difference = comparison.difference(group, method, name, against)
+            differences.append(with_interval(difference.value, *difference.interval, "+") if difference else blank)
     seeds = max(len(group.rows(method, name)) for name in sets)
     return [*method, *group.values.values(), str(seeds), *(eer_cell(group.rows(method, n)) for n in sets), *differences]
 
 
 def tables(comparison: Comparison) -> Iterator[Table]:
-    sets, several = comparison.main_sets, len(comparison.groups) > 1
-    header = ["system", "method", *comparison.settings, "seeds", *sets, *(f"{n} difference" for n in sets * several)]
+    header = ["system", "method", *comparison.settings, "seeds", *comparison.main_sets]
     texts = 2 + len(comparison.settings)
     caption = "EER in percent; for several seeds, the mean ± the standard deviation."
-    if several:
+    if len(comparison.groups) > 1:
+        header += [f"{name} difference" for name in comparison.main_sets]
         caption += f" Differences are from {comparison.reference.label}, on the same trials, and below zero is better."
         caption += " Their 95% intervals come from resampling speakers, and from Student's t for the seeds."
     if len(comparison.methods) > 1 and all(run.results.dev for run in comparison.runs):
@@ -51,11 +55,10 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 
 def frame(comparison: Comparison) -> pd.DataFrame:
     """comparison.tsv: a row for each method, group and set."""
-    found = []
-    for method, group, name in (
-        (m, g, n) for m in comparison.methods for g in comparison.groups for n in comparison.sets
-    ):
-        if not (eer := comparison.eer(group, method, name)):
+    lines = []
+    for method, group, name in product(comparison.methods, comparison.groups, comparison.sets):
+        eer = comparison.eer(group, method, name)
+        if not eer:
             continue
         rows, difference = group.rows(method, name), comparison.difference(group, method, name, method)
         line: dict[str, object] = {"system": method[0], "method": method[1], "set": name}
@@ -66,5 +69,5 @@ def frame(comparison: Comparison) -> pd.DataFrame:
         line |= dict(zip(("eer_difference", "difference_low", "difference_high"), values, strict=True))
         line |= {figure: np.mean([row.figures[figure] for row in rows]) for figure in _FIGURES}
         line["best"] = str(comparison.best[group] == method and group.dev_eer(method) < np.inf).lower()
-        found.append(line | {"experiments": spreadsheet_text(",".join(run.name for run in group.runs))})
-    return pd.DataFrame(found)
+        lines.append(line | {"experiments": spreadsheet_text(",".join(run.name for run in group.runs))})
+    return pd.DataFrame(lines)

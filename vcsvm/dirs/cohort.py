@@ -7,6 +7,5 @@ from vcsvm.dirs.data import InputDir
 
 
 def cohort_among(feats: InputDir, utterances: Iterable[str], size: int) -> list[str]:
-
     names = list(utterances)
     return [names[n] for n in choose_cohort(names, [feats.person(u) or u for u in names], size)]

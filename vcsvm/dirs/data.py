@@ -27,7 +27,7 @@ def stamp_of(path: Path) -> dict[str, Any]:
 
 
 def moved(path: str, about: Mapping[str, Any], here: Path) -> str:
-    """Where a file is that an output named when it lay elsewhere: it may have moved along."""
+    """The present path of a file that an output names. If the output was moved `here`, the file may have moved too."""
     if about["place"] == str(here) or not os.path.isabs(path):
         return path
     along = os.path.normpath(here / os.path.relpath(path, about["place"]))
@@ -48,7 +48,8 @@ class InputDir(DataDir):
         if not path.is_dir():
             raise UserError(f"{path}: no such directory")
         super().__init__(path, root, scps=scps)
-        self.stamp, self.wanted_models = stamp_of(path), set[str]()
+        self.stamp = stamp_of(path)
+        self.wanted_models: set[str] = set()
         self.about: dict[str, Any] = self.stamp.get("about", {})
         self.settings: dict[str, dict[str, str]] = self.about.get("settings", {})
 
@@ -60,31 +61,29 @@ class InputDir(DataDir):
     def _read_input(self, kind: str, files: Sequence[Path]) -> Input:
         table = super()._read_input(kind, files)
         if kind != "audio":
-            table.entries = self._found(files[0].name, table.entries)
+            table.entries = self._relocated(files[0].name, table.entries)
         return table
 
     @cached_property
     def vad(self) -> Input | None:
         if table := super().vad:
-            table.entries = self._found("vad.scp", table.entries)
+            table.entries = self._relocated("vad.scp", table.entries)
         return table
 
     def stored(self, name: str) -> dict[str, str]:
         """A further scp that a step has written here."""
-        return dict(self._found(name, read_table(self.path / name, allow_empty=True)))
+        return dict(self._relocated(name, read_table(self.path / name, allow_empty=True)))
 
-    def _found(self, name: str, entries: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _relocated(self, name: str, entries: Mapping[str, Any]) -> Mapping[str, Any]:
         """The entries of a step's scp, wherever the directory has been moved to."""
         if name not in self.stamp.get("files", ()):
             return entries
         sources = {key: parse_entry(entry).source for key, entry in entries.items()}
-        own = self.stamp["files"] if name not in self.stamp["carried"] else ()
-        places = {
-            source: str(self.path / ark)
-            if (ark := os.path.basename(source)) in own
-            else moved(source, self.about, self.path)
-            for source in set(sources.values())
-        }
+        written_here = self.stamp["files"] if name not in self.stamp["carried"] else ()
+        places = {}
+        for source in set(sources.values()):
+            ark = os.path.basename(source)
+            places[source] = str(self.path / ark) if ark in written_here else moved(source, self.about, self.path)
         return {key: places[source] + entries[key][len(source) :] for key, source in sources.items()}
 
     def table_of(self, kind: str) -> Input:
@@ -99,13 +98,13 @@ class InputDir(DataDir):
 
     @property
     def audio(self) -> Input:
-        if found := self.input("audio"):
-            return found
+        if table := self.input("audio"):
+            return table
         raise UserError(f"{self.path}: has no wav.scp")
 
     @cached_property
     def audio_identity(self) -> str:
-        """What an output records of the audio. Files that a step has written here are told by its stamp."""
+        """What an output records of the audio. Files that a step has written here are identified by its stamp."""
         if not self.stamp:
             return self.audio.fingerprint
         made = {f"{self.about['place']}/{name}": name for name in self.stamp["files"]}
@@ -129,8 +128,8 @@ class InputDir(DataDir):
     def identity(self, kind: str) -> str:
         """What an output records of the features, the decisions with their features, or the vectors that are here."""
         if not self.untouched(kind) or (kind == "vad" and not self.untouched("feats")):
-            own = self.table_of(kind).fingerprint
-            return digest([own, self.identity("feats")]) if kind == "vad" else own
+            fingerprint = self.table_of(kind).fingerprint
+            return digest([fingerprint, self.identity("feats")]) if kind == "vad" else fingerprint
         borrowed = self.about.get("borrowed", {})
         for name in borrowed.keys() & ({"feats", "vad"} if kind == "vad" else {kind}):
             if borrowed[name]["arks"] != self._state_of_arks(name):
@@ -138,13 +137,16 @@ class InputDir(DataDir):
         return borrowed[kind]["identity"] if kind in borrowed else identity(self.stamp)
 
     def _state_of_arks(self, kind: str) -> str:
-        """Arks that a step has written are told by its stamp, as a copy of the experiment has other times."""
+        """A digest of the arks. A step's arks count by its stamp, since a copied experiment has other file times."""
         files = files_behind(self.table_of(kind).entries.values(), self.root)
         stamps = {folder: identity(read_stamp(Path(folder))) for folder in set(map(os.path.dirname, files))}
         return digest([stamps[os.path.dirname(file)] or signature(file) for file in files])
 
-    def lend(self, **kinds: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """For an output that names arks without copying them: its stamp's part, and its scps. Takes identities."""
+    def refer_to_arks(self, **kinds: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """For an output that points to these arks without copying them: the entry for its stamp, and its scps.
+
+        Each keyword is feats or vad, and its value is the identity of those.
+        """
         about = {kind: {"identity": kinds[kind], "arks": self._state_of_arks(kind)} for kind in kinds}
         tables = {
             _SCPS[kind]: {key: self.absolute(entry) for key, entry in self.table_of(kind).entries.items()}
@@ -160,7 +162,7 @@ class InputDir(DataDir):
     def labels(self) -> dict[str, bytes]:
         """The tables that go with the utterances into every data dir that is made from this one."""
         tables = {name: getattr(self, name) for name in ("utt2spk", "spk2gender", "utt2chan", "model2spk", "utt2uniq")}
-        tables |= {"spk2utt": {speaker: " ".join(own) for speaker, own in self.spk2utt.items()}}
+        tables |= {"spk2utt": {speaker: " ".join(utterances) for speaker, utterances in self.spk2utt.items()}}
         tables |= {"utt2session": self.table("utt2session", str), "model2utt": self.table("model2utt", word_set)}
         return {name: table_text(table) for name, table in tables.items() if table}
 

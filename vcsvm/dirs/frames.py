@@ -29,8 +29,15 @@ def front_end(options: Features, mapping_dir: str | Path | None = None) -> Front
     if mapping_dir and options.feature_mapping:
         channels = [read_dubm(path) for path in sorted(Path(mapping_dir).glob("channel.*.dubm"))]
         mapping = FeatureMapping(read_dubm(Path(mapping_dir) / "root.dubm"), channels)
-    steps = options.drop_c0, options.rasta, options.delta_order, options.delta_window
-    return FrontEnd(*steps, options.norm, options.norm_window, mapping)
+    return FrontEnd(
+        options.drop_c0,
+        options.rasta,
+        options.delta_order,
+        options.delta_window,
+        options.norm,
+        options.norm_window,
+        mapping,
+    )
 
 
 class Frames:
@@ -54,8 +61,9 @@ class Frames:
             elif "mfcc" in feats.settings:
                 cause = "check the level of the audio, and vad.conf"
             raise UserError(f"{feats.path}: the VAD found no speech in any utterance of {feats.name}; {cause}")
-        first = next(read_all({u: utterances[u] for u in list(self.counts)[:1]}, feats.root))[1]
-        self.dimension = front_end(options).dimension(first.shape[1])
+        first = next(iter(self.counts))
+        _, features = next(read_all({first: utterances[first]}, feats.root))
+        self.dimension = front_end(options).dimension(features.shape[1])
 
     def part(self, utterances: Iterable[str]) -> dict[str, Any]:
         """The arguments of read_frames."""
@@ -65,19 +73,20 @@ class Frames:
 def read_frames(
     root: str, options: dict[str, Any], mapping_dir: str | None, entries: Mapping[str, Sequence[str]]
 ) -> Iterator[tuple[str, int, Iterator[Array]]]:
-    """Each utterance, the number of its speech frames, and those in pieces."""
+    """Yield each utterance's id, the number of its speech frames, and those frames as (frames, dimension) pieces."""
     process = front_end(Features(**options), mapping_dir)
-    cepstra, vad = (read_all({utterance: pair[n] for utterance, pair in entries.items()}, root) for n in (0, 1))
+    cepstra = read_all({utterance: pair[0] for utterance, pair in entries.items()}, root)
+    vad = read_all({utterance: pair[1] for utterance, pair in entries.items()}, root)
     for (utterance, features), (_, voiced) in zip(cepstra, vad, strict=True):
         if voiced.size != len(features):
             raise UserError(f"{utterance}: has {len(features)} frames, but {voiced.size} VAD decisions in vad.scp")
         yield utterance, int(np.count_nonzero(voiced)), process.pieces(features, voiced.ravel() != 0)
 
 
-def check_dimension(path: Path, found: int, dimension: int) -> None:
-    if found != dimension:
+def check_dimension(path: Path, ubm_dimension: int, dimension: int) -> None:
+    if ubm_dimension != dimension:
         raise UserError(
-            f"{path} has dimension {found}, but the front end gives {dimension}; "
+            f"{path} has dimension {ubm_dimension}, but the front end gives {dimension}; "
             "set mfcc.conf and features.conf as they were for that UBM"
         )
 
@@ -103,8 +112,9 @@ def compute_supervectors(folder: Path, name: str, ubm: str, options: Any, into: 
     gmm, centre = read_dubm(Path(ubm)), read_dubm(centre_file(Path(ubm), settings))
     with writing_ark(place / f"vector.{name}.ark") as vectors, writing_ark(place / f"counts.{name}.ark") as counts:
         for utterance, _, speech in read_frames(**frames):
-            for ark, values in zip((vectors, counts), map_adapted(gmm, centre, speech, settings), strict=True):
-                ark.write(utterance, values)
+            vector, utterance_counts = map_adapted(gmm, centre, speech, settings)
+            vectors.write(utterance, vector)
+            counts.write(utterance, utterance_counts)
     return [vectors.entries, counts.entries]
 
 
@@ -134,10 +144,12 @@ class StoredStatistics:
         self.gmm = read_dubm(Path(self.ubm))
 
     def part(self, utterances: Iterable[str]) -> dict[str, Any]:
-        own = {name: {u: getattr(self, name)[u] for u in utterances} for name in ("vectors", "counts")}
-        return {"ubm": self.ubm, "relevance": self.relevance, "root": self.root, **own}
+        """The fields for some of the utterances."""
+        vectors = {u: self.vectors[u] for u in utterances}
+        counts = {u: self.counts[u] for u in utterances}
+        return {"ubm": self.ubm, "relevance": self.relevance, "root": self.root, "vectors": vectors, "counts": counts}
 
     def read(self, utterances: Sequence[str]) -> tuple[Array, Array]:
-        """(utterances, gaussians) and (utterances, gaussians, dimension)."""
+        """The (utterances, gaussians) counts and the (utterances, gaussians, dimension) first-order statistics."""
         vectors, counts = (read_matrix(entries, utterances, self.root) for entries in (self.vectors, self.counts))
         return counts, whitened_statistics(self.gmm, vectors, counts, self.relevance)

@@ -46,15 +46,15 @@ class ModelDir:
 
     def check_front_end(self, feats: InputDir) -> None:
         ours, theirs = (source.settings.get("mfcc", {}) for source in (self, feats))
-        if odd := [name for name in ours if name not in _FREE and theirs.get(name, ours[name]) != ours[name]]:
-            raise UserError(
-                f"{feats.path} has {odd[0]}={theirs[odd[0]]}, but {self.path} was trained with {ours[odd[0]]}; "
-                f"make the features with --conf {self.path / 'conf'}"
-            )
+        for name, value in ours.items():
+            if name not in _FREE and theirs.get(name, value) != value:
+                raise UserError(
+                    f"{feats.path} has {name}={theirs[name]}, but {self.path} was trained with {value}; "
+                    f"make the features with --conf {self.path / 'conf'}"
+                )
 
     def extractor(self) -> Callable[[Any, Any], Any]:
         """What train_factors.py stored, as a function from statistics to vectors."""
-
         declared = system_named(self.about["system"]).extractor
         assert declared
         return declared.load(load_bundle(self.path / "model.npz"))
@@ -67,7 +67,6 @@ class ModelDir:
     @cached_property
     def back_end(self) -> BackEnd:
         """What train_subspaces.py stored. Its arrays are mapped, so jobs on one machine share them."""
-
         return BackEnd(read_json(self.path / "info.json"), npy.load_all(self.path, self.stamp["files"]))
 
 
@@ -80,5 +79,7 @@ def check_same_space(vectors: InputDir, about: Mapping[str, Any], other: Path) -
 
 def conf_files(settings: dict[str, dict[str, str]]) -> dict[str, bytes]:
     """A model's settings as a folder that --conf takes."""
-    lines = {name: [f"{key}={value}\n" for key, value in values.items()] for name, values in settings.items()}
-    return {f"conf/{name}.conf": "".join(own).encode() for name, own in lines.items()}
+    files = {}
+    for name, values in settings.items():
+        files[f"conf/{name}.conf"] = "".join(f"{key}={value}\n" for key, value in values.items()).encode()
+    return files

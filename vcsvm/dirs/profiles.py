@@ -31,7 +31,7 @@ def _one_back(folder: InputDir, start: InputDir) -> InputDir:
 
 
 def supervectors_behind(vectors: InputDir) -> InputDir:
-    """With streams, those of the first."""
+    """The directory of the supervectors that these vectors were made from. With streams, that of the first."""
     folder = vectors
     while "counts.scp" not in folder.stamp.get("files", ()):
         folder = _one_back(folder, vectors)
@@ -72,8 +72,7 @@ def check_conditions(folder: Path, dirs: Iterable[ScoreDir]) -> None:
 
 
 def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, int], Profiles]:
-    """Of those utterances that have speech, with their rows. Row 0 stands in for the others."""
-
+    """The row of each utterance that has speech, and the profiles in those rows. Row 0 stands in for the others."""
     supervectors = supervectors_behind(vectors)
     entries, counts = supervectors.stored("vector.scp"), supervectors.stored("counts.scp")
     spoken = [utterance for utterance in utterances if utterance in entries] or [min(entries)]
@@ -86,11 +85,11 @@ def _profiles(vectors: InputDir, utterances: Sequence[str]) -> tuple[dict[str, i
 
 def conditions_of(scores: ScoreDir) -> Array:
     """(trials, conditions). The row of a trial without speech means nothing."""
-
     trial_set, trials = scores.trial_set, scores.trial_set.trials
     (test_dir, tested), (enrol_dir, enrolled) = trial_set.sides
     assert isinstance(test_dir, InputDir) and isinstance(enrol_dir, InputDir)
     rows, profiles = _profiles(enrol_dir, enrolled)
-    models = profiles.averaged([np.array([rows[u] for u in own if u in rows] or [0]) for own in trial_set.enrolments])
+    groups = [np.array([rows[u] for u in utterances if u in rows] or [0]) for utterances in trial_set.enrolments]
+    models = profiles.averaged(groups)
     rows, tests = _profiles(test_dir, tested)
     return trial_conditions(models, tests, trials.model, np.array([rows.get(u, 0) for u in tested])[trials.test])

@@ -37,12 +37,14 @@ def sides_of(arguments: Mapping[str, Any]) -> list[str]:
 
 
 def _model2utt(arguments: Mapping[str, Any]) -> Path | None:
-    own = Path(sides_of(arguments)[0]) / "model2utt"
-    return Path(arguments["model2utt"]) if arguments["model2utt"] else own if own.exists() else None
+    if arguments["model2utt"]:
+        return Path(arguments["model2utt"])
+    default = Path(sides_of(arguments)[0]) / "model2utt"
+    return default if default.exists() else None
 
 
 def labels_digest(arguments: Mapping[str, Any]) -> str:
-    """Of all the files that say what the trials of a scoring step are."""
+    """A digest of all the files that say what the trials of a scoring step are."""
     folders = sides_of(arguments)
     files = [Path(arguments["trials"]), _model2utt(arguments), *(Path(f, t) for f in folders for t in _LABEL_TABLES)]
     return digest([checksum(path.read_bytes()) if path and path.is_file() else None for path in files])
@@ -50,7 +52,6 @@ def labels_digest(arguments: Mapping[str, Any]) -> str:
 
 def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
     """What a step with these arguments scores."""
-
     listed = listed_trials(name, arguments)
     return varied(listed) if arguments.get("vary_enrolment") else listed
 
@@ -62,14 +63,14 @@ def listed_trials(name: str, arguments: Mapping[str, Any]) -> TrialSet:
 
 def trials_between(name: str, data: InputDir, enroll: InputDir | None, arguments: Mapping[str, Any]) -> TrialSet:
     """The list that a step's arguments name, with the directories of its two sides."""
-
-    lists = [list(filter(None, arguments[key].split(","))) for key in ("conditions", "columns")]
-    parts = enroll, _model2utt(arguments), lists[0], arguments["note"]
-    return TrialSet(name, data, Path(arguments["trials"]), *parts, lists[1], arguments["as_is"])
+    conditions = [word for word in arguments["conditions"].split(",") if word]
+    columns = [word for word in arguments["columns"].split(",") if word]
+    trials, model2utt = Path(arguments["trials"]), _model2utt(arguments)
+    return TrialSet(name, data, trials, enroll, model2utt, conditions, arguments["note"], columns, arguments["as_is"])
 
 
 def pairs_digest(trial_set: TrialSet) -> dict[str, str]:
-    """What scores depend on of the trials: not their labels."""
+    """Digests of the models and the trials, without the labels, on which scores do not depend."""
     trials = trial_set.trials
     pairs = digest([trials.models, trials.tests, trials.model.tobytes().hex(), trials.test.tobytes().hex()])
     return {"models": digest(trial_set.enrolments), "trials": pairs}
@@ -97,7 +98,7 @@ class ScoreDir:
 
     @cached_property
     def trials_identity(self) -> str:
-        """Of its trials, with their labels, their conditions and the sizes of their models."""
+        """A digest of its trials, with their labels, their conditions and the sizes of their models."""
         options = [self.arguments[name] for name in ("conditions", "columns", "as_is")]
         silent = [Path(folder, "silent") for folder in sides_of(self.arguments)]
         lists = [checksum(file.read_bytes()) for file in silent if file.exists()]
@@ -117,10 +118,11 @@ class ScoreDir:
     def check_made_like(self, other: ScoreDir, point: Point) -> None:
         """A calibration holds only for scores of the same model and settings."""
         ours, theirs = self._made_with(point), other._made_with(point)
-        if point in self.points and (odd := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]):
+        differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+        if point in self.points and differing:
             raise UserError(
-                f"{self.path} and {other.path} differ in the {odd[0]} of {point.name}; score both alike. With run.sh, "
-                "go back to --stage 7"
+                f"{self.path} and {other.path} differ in the {differing[0]} of {point.name}; score both alike. "
+                "With run.sh, go back to --stage 7"
             )
 
     def constant_models(self, point: Point) -> int | None:
@@ -140,8 +142,7 @@ class ScoreDir:
         return self._fingerprints[point]
 
     def scores(self, point: Point) -> Array:
-        """In the order of the trials."""
-
+        """A point's scores, in the order of the trials."""
         return np.load(io.BytesIO(self._stored(point)), allow_pickle=False)
 
 
@@ -149,6 +150,6 @@ def enrolments_differ(dirs: Iterable[ScoreDir]) -> bool:
     return len({size for scores in dirs for size in scores.index["sizes"]}) > 1
 
 
-def varied_dirs(places: Iterable[Path], dirs: Iterable[ScoreDir]) -> list[ScoreDir]:
+def enrolment_size_dirs(places: Iterable[Path], dirs: Iterable[ScoreDir]) -> list[ScoreDir]:
     """The outputs of --vary-enrolment that are there, if the calibration of `dirs` needs them."""
     return [ScoreDir(place) for place in places if place.exists()] if enrolments_differ(dirs) else []

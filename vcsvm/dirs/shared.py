@@ -1,6 +1,6 @@
 """Results for single utterances that neighbouring score dirs have already. Eval sets often share most of theirs.
 
-They are the columns of a matrix. Beside it, a number for each column stands for all that the column depends on.
+They are the columns of a matrix. Each column has a key: a hash of all that the column depends on.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,13 +20,14 @@ def column_keys(source: object, utterances: Iterable[str]) -> Array:
 
 
 def borrow(folders: Sequence[str | Path], name: str, keys: Array, matrix: Array) -> Array:
-    """Fill the columns of `matrix` that NAME.npy has in one of the folders. Returns a mask of those that are left."""
-    left = np.ones(len(keys), bool)
+    """Fill the columns of `matrix` that NAME.npy has in one of the folders. Returns a mask of those still missing."""
+    is_missing = np.ones(len(keys), bool)
     for folder in folders:
         with suppress(OSError, ValueError, EOFError):
-            theirs, values = np.array(npy.load(folder, KEYS)), npy.load(folder, name)
+            stored_keys, values = np.array(npy.load(folder, KEYS)), npy.load(folder, name)
             # The keys are read twice, as another step may just be replacing the folder.
-            if len(values) == len(matrix) and np.array_equal(theirs, npy.load(folder, KEYS)):
-                _, mine, places = np.intersect1d(keys, theirs, return_indices=True)
-                matrix[:, mine], left[mine] = values[:, places], False
-    return left
+            if len(values) == len(matrix) and np.array_equal(stored_keys, npy.load(folder, KEYS)):
+                _, columns, stored_columns = np.intersect1d(keys, stored_keys, return_indices=True)
+                matrix[:, columns] = values[:, stored_columns]
+                is_missing[columns] = False
+    return is_missing

@@ -17,10 +17,10 @@ from vcsvm.jobs.launcher import Launcher
 Chooser = Callable[[Iterable[str]], list[str]]
 
 
-def inherited_map(own: Map, given: Container[str], *earlier: InputDir | ModelDir) -> Map:
+def inherited_map(options: Map, given: Container[str], *earlier: InputDir | ModelDir) -> Map:
     """Each setting from the command line if it is `given` there, else from the first input that was made with it."""
-    texts = ChainMap(*(source.settings.get("map", {}) for source in earlier), as_text(own))
-    return replace(from_text(Map, texts), **{name: value for name, value in vars(own).items() if name in given})
+    texts = ChainMap(*(source.settings.get("map", {}) for source in earlier), as_text(options))
+    return replace(from_text(Map, texts), **{name: value for name, value in vars(options).items() if name in given})
 
 
 @dataclass
@@ -49,7 +49,6 @@ class StatisticsOf:
         return self.feats.identity("vectors") if self.at_hand else self.output(Path()).key
 
     def frames(self) -> Frames:
-
         return Frames(self.feats, self.model.get(Features, "features"), self.model.path)
 
     def stored(
@@ -59,8 +58,8 @@ class StatisticsOf:
 
         Unless they are at hand, jobs put them into the scratch part of the unfinished output `folder`.
         """
-
-        ubm, into = self.model.path / UBM_FILE, scratch(folder) / name
+        ubm = self.model.path / UBM_FILE
+        into = scratch(folder) / name
         origin = str(centre_file(ubm, self.options)), self.options.relevance_factor
         if self.at_hand:
             whole = StoredStatistics(*origin, "", *map(self.feats.stored, ("vector.scp", "counts.scp")))

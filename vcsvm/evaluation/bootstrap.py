@@ -22,7 +22,7 @@ _THRESHOLDS = 400
 
 
 def _eers(counts: Array) -> Array:
-    """From the (bins, 2, draws) weights of targets and non-targets, by bisection."""
+    """Each draw's EER, by bisection. `counts` has the (bins, 2, draws) weights of targets and non-targets."""
     for before, row in pairwise(counts):  # Several times as fast as cumsum along the first axis.
         row += before
     draws = np.arange(counts.shape[2])
@@ -33,9 +33,12 @@ def _eers(counts: Array) -> Array:
     low, high = np.zeros(len(draws), np.intp), np.full(len(draws), len(counts) - 1)
     with np.errstate(invalid="ignore", divide="ignore"):
         for _ in range(len(counts).bit_length()):
-            is_past = np.greater_equal(*rates(middle := (low + high) // 2))
+            middle = (low + high) // 2
+            p_miss, p_fa = rates(middle)
+            is_past = p_miss >= p_fa
             low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
-        return 100 * crossing(*(own.T for own in rates(np.stack([low, high]))))
+        p_miss, p_fa = rates(np.stack([low, high]))
+        return 100 * crossing(p_miss.T, p_fa.T)
 
 
 class SpeakerBootstrap:
@@ -51,12 +54,12 @@ class SpeakerBootstrap:
 
     @cached_property
     def identity(self) -> int:
-        """Stands for the trials' speakers and the draws."""
+        """A hash of the trials' speakers and the draws."""
         parts = self._target, self._pair, self._first, self._second, self._drawn
         return seed_of(self.speakers, *(hashlib.sha256(part.tobytes()).digest() for part in parts))
 
     def _weights(self, part: slice) -> Array:
-        """(pairs of speakers, draws)."""
+        """The (pairs of speakers, draws) numbers of times that a trial of that pair counts."""
         drawn = self._drawn[:, part]
         return drawn[self._first] * np.where((self._first == self._second)[:, None], 1, drawn[self._second])
 
@@ -110,10 +113,10 @@ class Estimate:
 
 def over(statistic: Callable[..., Array], estimates: Iterable[Estimate]) -> Estimate:
     """A statistic such as np.mean of figures that come from the same draws."""
-    found = statistic([np.append(own.value, own.draws) for own in estimates], axis=0)
-    return Estimate(float(found[0]), found[1:])
+    values = statistic([np.append(estimate.value, estimate.draws) for estimate in estimates], axis=0)
+    return Estimate(float(values[0]), values[1:])
 
 
 def pooled(estimates: Iterable[Estimate]) -> Estimate:
     """The mean of figures on different speakers. Shifting their draws against each other makes them independent."""
-    return over(np.mean, (Estimate(own.value, np.roll(own.draws, n)) for n, own in enumerate(estimates)))
+    return over(np.mean, (Estimate(estimate.value, np.roll(estimate.draws, n)) for n, estimate in enumerate(estimates)))

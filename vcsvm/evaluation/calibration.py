@@ -17,13 +17,14 @@ def has_speech(scores: Array) -> Array:
 
 
 def rejecting(llrs: Array, spoken: Array) -> Array:
-    """A trial without speech is rejected, as by its raw score: it gets one less than the lowest LLR, and than zero."""
+    """Give each trial without speech an LLR that rejects it: 1 below the lowest LLR, and at most -1."""
     return np.where(spoken, llrs, llrs[spoken].min(initial=0) - 1)
 
 
 def _trial_weights(target: Array, prior: float, groups: Array | int = 0) -> Array:
     """Within each group, the two classes weigh as the prior says."""
-    sizes = np.bincount(cell := 2 * groups + target)
+    cell = 2 * groups + target
+    sizes = np.bincount(cell)
     return np.where(target, prior, 1 - prior) / sizes[cell] * (2 / np.count_nonzero(sizes))
 
 
@@ -37,7 +38,7 @@ def _regress(signed: Array, weight: Array, contrary: Array, ridge: Array, theta:
     both = weight + contrary
 
     def loss(theta: Array) -> tuple[float, Array]:
-        """With each trial's probability of the other class."""
+        """The loss, and each trial's probability of the wrong class."""
         margin = theta @ signed
         small = np.exp(-np.minimum(np.abs(margin), 100))
         value = ridge @ theta**2 / 2 + both @ (np.log1p(small) - np.minimum(margin, 0)) + contrary @ margin
@@ -49,9 +50,12 @@ def _regress(signed: Array, weight: Array, contrary: Array, ridge: Array, theta:
         step = np.linalg.solve((signed * (both * wrong * (1 - wrong))) @ signed.T + np.diag(ridge + 1e-14), slope)
         if slope @ step < 1e-12 * value:
             return theta - step
-        while (tried := loss(theta - step))[0] > value - 1e-4 * slope @ step and slope @ step > 1e-15 * value:
+        new_value, new_wrong = loss(theta - step)
+        while new_value > value - 1e-4 * slope @ step and slope @ step > 1e-15 * value:
             step /= 2
-        theta, (value, wrong) = theta - step, tried
+            new_value, new_wrong = loss(theta - step)
+        theta = theta - step
+        value, wrong = new_value, new_wrong
     return theta
 
 
@@ -78,15 +82,18 @@ class Calibration:
         mean, deviation = scores.mean(axis=1), np.maximum(scores.std(axis=1), 1e-15)
         deviation = np.where(np.isinf(penalties), np.inf, deviation)
         signed = np.vstack([(scores - mean[:, None]) / deviation[:, None], np.ones(len(target))]) * (2.0 * target - 1)
-        weight, log_odds = _trial_weights(target, prior, groups), np.log(prior / (1 - prior))
+        weight = _trial_weights(target, prior, groups)
+        log_odds = np.log(prior / (1 - prior))
         ridge = np.append(np.full(len(scores), _RIDGE) + np.minimum(penalties, 1), 0)
 
         start = np.append(np.zeros(len(scores)), log_odds)
-        margins = (theta := _regress(signed, weight, np.zeros(len(target)), ridge, start)) @ signed
+        theta = _regress(signed, weight, np.zeros(len(target)), ridge, start)
+        margins = theta @ signed
         if margins[target].min() + margins[~target].min() > 1e-6:
-            # Without an error the best slope is infinite. By Laplace's rule, each class gets one among the other's.
-            own = np.where(target, target.sum(), (~target).sum())
-            contrary = np.where(target, 1 - prior, prior) / (len(target) - own + 2) / own
+            # Without an error the best slope is infinite. So, by Laplace's rule of succession, each class gets the
+            # weight of one more trial, spread over the scores of the other class.
+            class_size = np.where(target, target.sum(), (~target).sum())
+            contrary = np.where(target, 1 - prior, prior) / (len(target) - class_size + 2) / class_size
             theta = _regress(signed, weight, contrary, ridge, start)
         weights = theta[:-1] / deviation
         return cls(weights, float(theta[-1] - log_odds - weights @ mean))

@@ -13,7 +13,7 @@ _NUMBERS = slice(0, 19)
 _CURVES = slice(_NUMBERS.stop, _NUMBERS.stop + 7 * BANDS)
 _BACKGROUND = slice(_CURVES.stop, _CURVES.stop + 225)
 QUALITY_SIZE = _BACKGROUND.stop
-# Among the conditions: how odd both recordings are; and with that, all that describe a recording, but for its length.
+# Columns of the conditions: how unusual both recordings are; and all that describe each side, except its length.
 BOTH_ODD = 2 * _NUMBERS.stop
 OF_EACH_SIDE = slice(2, BOTH_ODD + 1)
 CUT_BANDS = slice(BOTH_ODD - 4, BOTH_ODD)  # How far the lowest and the highest band are cut off, on either side.
@@ -22,7 +22,7 @@ _MODELS_AT_ONCE, _TESTS_AT_ONCE = 32, 512
 
 
 class Profiles(NamedTuple):
-    """Of recordings. That of a model is the mean of its recordings'."""
+    """What the calibration knows about some recordings. A model's profile is the mean of its recordings' profiles."""
 
     quality: Array  # (recordings, QUALITY_SIZE + 1): last comes how oddly the frames are spread over the Gaussians.
     directions: Array  # (recordings, gaussians, dimension): each Gaussian's part of the supervector, at unit length.
@@ -44,10 +44,8 @@ class Profiles(NamedTuple):
 def _compared_qualities(model: Array, test: Array) -> Array:
     """The lower and the higher of each number, how far apart each curve is, and how alike the backgrounds are."""
     pairs = model[:, _NUMBERS], test[:, _NUMBERS]
-    numbers, both_odd = (
-        np.stack([np.minimum(*pairs), np.maximum(*pairs)], axis=2),
-        np.minimum(model[:, -1], test[:, -1]),
-    )
+    numbers = np.stack([np.minimum(*pairs), np.maximum(*pairs)], axis=2)
+    both_odd = np.minimum(model[:, -1], test[:, -1])
     differences = (model[:, _CURVES] - test[:, _CURVES]).reshape(len(test), -1, BANDS)
     distances = np.log(np.linalg.norm(differences, axis=2) + 0.3)
     same_background = np.vecdot(model[:, _BACKGROUND], test[:, _BACKGROUND])
@@ -55,7 +53,10 @@ def _compared_qualities(model: Array, test: Array) -> Array:
 
 
 def _spread_of_agreement(cosines: Array) -> Array:
-    """From (trials, gaussians). A voice makes all Gaussians agree a little, and a shared sound makes a few agree."""
+    """(trials, 5) statistics of the (trials, gaussians) cosines between the two sides.
+
+    The same voice makes all Gaussians agree a little, and a shared sound makes a few agree a lot.
+    """
     cosines, count = np.sort(cosines, axis=1), cosines.shape[1]
     mean = cosines.mean(axis=1)
     tails = cosines[:, -max(1, count // 80) :], cosines[:, -max(1, count // 32) :], cosines[:, : max(1, count // 4)]
@@ -64,18 +65,19 @@ def _spread_of_agreement(cosines: Array) -> Array:
 
 def trial_conditions(models: Profiles, tests: Profiles, model: Array, test: Array) -> Array:
     """(trials, conditions) in float32, for the trials that join those rows of the models and the tests."""
-    order, parts = np.argsort(model, kind="stable"), []
-    for some in blocks(len(models.quality), _MODELS_AT_ONCE):
-        trials = order[slice(*np.searchsorted(model, [some.start, some.stop], sorter=order))]
+    order = np.argsort(model, kind="stable")
+    parts = []
+    for rows in blocks(len(models.quality), _MODELS_AT_ONCE):
+        trials = order[slice(*np.searchsorted(model, [rows.start, rows.stop], sorter=order))]
         needed, column = np.unique(test[trials], return_inverse=True)
         for columns in blocks(len(needed), _TESTS_AT_ONCE):
             here = (column >= columns.start) & (column < columns.stop)
-            own = trials[here]
-            products = models.directions[some].transpose(1, 0, 2) @ tests.directions[needed[columns]].transpose(1, 2, 0)
-            cosines = products[:, model[own] - some.start, column[here] - columns.start].T
-            qualities = _compared_qualities(models.quality[model[own]], tests.quality[test[own]])
-            parts.append((own, np.hstack([qualities, _spread_of_agreement(cosines)], dtype=np.float32)))
+            chosen = trials[here]
+            products = models.directions[rows].transpose(1, 0, 2) @ tests.directions[needed[columns]].transpose(1, 2, 0)
+            cosines = products[:, model[chosen] - rows.start, column[here] - columns.start].T
+            qualities = _compared_qualities(models.quality[model[chosen]], tests.quality[test[chosen]])
+            parts.append((chosen, np.hstack([qualities, _spread_of_agreement(cosines)], dtype=np.float32)))
     conditions = np.empty((len(model), parts[0][1].shape[1]), np.float32)
-    for own, values in parts:
-        conditions[own] = values
+    for chosen, values in parts:
+        conditions[chosen] = values
     return conditions

@@ -1,4 +1,4 @@
-"""Fusion that trusts its further parts only as far as cross-validation over speakers bears them out."""
+"""Fusion that weights the parts other than the best only as much as cross-validation over speakers supports."""
 
 from typing import NamedTuple
 
@@ -36,13 +36,13 @@ def fuse(scores: Array, target: Array, prior: float, model_speaker: Array, test_
     speaker, other = np.split(order[-2 * len(target) :], 2)
     llrs, held_out = np.zeros((2, len(PENALTIES), len(target)))
     for fold in np.unique(speaker % _FOLDS):
-        own = speaker % _FOLDS == fold
-        rest = ~own & (other % _FOLDS != fold)
+        in_fold = speaker % _FOLDS == fold
+        training = ~in_fold & (other % _FOLDS != fold)
         for n, penalty in enumerate(PENALTIES):
-            fused = Calibration.fit(scores[:, rest], target[rest], prior, np.where(others, penalty, 0))(scores)
-            llrs[n, own] = fused[own]
+            fused = Calibration.fit(scores[:, training], target[training], prior, np.where(others, penalty, 0))(scores)
+            llrs[n, in_fold] = fused[in_fold]
             # The folds are put on one scale without labels, or their offsets alone would add errors.
-            held_out[n, own] = (fused[own] - fused[usable].mean()) / (fused[usable].std() or 1)
+            held_out[n, in_fold] = (fused[in_fold] - fused[usable].mean()) / (fused[usable].std() or 1)
     losses = np.stack([np.bincount(speaker, trial_losses(row, target, prior) * usable) for row in llrs])
     excess = (losses - losses[losses.sum(axis=1).argmin()])[:, np.unique(speaker)]
     chosen = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(excess.shape[1])))

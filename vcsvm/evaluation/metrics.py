@@ -37,7 +37,8 @@ def crossing(p_miss: Array, p_fa: Array) -> Array:
     """Where rising miss rates meet falling false-alarm rates along the last axis, by linear interpolation."""
     gap = p_miss - p_fa
     after = np.argmax(gap >= 0, axis=-1)[..., None]
-    gap0, gap1, miss0, miss1 = (np.take_along_axis(a, i, -1)[..., 0] for a in (gap, p_miss) for i in (after - 1, after))
+    gap0, gap1 = (np.take_along_axis(gap, at, -1)[..., 0] for at in (after - 1, after))
+    miss0, miss1 = (np.take_along_axis(p_miss, at, -1)[..., 0] for at in (after - 1, after))
     return miss0 + (miss1 - miss0) * gap0 / (gap0 - gap1)
 
 

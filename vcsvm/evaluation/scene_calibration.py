@@ -15,8 +15,9 @@ from vcsvm.evaluation.calibration import rejecting
 from vcsvm.evaluation.conditions import BOTH_ODD, CUT_BANDS, OF_EACH_SIDE, SHARED
 from vcsvm.evaluation.sides import BOTH
 
-# The settings below were chosen on dev. These are the weights of those four groups in the loss, for non-targets and
-# for targets. Mild scenes look undistorted, and pull down the LLRs of undistorted trials, whose targets make up for it.
+# The settings below were chosen on dev. These are the weights in the loss of the four groups of sides.py, for
+# non-targets and for targets. Mild scenes look undistorted, which lowers the LLRs of undistorted trials; the high
+# weight of undistorted targets makes up for that.
 _WEIGHTS = np.array([[2.0, 5.0], [1.3, 1.3], [1.0, 1.0], [0.3, 0.3]])
 _NETWORKS, _HIDDEN = 3, 12
 # The scores are LLRs for recordings like dev's. A much steeper line than that could only be learning trials by heart.
@@ -56,7 +57,7 @@ class Examples(NamedTuple):
     scores: Array
     signs: Array  # 1 for a target, and -1 for a non-target.
     weights: Array
-    log_odds: Array  # Of the prior at which each trial is judged.
+    log_odds: Array  # Of the prior at which each trial's loss is taken.
 
 
 def loss_and_gradient(parameters: Array, examples: Examples, decay: float) -> tuple[float, Array]:
@@ -115,7 +116,7 @@ class SceneCalibration:
     def fit(
         cls, scores: Array, conditions: Array, target: Array, sides: Array, scenes: Array, speakers: int
     ) -> "SceneCalibration":
-        """From trials with speech. `sides` are as above, and `scenes` number the scene of each trial's model."""
+        """From trials with speech. `sides` are those of sides.py, and `scenes` number the scene of each model."""
         mean, deviation = conditions.mean(axis=0, dtype=np.float64), np.maximum(conditions.std(axis=0), 1e-3)
         deviation[CUT_BANDS] = np.maximum(deviation[CUT_BANDS], _LEAST_BAND_DEVIATION)
         standard = (conditions - mean) / deviation
@@ -125,7 +126,8 @@ class SceneCalibration:
 
         cell = 2 * sides + target
         weights = _WEIGHTS.ravel()[cell] / np.bincount(cell)[cell]
-        caution, within = max(1, ENOUGH_SPEAKERS / speakers), np.clip(standard, lowest, highest)
+        caution = max(1, ENOUGH_SPEAKERS / speakers)
+        within = np.clip(standard, lowest, highest)
         blur = np.full(within.shape[1], min(1.0, caution - 1.0))
         blur[SHARED] *= _BLUR_OF_SHARED
         within += seeded("blur").normal(0, blur, within.shape)

@@ -10,8 +10,8 @@ from vcsvm.evaluation.metrics import REJECT
 
 _FAR = 4  # A placeholder lies so many times the width of both classes beyond them.
 _MAD_TO_DEVIATION = 1.4826
-_ENOUGH = 100  # Scores, to judge their spread by.
-_SAMPLE = 2000  # Scores of each kind that a distribution is judged by.
+_ENOUGH = 100  # The fewest scores whose spread is compared with dev's.
+_SAMPLE = 2000  # Distributions are compared on about so many scores of each kind.
 
 
 def _deviation(scores: Array) -> float:
@@ -29,7 +29,7 @@ def _sample(scores: Array) -> Array:
 
 
 class Likeness(NamedTuple):
-    """Of some scores to dev's."""
+    """How much some scores resemble dev's."""
 
     distance: float  # From 0 to 1: that of Kolmogorov and Smirnov, less what chance explains.
     spread: float  # Their interquartile range over dev's.
@@ -46,10 +46,10 @@ class ScoreRange:
     def of(cls, scores: Array, target: Array) -> "ScoreRange":
         """Both classes must have scores above REJECT."""
         classes = [scores[(scores > REJECT) & chosen] for chosen in (target, ~target)]
-        low, high = sorted(float(np.median(own)) for own in classes)
+        low, high = sorted(float(np.median(values)) for values in classes)
         width = high - low + sum(map(_deviation, classes))
         fences = low - _FAR * width, high + _FAR * width
-        return cls(fences, *(np.sort(own[(own >= fences[0]) & (own <= fences[1])]) for own in classes))
+        return cls(fences, *(np.sort(values[(values >= fences[0]) & (values <= fences[1])]) for values in classes))
 
     def is_placeholder(self, scores: Array) -> Array:
         """Not REJECT, which stands for a trial without speech, and has a rule of its own."""
@@ -61,17 +61,17 @@ class ScoreRange:
         return np.where(self.is_placeholder(scores), np.clip(scores, lowest, highest), scores)
 
     def compared(self, scores: Array) -> Likeness:
-        """With the mixture of dev's two classes that fits them best, so their share of targets does not matter."""
+        """Compare scores with the best-fitting mixture of dev's classes, so their share of targets does not matter."""
         scores = scores[scores > REJECT]
         ordinary = scores[~self.is_placeholder(scores)]
         if 2 * len(ordinary) <= len(scores):
             return Likeness(float(len(scores) > 0), 1.0, 1.0)
-        samples = [_sample(own) for own in (ordinary, self.targets, self.nontargets)]
+        samples = [_sample(values) for values in (ordinary, self.targets, self.nontargets)]
         edges = np.sort(np.concatenate(samples))
-        found, targets, nontargets = (np.searchsorted(own, edges, "right") / len(own) for own in samples)
+        observed, targets, nontargets = (np.searchsorted(values, edges, "right") / len(values) for values in samples)
         shares = np.linspace(0, 1, 101)[:, None]
         mixtures = shares * targets + (1 - shares) * nontargets
-        distances = np.abs(found - mixtures).max(axis=1)
+        distances = np.abs(observed - mixtures).max(axis=1)
         chance = 1.36 * np.sqrt(1 / len(ordinary) + 1 / len(self.nontargets))  # At the level of 5%.
 
         def width(cumulative: Array) -> float:
@@ -79,8 +79,8 @@ class ScoreRange:
 
         # The quartiles of a mixture jump where its share is near one of them, so all that fit about as well count.
         widths = [width(mixture) for mixture in mixtures[distances <= distances.min() + 0.03]]
-        nearest = float(np.clip(width(found), min(widths), max(widths)))
-        spread = width(found) / nearest if nearest and len(ordinary) >= _ENOUGH else 1.0
-        ends = np.array([np.quantile(own, [0.01, 0.99]) for own in (self.targets, self.nontargets)])
+        nearest = float(np.clip(width(observed), min(widths), max(widths)))
+        spread = width(observed) / nearest if nearest and len(ordinary) >= _ENOUGH else 1.0
+        ends = np.array([np.quantile(values, [0.01, 0.99]) for values in (self.targets, self.nontargets)])
         outside = np.count_nonzero((ordinary < ends.min()) | (ordinary > ends.max())) / max(len(ordinary), _ENOUGH)
         return Likeness(float(max(0, distances.min() - chance)), spread, float(outside))

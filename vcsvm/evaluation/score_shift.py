@@ -30,14 +30,16 @@ class ScoreShift:
         if len(known) < 2:
             return cls(usual)
         scores, target, amounts = (values[spoken & np.isin(amounts, known)] for values in (scores, target, amounts))
-        x, middle = np.sqrt(usual / amounts) - 1, float(scores[target].mean() + scores[~target].mean()) / 2
-        penalties, groups = np.array([0, _RIDGE, _RIDGE]), np.searchsorted(known, amounts)
+        x = np.sqrt(usual / amounts) - 1
+        middle = float(scores[target].mean() + scores[~target].mean()) / 2
+        penalties = np.array([0, _RIDGE, _RIDGE])
+        groups = np.searchsorted(known, amounts)
         terms = np.stack([scores - middle, (scores - middle) * x, x])
         slope, stretch, shift = Calibration.fit(terms, target, prior, penalties, groups).weights
         return cls(usual, stretch / slope, (shift - stretch * middle) / slope) if slope > 0 else cls(usual)
 
     def __call__(self, scores: Array, amounts: Array) -> Array:
-        """Where the line would stretch them to less than a tenth, it is held there."""
+        """The shifted scores. x is limited so that the factor 1 + stretch x stays at 0.1 or more."""
         x = np.sqrt(self.usual / np.maximum(amounts, 1)) - 1
         x = np.where(self.stretch * x < -0.9, -0.9 / (self.stretch or 1), x)
         return np.where(scores > REJECT, (1 + self.stretch * x) * scores + self.shift * x, REJECT)

@@ -16,7 +16,8 @@ def tendency(values: Array, target: Array) -> int:
     if not pairs:
         return 0
     above = sum(int(np.searchsorted(others, targets, side).sum()) for side in ("left", "right")) / (2 * pairs) - 0.5
-    return int(np.sign(above)) * (abs(above) > max(0.05, 3.1 * ((len(values) + 1) / (12 * pairs)) ** 0.5))
+    needed = max(0.05, 3.1 * ((len(values) + 1) / (12 * pairs)) ** 0.5)
+    return int(np.sign(above)) if abs(above) > needed else 0
 
 
 def is_decision(scores: Array, accepted: Array, crowd: int = 1) -> bool:

@@ -40,15 +40,16 @@ class Key(NamedTuple):
 FUSED = Key(FUSION, Point("logistic"))
 
 
-def _fitted_shift(varied: ScoreDir, point: Point, usual: float, prior: float) -> tuple[float, ...]:
-    trials, sizes = varied.trial_set.trials, varied.trial_set.sizes
-    return astuple(ScoreShift.fit(varied.scores(point), trials.target, sizes[trials.model], usual, prior))
+def _fitted_shift(scores: ScoreDir, point: Point, usual: float, prior: float) -> tuple[float, ...]:
+    trials, sizes = scores.trial_set.trials, scores.trial_set.sizes
+    return astuple(ScoreShift.fit(scores.scores(point), trials.target, sizes[trials.model], usual, prior))
 
 
 @dataclass
 class Calibrator:
     dirs: Mapping[str, Mapping[str, ScoreDir]]  # By system, then by set.
-    varied: Mapping[str, ScoreDir]  # For some systems, dev with other numbers of enrolment utterances.
+    # For some systems, dev scored with other numbers of enrolment utterances.
+    enrolment_size_scores: Mapping[str, ScoreDir]
     dev: TrialSet
     fused: Sequence[Key]
     prior: float
@@ -61,20 +62,22 @@ class Calibrator:
         return self.fused if key == FUSED else [key]
 
     def shift(self, key: Key) -> ScoreShift:
-        """For the number of enrolment utterances. It does nothing at a point that `varied` lacks."""
+        """The shift for the number of enrolment utterances. It does nothing at a point without such scores."""
         if key not in self._shifts:
             usual = float(np.median(np.maximum(self.dev.sizes, 1)[self.dev.trials.model]))
             self._shifts[key] = ScoreShift(usual)
-            if (varied := self.varied.get(key.system)) and key.point in varied.points:
-                varied.check_made_like(self.dirs[key.system][self.dev.name], key.point)
-                fit = partial(_fitted_shift, varied, key.point, usual, self.prior)
-                data = varied.trials_identity, varied.fingerprint(key.point), usual, self.prior
+            scores = self.enrolment_size_scores.get(key.system)
+            if scores and key.point in scores.points:
+                scores.check_made_like(self.dirs[key.system][self.dev.name], key.point)
+                fit = partial(_fitted_shift, scores, key.point, usual, self.prior)
+                data = scores.trials_identity, scores.fingerprint(key.point), usual, self.prior
                 self._shifts[key] = ScoreShift(*self.memo(fit, "shift", *data))
         return self._shifts[key]
 
     def _shifted(self, key: Key, trial_set: TrialSet) -> Array:
-        """(parts, trials)."""
-        sizes, shifted = trial_set.sizes[trial_set.trials.model], []
+        """The (parts, trials) scores, shifted for the number of enrolment utterances."""
+        sizes = trial_set.sizes[trial_set.trials.model]
+        shifted = []
         for part in self.parts(key):
             if self.scenes and trial_set is self.scenes.trial_set:
                 scores = self.scenes.dirs[part.system]
@@ -86,7 +89,8 @@ class Calibrator:
 
     @cached_property
     def fusion(self) -> Fusion:
-        (models, tests), trials = self.dev.linked_people(), self.dev.trials
+        models, tests = self.dev.linked_people()
+        trials = self.dev.trials
         return fuse(self._shifted(FUSED, self.dev), trials.target, self.prior, models[trials.model], tests[trials.test])
 
     def calibration(self, key: Key) -> Calibration:
@@ -97,7 +101,7 @@ class Calibrator:
         return self._calibrations[key]
 
     def plain_llrs(self, key: Key, trial_set: TrialSet) -> Array:
-        """Those that hold for recordings like dev's."""
+        """The LLRs that hold for recordings like dev's, without the scene calibration."""
         return self.calibration(key)(self._shifted(key, trial_set))
 
     def scene_calibration(self, key: Key) -> SceneCalibration | None:

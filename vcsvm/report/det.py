@@ -32,11 +32,8 @@ def _cheapest(roc: Roc, costs: Costs) -> tuple[float, float]:
 
 def _fitted(marks: Array, trials: int) -> tuple[float, float]:
     """Ticks with room around the marks of one axis, but not far below the rate of a single error."""
-    inside = (
-        np.clip(marks[(marks > 0) & (marks < 100)], 0.003, 99)
-        if ((marks > 0) & (marks < 100)).any()
-        else [100 / trials]
-    )
+    is_finite = (marks > 0) & (marks < 100)  # On a probit axis.
+    inside = np.clip(marks[is_finite], 0.003, 99) if is_finite.any() else [100 / trials]
     low, high = probit(min(*inside, 50) / 100) - 0.45, probit(min(max(inside), 99) / 100) + 0.55
     places = probit(_TICKS / 100)
     return max(_TICKS[places <= low], default=_TICKS[0]), min(_TICKS[places >= high], default=_TICKS[-1])
@@ -44,7 +41,8 @@ def _fitted(marks: Array, trials: int) -> tuple[float, float]:
 
 def _ticks(low: float, high: float) -> list[float]:
     """As many as have room for their labels, the rounder ones first."""
-    room, chosen = (probit(high / 100) - probit(low / 100)) / 14, list[float]()
+    room = (probit(high / 100) - probit(low / 100)) / 14
+    chosen: list[float] = []
     for tick in (low, high, *sorted(_TICKS, key=lambda tick: np.log10(tick) % 1 != 0)):
         if low <= tick <= high and all(abs(probit(tick / 100) - probit(other / 100)) > room for other in chosen):
             chosen.append(tick)
@@ -55,29 +53,29 @@ def det_figure(curves: Sequence[Curve], title: str, costs: Costs, limits: Sequen
     """`limits` are those of --det-limits. Without, the axes fit around the marks of the EERs and the lowest costs."""
     eers = [curve.roc.eer() for curve in curves]
     marks = np.array([[(eer, eer), _cheapest(curve.roc, costs)] for curve, eer in zip(curves, eers, strict=True)])
-    counts = (
-        max(int(side.sum()) for side in own)
-        for own in zip(*((c.roc.nontargets, c.roc.targets) for c in curves), strict=True)
-    )
-    spans = (
-        np.resize(limits, (2, 2))
-        if limits
-        else np.array([_fitted(marks[..., n], count) for n, count in enumerate(counts)])
-    )
+    if limits:
+        spans = np.resize(limits, (2, 2))
+    else:
+        nontargets = max(int(curve.roc.nontargets.sum()) for curve in curves)
+        targets = max(int(curve.roc.targets.sum()) for curve in curves)
+        spans = np.array([_fitted(marks[..., 0], nontargets), _fitted(marks[..., 1], targets)])
     labels = [textwrap.fill(f"{curve.label}: {eer:.2f}%", 60) for curve, eer in zip(curves, eers, strict=True)]
     figure = Figure((4.8, 5.1 + 0.17 * sum(label.count("\n") + 1 for label in labels)))
     axes, handles = figure.subplots(), []
     axes.axline((0, 0), slope=1, color="0.75", linewidth=0.6)
-    for number, (curve, own) in enumerate(zip(curves, marks, strict=True)):
+    for number, (curve, rates_at_marks) in enumerate(zip(curves, marks, strict=True)):
         style = number if curve.style is None else curve.style
         p_miss, p_fa = (probit(np.clip(rates, 1e-7, 1 - 1e-7)) for rates in curve.roc.rates)
         axes.plot(p_fa, p_miss, **line_style(style, marked=False))
         # A rate of 0 or 1 lies at infinity, so its mark goes onto the edge.
-        eer, cheapest = probit(np.where(own % 100 == 0, np.clip(own, *spans.T), own) / 100)
+        eer, cheapest = probit(
+            np.where(rates_at_marks % 100 == 0, np.clip(rates_at_marks, *spans.T), rates_at_marks) / 100
+        )
         handles += axes.plot(*eer, zorder=3, **line_style(style))
         axes.plot(*cheapest, zorder=3, **line_style(style) | _RING)
     for axis, span in zip((axes.xaxis, axes.yaxis), spans, strict=True):
-        axis.set_ticks(probit(np.array(ticks := _ticks(*span)) / 100), [f"{tick:g}" for tick in ticks])
+        ticks = _ticks(*span)
+        axis.set_ticks(probit(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks])
     x_span, y_span = probit(spans / 100)
     axes.set(xlim=x_span, ylim=y_span, xlabel="False alarms (%)", ylabel="Misses (%)", title=textwrap.fill(title, 65))
     ring = f"minimum cost (Ptarget {costs.p_target:g}, Cmiss {costs.c_miss:g}, Cfa {costs.c_fa:g}); filled: the EER"

@@ -24,7 +24,8 @@ def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -
     if len(best) > 1:
         curves = [Curve(f"{row.key.system} {row.label}", row.roc) for row in best]
         yield Plot(f"det_{name}", f"DET on {name}: each system's best method on dev.", det(curves, name + tag))
-    for system in results.tunings if in_full or len(best) == 1 else ():
+    systems = list(results.tunings) if in_full or len(best) == 1 else []
+    for system in systems:
         rows = [row for row in results.on(trial_set) if row.key.system == system]
         # A tuned method looks as in the sweep's figures, and the pinned points take the looks that are left.
         tuned = {row.key: METHODS[row.key.point.method].style for row in rows if row.selected}
@@ -63,9 +64,11 @@ def curve_plots(results: Results, system: str) -> Iterator[Plot]:
 def map_plots(results: Results, system: str) -> Iterator[Plot]:
     tuning = results.tunings[system]
     for number, method in enumerate(name for name in tuning.selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
-        eers = {point: own["eer"] for point, own in tuning.metrics.items() if point.method == method}
+        eers = {point: metrics["eer"] for point, metrics in tuning.metrics.items() if point.method == method}
         draw = partial(sweeps.heat_map_figure, eers, tuning.selected[method], _title(results, system))
-        yield Plot(f"xi_gamma_{system}" + f"_{method}" * bool(number), f"{system}: {method} over ξ and γ.", draw)
-    if len(eigenvalues := np.array(npy.load(tuning.dev.arguments["backend"], "eigenvalues"))) > 1:
+        name = f"xi_gamma_{system}_{method}" if number else f"xi_gamma_{system}"
+        yield Plot(name, f"{system}: {method} over ξ and γ.", draw)
+    eigenvalues = np.array(npy.load(tuning.dev.arguments["backend"], "eigenvalues"))
+    if len(eigenvalues) > 1:
         draw = partial(sweeps.spectrum_figure, eigenvalues, system + title_tag(results.description))
         yield Plot(f"spectrum_{system}", f"{system}: eigenvalues of the nuisance scatter.", draw)

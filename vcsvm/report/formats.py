@@ -79,12 +79,13 @@ class Table:
 
     def latex(self) -> str:
         """A tabular for the booktabs package."""
-        header, *rows = (
-            "{}" * row[0].startswith(("[", "*"))  # They would belong to the line break before them.
-            + " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row)
-            + r" \\"
-            for row in (self.header, *self.rows)
-        )
+        lines = []
+        for row in (self.header, *self.rows):
+            line = " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in row) + r" \\"
+            if row[0].startswith(("[", "*")):  # They would belong to the line break before them.
+                line = "{}" + line
+            lines.append(line)
+        header, *rows = lines
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
         body = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         return "\n".join([f"% {self.title}. {' '.join(self.caption.split())}", *body, r"\end{tabular}", ""])

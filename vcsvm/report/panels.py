@@ -93,7 +93,8 @@ def eer_figure(title: str, setting: str, values: Sequence[float], drawn: Sequenc
         _draw_lines(axes, panel.lines, _lay_out(axes, values, log), panel.paired)
         axes.set(title=panel.title, xlabel=setting)
     entries = {label: handle for axes in made for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    entries |= {"95% interval, paired": Patch(color="0.85")} if any(axes.collections for axes in made) else {}
+    if any(axes.collections for axes in made):
+        entries["95% interval, paired"] = Patch(color="0.85")
     room = int(figure.get_figwidth() / (0.75 + 0.062 * max(map(len, entries), default=0)))
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=max(1, room))
     figure.set_figheight(figure.get_figheight() + 0.17 * (math.ceil(len(entries) / max(1, room)) - 2))

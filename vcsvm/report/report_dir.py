@@ -65,8 +65,10 @@ def _leading(results: Results) -> list[list[str]]:
 def write_tables(results: Results, folder: Path) -> dict[str, Any]:
     """Returns what the pages need."""
     _write_data(results, folder)
-    all_tables, notes, answer = list(tables.tables(results)), list(tables.notes(results)), tables.answer(results)
+    all_tables = list(tables.tables(results))
+    notes = list(tables.notes(results))
+    answer = tables.answer(results)
     lines = [all_tables[0].caption, "", all_tables[0].text(), *filter(None, [answer, results.description, *notes])]
     write_text(folder / "summary.txt", "\n".join(lines) + "\n")
-    found = {"answer": answer, "notes": notes, "settings": tables.settings(results)}
-    return found | {"tables": [*map(vars, all_tables)], "leading": _leading(results)}
+    content = {"answer": answer, "notes": notes, "settings": tables.settings(results)}
+    return content | {"tables": [*map(vars, all_tables)], "leading": _leading(results)}

@@ -19,7 +19,7 @@ from vcsvm.conf.options import from_text, show
 from vcsvm.conf.schema import Report, Sweep
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import moved, stamp_of
-from vcsvm.dirs.scores import SCORES, ScoreDir, varied_dirs
+from vcsvm.dirs.scores import SCORES, ScoreDir, enrolment_size_dirs
 from vcsvm.errors import UserError
 from vcsvm.evaluation.bootstrap import Estimate, SpeakerBootstrap, interval
 from vcsvm.evaluation.calibration import has_speech
@@ -82,11 +82,12 @@ class ResultRow:
         """Its figures on the trials of each condition."""
 
         def work() -> dict[str, dict[str, float]]:
-            found, target = {}, self.trial_set.trials.target
+            figures = {}
+            target = self.trial_set.trials.target
             for name, mask in self.trial_set.conditions.items():
                 llrs = None if self.llrs is None else self.llrs[mask]
-                found[name] = summarise(self.scores[mask], llrs, target[mask], self.results.costs)
-            return found
+                figures[name] = summarise(self.scores[mask], llrs, target[mask], self.results.costs)
+            return figures
 
         return self.results.memo(work, "figures", self.results.sources(self.key, self.trial_set))
 
@@ -106,17 +107,17 @@ class ResultRow:
 class Results:
     def __init__(self, report_dir: Path, about: Mapping[str, Any], memo: Memo | None = None) -> None:
         """`about` is what steps/make_report.py records of its inputs and settings."""
-        self.path, self.description, self.options = (
-            report_dir,
-            about["description"],
-            from_text(Report, about["settings"]["report"]),
-        )
-        self.costs, self.sweeps, self.memo = costs_of(self.options), about["sweeps"], memo or Memo()
+        self.path = report_dir
+        self.description = about["description"]
+        self.options = from_text(Report, about["settings"]["report"])
+        self.costs = costs_of(self.options)
+        self.sweeps = about["sweeps"]
+        self.memo = memo or Memo()
         self.opened = [ScoreDir(Path(moved(folder, about, report_dir))) for folder in about["arguments"]["scores"]]
         self.dirs = {system: {d.name: d for d in self.opened if d.system == system} for system in self.sweeps}
         first = next(iter(self.dirs.values()))
-        pairs = [[(name, scores.index["pairs"]) for name, scores in own.items()] for own in self.dirs.values()]
-        if len(self.opened) != len(first) * len(self.dirs) or any(own != pairs[0] for own in pairs):
+        pairs = [[(name, scores.index["pairs"]) for name, scores in by_set.items()] for by_set in self.dirs.values()]
+        if len(self.opened) != len(first) * len(self.dirs) or any(of_system != pairs[0] for of_system in pairs):
             raise UserError(
                 "each system needs one score dir for each set, with the same names and trials, in one order"
             )
@@ -128,13 +129,13 @@ class Results:
         self.kind = "vectors" if "vectors" in self.opened[0].arguments else "speech"
         self.tunings = {
             system: Tuning(
-                own[self.all_sets[0].name],
+                by_set[self.all_sets[0].name],
                 from_text(Sweep, self.sweeps[system]),
                 self.options,
                 bool(self.dev),
                 self.memo,
             )
-            for system, own in self.dirs.items()
+            for system, by_set in self.dirs.items()
         }
         for system, tuning in self.tunings.items():
             for scores, point in product(self.dirs[system].values(), tuning.for_eval):
@@ -149,7 +150,7 @@ class Results:
             raise UserError("--scenes needs a dev, and one score dir for each system")
         self.scored_dirs = [*self.opened, *(self.scenes.dirs.values() if self.scenes else ())]
         places = [Path(moved(folder, about, report_dir)) for folder in about["arguments"]["varied"]]
-        self.varied = {scores.system: scores for scores in varied_dirs(places, self.scored_dirs)}
+        self.enrolment_size_scores = {scores.system: scores for scores in enrolment_size_dirs(places, self.scored_dirs)}
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
 
     @classmethod
@@ -158,21 +159,22 @@ class Results:
         if not (stamp := stamp_of(report_dir)):
             raise UserError(f"{report_dir} is no finished report; run the experiment to its end")
         results = cls(report_dir.absolute(), stamp["about"])
-        if stamp["inputs"]["scores"] != digest(
-            [scores.identity for scores in (*results.scored_dirs, *results.varied.values())]
-        ):
+        dirs = *results.scored_dirs, *results.enrolment_size_scores.values()
+        if stamp["inputs"]["scores"] != digest([scores.identity for scores in dirs]):
             raise UserError(f"{report_dir} is out of date: its scores have changed. Run again with --stage 8")
         if results.scenes:
             results.scenes.fitted = read_json(report_dir / CALIBRATIONS)
         return results
 
-    def check_varied(self) -> None:
+    def check_enrolment_size_scores(self) -> None:
         """Without a point's scores there, its LLRs would not allow for the number of enrolment utterances."""
-        for system, varied in self.varied.items():
-            for point in self.tunings[system].for_eval if system in self.tunings else ():
-                if point not in varied.points:
+        for system, scores in self.enrolment_size_scores.items():
+            if system not in self.tunings:
+                continue
+            for point in self.tunings[system].for_eval:
+                if point not in scores.points:
                     raise UserError(
-                        f"{varied.path} is out of date: it lacks {point.name}. With run.sh, go back to --stage 8"
+                        f"{scores.path} is out of date: it lacks {point.name}. With run.sh, go back to --stage 8"
                     )
 
     def keys(self, trial_set: TrialSet) -> list[Key]:
@@ -187,19 +189,23 @@ class Results:
 
     def sources(self, key: Key, trial_set: TrialSet) -> str:
         """A digest of all that a row's scores, labels and LLRs come from. A new point of the sweep leaves it alone."""
-        found: list[object] = [key == FUSED, self.costs, bool(self.dev), trial_set.name]
-        for system, point in self.parts if key == FUSED else [key]:
-            dirs = [self.dirs[system].get(s.name) for s in (trial_set, self.all_sets[0])] + [self.varied.get(system)]
-            dirs += [self.scenes.dirs[system]] if self.scenes else []
-            found += [(own.trials_identity, own.fingerprint(point)) for own in dirs if own and point in own.points]
-        return digest([found, self.scenes and self.scenes.identity])
+        sources: list[object] = [key == FUSED, self.costs, bool(self.dev), trial_set.name]
+        parts = self.parts if key == FUSED else [key]
+        for system, point in parts:
+            dirs = [self.dirs[system].get(s.name) for s in (trial_set, self.all_sets[0])]
+            dirs.append(self.enrolment_size_scores.get(system))
+            if self.scenes:
+                dirs.append(self.scenes.dirs[system])
+            for scores in dirs:
+                if scores and point in scores.points:
+                    sources.append((scores.trials_identity, scores.fingerprint(point)))
+        return digest([sources, self.scenes and self.scenes.identity])
 
     @cached_property
     def calibrator(self) -> Calibrator:
         assert self.dev
-        return Calibrator(
-            self.dirs, self.varied, self.dev, self.parts, self.costs.effective_prior, self.memo, self.scenes
-        )
+        prior = self.costs.effective_prior
+        return Calibrator(self.dirs, self.enrolment_size_scores, self.dev, self.parts, prior, self.memo, self.scenes)
 
     def bootstrap(self, trial_set: TrialSet) -> SpeakerBootstrap:
         if trial_set.name not in self._bootstraps:
@@ -229,7 +235,9 @@ class Results:
     def shown_keys(self) -> list[Key]:
         """The tuned and pinned points, and the fusion."""
         keys = [Key(system, point) for system, tuning in self.tunings.items() for point in tuning.for_eval]
-        return keys + [FUSED] * (len(self.parts) > 1)
+        if len(self.parts) > 1:
+            keys.append(FUSED)
+        return keys
 
     def llr_file(self, key: Key, trial_set: TrialSet) -> str:
         """Relative to the report."""
@@ -240,8 +248,8 @@ class Results:
         shown = []
         for trial_set in self.sets:
             shown += [ResultRow(self, key, trial_set, self._is_selected(key)) for key in self.shown_keys]
-            own = [row for row in shown if row.trial_set is trial_set and row.key.system != FUSION]
-            if own and all(tendency(row.scores, trial_set.trials.target) < 0 for row in own):
+            rows = [row for row in shown if row.trial_set is trial_set and row.key.system != FUSION]
+            if rows and all(tendency(row.scores, trial_set.trials.target) < 0 for row in rows):
                 raise UserError(
                     f"{trial_set.trials_file}: targets score far lower than non-targets; are the labels inverted?"
                 )
@@ -285,10 +293,11 @@ class Results:
         return None if key.system == FUSION else self.dirs[key.system][trial_set.name].constant_models(key.point)
 
     def _figures(self, key: Key, trial_set: TrialSet, shown: ResultRow | None) -> tuple[dict[str, Any], int]:
-        """With the number of trials without speech."""
+        """A row's figures, and its number of trials without speech."""
 
         def work() -> tuple[dict[str, Any], int]:
-            (scores, llrs), known = self.scored(key, trial_set), slice(None if trial_set.trials.labelled else 0)
+            scores, llrs = self.scored(key, trial_set)
+            known = slice(None) if trial_set.trials.labelled else slice(0)  # The trials with labels.
             figures = summarise(scores[known], llrs, trial_set.trials.target[known], self.costs)
             return figures | {"eer_low": np.nan, "eer_high": np.nan}, int((scores <= REJECT).sum())
 
@@ -312,9 +321,9 @@ class Results:
                 path = self.path / "fusion" / trial_set.name
                 if key.system != FUSION:
                     path = self.dirs[key.system][trial_set.name].path / key.point.name / SCORES
-                llr_file = f"{self.path.name}/{self.llr_file(key, trial_set)}" * bool(
-                    self.dev and key in self.shown_keys
-                )
+                llr_file = ""
+                if self.dev and key in self.shown_keys:
+                    llr_file = f"{self.path.name}/{self.llr_file(key, trial_set)}"
                 files = {"scores": os.path.relpath(path, self.path.parent), "llrs": llr_file}
                 counts = {"n_silent": silent, "n_constant": show(self.constant_models(key, trial_set))}
                 rows.append(self._identity(key, trial_set) | figures | counts | files)
@@ -341,7 +350,7 @@ class Results:
         rows = []
         for row in self.shown:
             for method in ("none", "nap"):
-                if found := self.difference(row, method):
-                    values = dict(zip(("eer_difference", "low", "high"), found, strict=True))
+                if difference := self.difference(row, method):
+                    values = dict(zip(("eer_difference", "low", "high"), difference, strict=True))
                     rows.append(self._identity(row.key, row.trial_set) | {"against": method} | values)
         return _frame(rows)

@@ -46,7 +46,8 @@ def _saved(plot: Plot, folder: Path, earlier: Picture | None, home: Path) -> Pic
             for file in files:
                 shutil.copyfile(home / file.name, file)
             return earlier._replace(caption=plot.caption)
-    lacks_letters = fonts.lacks_letters(figure := plot.draw())
+    figure = plot.draw()
+    lacks_letters = fonts.lacks_letters(figure)
     save_figure(figure, *files)
     caption, source = (f"{plot.caption} {fonts.CURE}", "") if lacks_letters else (plot.caption, _source(data, files))
     return Picture(plot.name, caption, round(110 * figure.get_figwidth()), source)

@@ -38,7 +38,9 @@ class Scenes:
         dirs = [ScoreDir(Path(moved(folder, about, report_dir))) for folder in arguments.get("scenes", ())]
         if not dirs:
             return None
-        return cls({own.system: own for own in dirs}, Path(moved(arguments["quality"], about, report_dir)), memo)
+        return cls(
+            {scores.system: scores for scores in dirs}, Path(moved(arguments["quality"], about, report_dir)), memo
+        )
 
     @cached_property
     def trial_set(self) -> TrialSet:
@@ -83,7 +85,8 @@ class Scenes:
 
     def table(self, name: str, accepted: Array) -> Table:
         """From the decision on each trial."""
-        target, (model_kind, test_kind) = self.trial_set.trials.target, self._of_both_sides("utt2chan")
+        target = self.trial_set.trials.target
+        model_kind, test_kind = self._of_both_sides("utt2chan")
         kinds = np.where(model_kind == CLEAN, test_kind, model_kind)
 
         def errors(kind: str, sides: int) -> list[str]:

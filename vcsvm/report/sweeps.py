@@ -42,10 +42,11 @@ class SweepFigures:
         values, lines, levels = _values(self.points, axis), [], []
         for point in through:
             method = METHODS[point.method]
-            found = {v: self.eer(p) for v in values if (p := point.moved(axis, v)) in self.points}
-            if axis in point.values and found:
+            eers = {v: self.eer(p) for v in values if (p := point.moved(axis, v)) in self.points}
+            if axis in point.values and eers:
                 setting = ", ".join(axis_value(*pair) for pair in point.values.items() if pair[0] not in unnamed)
-                lines.append(Line(method.name + f" ({setting})" * bool(setting), method.style, found))
+                label = f"{method.name} ({setting})" if setting else method.name
+                lines.append(Line(label, method.style, eers))
             elif method.baseline and point in self.points:
                 levels.append((method.baseline, method.style, self.eer(point).value))
         return Panel(title, lines, levels)
@@ -62,7 +63,8 @@ class SweepFigures:
 
     def against(self, axis: str) -> partial[Figure] | None:
         """Each method that has the axis, with its other axes at their tuned values."""
-        if len(values := _values(self.points, axis)) < 1 + (axis != "gamma"):
+        values = _values(self.points, axis)
+        if len(values) < (1 if axis == "gamma" else 2):
             return None
         panel = self._panel("", axis, self._each_method, (axis,))
         return partial(eer_figure, self.title, AXIS_NAMES.get(axis, axis), values, [panel])
@@ -87,7 +89,8 @@ def heat_map_figure(eers: Mapping[Point, float], tuned: Point, title: str) -> Fi
             for row, column in np.argwhere(~np.isnan(grid)):
                 eer = grid[row, column]
                 colour = "black" if eer < (low + high) / 2 else "white"
-                axes.text(column, row, f"{eer:.{1 + (eer < 10)}f}", ha="center", va="center", color=colour, size=7)
+                text = f"{eer:.2f}" if eer < 10 else f"{eer:.1f}"
+                axes.text(column, row, text, ha="center", va="center", color=colour, size=7)
         _ticks(axes.xaxis, xis)
         _ticks(axes.yaxis, gammas)
         axes.set(title=f"corank {spelt(corank)}" if corank else "", xlabel="ξ")

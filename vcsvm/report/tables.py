@@ -47,7 +47,8 @@ def answer(results: Results) -> str:
 
 def summary(results: Results) -> Table:
     caption = "EER in percent, with its 95% interval from resampling speakers."
-    caption += " Points were chosen on dev." * bool(results.dev)
+    if results.dev:
+        caption += " Points were chosen on dev."
     sets = results.sets[:2]
     return Table("eer", "Equal error rates", caption, _NAMES + [s.name for s in sets], _by_set(results, sets))
 
@@ -69,7 +70,9 @@ def _set_tables(results: Results, trial_set: TrialSet) -> Iterator[Table]:
     for row in results.on(trial_set):
         figures = [number(row.figures[figure], 3) for figure in ("min_dcf", "act_dcf", "min_cllr", "cllr")]
         differences = (results.difference(row, method) for method in ("none", "nap"))
-        rows.append(_names(row) + figures + [with_interval(*found, sign="+") if found else "" for found in differences])
+        rows.append(
+            _names(row) + figures + [with_interval(*values, sign="+") if values else "" for values in differences]
+        )
     caption = (
         f"Normalised costs at Ptarget {costs.p_target:g}, Cmiss {costs.c_miss:g}, Cfa {costs.c_fa:g}, with calibration "
         "trained on dev. The last two columns are paired differences in EER from the same system's none and nap, "
@@ -95,7 +98,8 @@ def tables(results: Results) -> Iterator[Table]:
         yield summary(results)
     if more := results.sets[2:]:
         rows = _by_set(results, more)
-        rows += [["note", "", "", *(s.note for s in more)]] if any(s.note for s in more) else []
+        if any(s.note for s in more):
+            rows.append(["note", "", "", *(s.note for s in more)])
         yield Table(
             "eer_more_sets", "More sets", "EER in percent, at the same points.", _NAMES + [s.name for s in more], rows
         )
@@ -144,7 +148,7 @@ def _calibration_notes(results: Results) -> Iterator[str]:
     elif enrolments_differ(results.scored_dirs):
         shifts = {key: results.calibrator.shift(key) for key in results.shown_keys if key.system != FUSION}
         if plain := sorted({key.system for key, shift in shifts.items() if not (shift.stretch or shift.shift)}):
-            lacking = not results.varied.keys() >= {*plain}
+            lacking = not results.enrolment_size_scores.keys() >= set(plain)
             cause = (
                 "run stage 8, or give --varied"
                 if lacking
@@ -154,17 +158,20 @@ def _calibration_notes(results: Results) -> Iterator[str]:
                 f"The models differ in their number of enrolment utterances, but the LLRs of {', '.join(plain)} do "
                 f"not allow for that: {cause}."
             )
-        for s in (s for s in results.sets if not plain and len(set(s.sizes.tolist()) - {0}) > 1):
-            yield (
-                f"{s.name}: its models differ in size. Its LLRs and a fusion allow for that, so they may do better "
-                "than the EERs and minimum costs of single systems, which are those of the raw scores."
-            )
+        else:
+            for s in results.sets:
+                if len(set(s.sizes.tolist()) - {0}) > 1:
+                    yield (
+                        f"{s.name}: its models differ in size. Its LLRs and a fusion allow for that, so they may do "
+                        "better than the EERs and minimum costs of single systems, which are those of the raw scores."
+                    )
     if results.scenes:
         yield (
             "The LLRs of the tuned and pinned points allow for each recording's length, noise and room. The EERs and "
             "minimum costs are those of the raw scores, so an actual cost can lie below its minimum."
         )
-    for s in (s for s in results.all_sets if not s.trials.labelled):
+    unlabelled = [s for s in results.all_sets if not s.trials.labelled]
+    for s in unlabelled:
         place = f"{results.path.name}/llr/" if results.dev else "the files that results.tsv names"
         yield f"{s.name}: its {len(s.trials):,} trials have no labels, so no error rates; the scores are in {place}."
 
@@ -188,6 +195,25 @@ def session_note(results: Results) -> str:
     return ""
 
 
+def _set_notes(results: Results, trial_set: TrialSet) -> Iterator[str]:
+    name, dev = trial_set.name, results.dev
+    if trial_set.note and trial_set not in results.sets[2:]:
+        yield f"{name}: {trial_set.note}"
+    if trial_set.trials.labelled and not trial_set.knows_people:
+        yield (
+            f"{name}: the labels do not name the people (model2spk or utt2spk would). The overlap check could "
+            "miss a speaker who is also in the background, and the intervals join only what target trials link, "
+            "so they may be too narrow."
+        )
+    if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(trial_set)), default=0):
+        yield f"{name}: {silent} trials have no speech on one side; they score {REJECT:.0f}, and are rejected."
+    if trial_set.as_is:
+        for fault in contradictions(trial_set, results.kind):
+            yield f"{name}: the list is kept as it is, though {fault.trials.sum()} trials {fault.what}."
+    if dev and trial_set is not dev and (how := repeats_of_dev(trial_set, dev, results.kind)):
+        yield f"{name}: {how}."
+
+
 def notes(results: Results) -> Iterator[str]:
     """What a reader must know before trusting the tables."""
     dev, evals = results.dev, results.all_sets[1:]
@@ -197,20 +223,7 @@ def notes(results: Results) -> Iterator[str]:
         yield note
     yield from _calibration_notes(results)
     for s in results.all_sets:
-        if s.note and s not in results.sets[2:]:
-            yield f"{s.name}: {s.note}"
-        if s.trials.labelled and not s.knows_people:
-            yield (
-                f"{s.name}: the labels do not name the people (model2spk or utt2spk would). The overlap check could "
-                "miss a speaker who is also in the background, and the intervals join only what target trials link, "
-                "so they may be too narrow."
-            )
-        if silent := max((int((row.scores <= REJECT).sum()) for row in results.on(s)), default=0):
-            yield f"{s.name}: {silent} trials have no speech on one side; they score {REJECT:.0f}, and are rejected."
-        for found in contradictions(s, results.kind) if s.as_is else ():
-            yield f"{s.name}: the list is kept as it is, though {found.trials.sum()} trials {found.what}."
-        if dev and s is not dev and (how := repeats_of_dev(s, dev, results.kind)):
-            yield f"{s.name}: {how}."
+        yield from _set_notes(results, s)
     for s in evals:
         if dev and (shared := {*s.model_people, *s.test_people}.intersection(dev.model_people) - {None}):
             yield f"{s.name} shares {len(shared)} speakers with {dev.name}, so it is not independent of the tuning."
@@ -226,17 +239,18 @@ def notes(results: Results) -> Iterator[str]:
 
 def settings(results: Results) -> list[tuple[str, str]]:
     """(heading, options) for each conf file that the results rest on, then the versions."""
-    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    # For each conf file, its different contents, each with the systems that have it.
+    contents: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for system, tuning in results.tunings.items():
-        own = tuning.dev.settings | {"report": as_text(results.options)}
-        for name, values in own.items():
+        confs = tuning.dev.settings | {"report": as_text(results.options)}
+        for name, values in confs.items():
             values = values | results.sweeps[system] if name == "sweep" else values
-            found[name][" ".join(map("=".join, values.items()))].append(system)
-    listed = [
-        (f"{name}.conf" + f" for {', '.join(systems)}" * (len(variants) > 1), text)
-        for name, variants in found.items()
-        for text, systems in variants.items()
-    ]
+            contents[name][" ".join(map("=".join, values.items()))].append(system)
+    listed = []
+    for name, variants in contents.items():
+        for text, systems in variants.items():
+            heading = f"{name}.conf for {', '.join(systems)}" if len(variants) > 1 else f"{name}.conf"
+            listed.append((heading, text))
     packages = [
         f"vcsvm {vcsvm.__version__}",
         f"Python {platform.python_version()}",

@@ -40,7 +40,7 @@ class Tuning:
 
     @cached_property
     def _scores(self) -> dict[Point, str]:
-        """What stands for each point's scores on those trials, with their labels."""
+        """A digest of each point's scores on those trials, with their labels."""
         trials = fingerprint(self._mask, self.dev.trial_set.trials.target)
         return {point: fingerprint(trials, self.dev.fingerprint(point)) for point in self.dev.points}
 
@@ -51,7 +51,7 @@ class Tuning:
     @cached_property
     def metrics(self) -> dict[Point, dict[str, float]]:
         costs = costs_of(self.report)
-        return {p: self.memo(partial(self._metrics, p), "metrics", own, costs) for p, own in self._scores.items()}
+        return {p: self.memo(partial(self._metrics, p), "metrics", scores, costs) for p, scores in self._scores.items()}
 
     @cached_property
     def eer(self) -> Callable[[Point], Estimate]:
@@ -80,10 +80,13 @@ class Tuning:
 
     def on_edge(self, method: str) -> list[str]:
         """The axes on which the best point has the grid's first or last value, though one could go beyond it."""
-        best, found = self.selected[method], []
+        best = self.selected[method]
+        axes = []
         points = [p for p, about in self.dev.points.items() if p.method == method and about["swept"] and p.selectable]
-        for axis in (axis for axis in best.values if axis != "score_norm"):
-            values, value = {point.coordinates.get(axis, 0) for point in points}, best.coordinates[axis]
+        for axis, value in best.coordinates.items():
+            if axis == "score_norm":
+                continue
+            values = {point.coordinates.get(axis, 0) for point in points}
             if axis == "lda":  # No LDA keeps the most.
                 values = {size or ALL for size in values}
             is_hard = axis == "impostor_c" and value >= self.dev.points[best]["c"]
@@ -93,8 +96,8 @@ class Tuning:
                 and value not in (0, ALL, math.inf)
                 and not is_hard
             ):
-                found.append(axis)
-        return found
+                axes.append(axis)
+        return axes
 
     @property
     def for_eval(self) -> list[Point]:

@@ -11,7 +11,7 @@ from vcsvm.errors import Problems, UserError, first_few
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.system import System
 
-_OTHERS = 20  # Speakers of the store whom a new one is tried against.
+_OTHERS = 20  # How many speakers of the store a new speaker is compared with.
 
 
 def export(options: Namespace) -> None:
@@ -57,7 +57,7 @@ def score(options: Namespace) -> None:
         trials_file=options.trials,
         enroll_dir=enroll and _data_dir(system, enroll, options.scp and enroll / options.scp.name),
         model2utt_file=options.model2utt,
-        columns=options.columns.split(",") * bool(options.columns),
+        columns=options.columns.split(",") if options.columns else [],
         columns_option="--columns",
         needs_both_classes=False,
     )
@@ -68,7 +68,7 @@ def score(options: Namespace) -> None:
     llrs, unscored, refused = score_list(system, trial_set, options.nj)
     refusals = []
     for cause in sorted(set(refused.values())):
-        names = sorted(name for name, own in refused.items() if own == cause)
+        names = sorted(name for name, its_cause in refused.items() if its_cause == cause)
         refusals.append(f"refused {len(names):,} utterances, each of which {cause}: {first_few(names)}")
     if refused and unscored == len(llrs):
         raise UserError(*refusals, "no trial is left to score")
@@ -76,7 +76,7 @@ def score(options: Namespace) -> None:
         warnings.warn(refusal, stacklevel=1)
     write_scores(out, trial_set.trials, llrs)
     lack = "no speech or a refused utterance" if refused else "no speech"
-    rejected = f"; {unscored:,} have {lack} on one side, and are rejected" * bool(unscored)
+    rejected = f"; {unscored:,} have {lack} on one side, and are rejected" if unscored else ""
     print("; ".join([f"{options.out}: {len(llrs):,} trials{rejected}", *trial_set.trials.notes]))
 
 
@@ -88,18 +88,23 @@ def _opened(options: Namespace) -> tuple[System, Speakers]:
 
 def enrol(options: Namespace) -> None:
     system, speakers = _opened(options)
-    was_known, speaker = options.name in speakers, system.enrol(options.files, channel=options.channel)
-    (speakers.__setitem__ if options.replace else speakers.add)(options.name, speaker)
-    if (others := speakers.some(_OTHERS, but=options.name)) and (
-        matches := system.identify(others, options.files[0], channel=options.channel)
-    ):
+    was_known = options.name in speakers
+    speaker = system.enrol(options.files, channel=options.channel)
+    if options.replace:
+        speakers[options.name] = speaker
+    else:
+        speakers.add(options.name, speaker)
+    others = speakers.some(_OTHERS, but=options.name)
+    matches = system.identify(others, options.files[0], channel=options.channel) if others else []
+    if matches:
         warnings.warn(
             f"{options.files[0]} is also accepted as {first_few(name for name, _ in matches)}. If those are other "
             "people, this system cannot tell them apart; train one on recordings like yours",
             stacklevel=1,
         )
-    count, anew = int(speaker.sizes[0]), " anew" * (was_known and options.replace)
-    recordings = f"{count} recording{'s' * (count > 1)}"
+    count = int(speaker.sizes[0])
+    anew = " anew" if was_known and options.replace else ""
+    recordings = f"{count} recordings" if count > 1 else f"{count} recording"
     print(f"{options.name}: enrolled{anew} from {recordings}; {options.speakers} now holds {len(speakers)}")
 
 
@@ -114,9 +119,11 @@ def verify(options: Namespace) -> None:
 
 
 def identify(options: Namespace) -> None:
-    (system, speakers), problems = _opened(options), Problems()
+    system, speakers = _opened(options)
+    problems = Problems()
     for file in options.files:
         with problems.noting():
             best = system.identify(speakers, file, channel=options.channel)[: options.top]
-            print(*[f"{file}\t{name}\t{llr:.4f}" for name, llr in best] or [f"{file}\tnone of them"], sep="\n")
+            lines = [f"{file}\t{name}\t{llr:.4f}" for name, llr in best]
+            print("\n".join(lines) or f"{file}\tnone of them")
     problems.stop_if_any()

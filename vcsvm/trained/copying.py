@@ -32,9 +32,14 @@ _CHECKED_TRIALS, _LARGEST_ERROR = 20, 0.05  # The error is in deviations of dev'
 _FRONT_END = "speech", "mfcc", "vad", "features", "map"  # Their values hold no path.
 
 
-def _unchanged(path: Path, found: object, wanted: object) -> None:
-    if found != wanted:
+def _unchanged(path: Path, actual: object, expected: object) -> None:
+    if actual != expected:
         raise UserError(f"{path} has changed since dev was scored; run the experiment to its end, and export again")
+
+
+def _place(path: str, output: InputDir) -> Path:
+    """The present place of an input that the output's stamp names."""
+    return Path(moved(path, output.about, output.path))
 
 
 def _check_scores(tuned: Tuned, dev: ScoreDir, point: Point) -> None:
@@ -69,13 +74,13 @@ class Copier:
         return self._names.setdefault(digest([kind, identity]), f"{kind}{len(self._names) + 1}")
 
     def _supervectors(self, model: ModelDir, feats: InputDir, options: dict[str, str]) -> dict[str, Any]:
-        settings = {name: own for name, own in (model.settings | {"map": options}).items() if name in _FRONT_END}
+        settings = {name: values for name, values in (model.settings | {"map": options}).items() if name in _FRONT_END}
         if "mfcc" in settings:  # The few settings in which dev may differ from train are dev's.
             self.takes_audio = True
             settings["mfcc"] = feats.settings.get("mfcc", settings["mfcc"])
         if feats.settings.keys() & {"vad", "speech"}:  # So is the way in which speech is found.
-            settings = {name: own for name, own in settings.items() if name not in ("vad", "speech")}
-            settings |= {name: own for name, own in feats.settings.items() if name in ("vad", "speech")}
+            settings = {name: values for name, values in settings.items() if name not in ("vad", "speech")}
+            settings |= {name: values for name, values in feats.settings.items() if name in ("vad", "speech")}
         folder = self.home / self._name("ubm", [model.ubm, settings | {"map": None}])
         folder.mkdir(exist_ok=True)
         for name, content in model.files("*.dubm").items():
@@ -84,36 +89,33 @@ class Copier:
             self.speech_frames = list(StatisticsOf(model, feats, from_text(Map, options)).frames().counts.values())
         return {"kind": "Supervectors", "folder": folder.name, "settings": settings}
 
-    def _source(self, vectors: InputDir, dimension: int) -> dict[str, Any]:
-        def place(path: str) -> Path:
-            return Path(moved(path, vectors.about, vectors.path))
+    def _joined_source(self, vectors: InputDir) -> dict[str, Any]:
+        """The spec of what steps/join_vectors.py made."""
+        arguments = vectors.about["arguments"]
+        streams = [InputDir(_place(path, vectors), vectors.root) for path in arguments["vectors"]]
+        centres = [InputDir(_place(path, vectors), vectors.root) for path in arguments["centre"]]
+        _unchanged(centres[0].path, digest([centre.identity("vectors") for centre in centres]), vectors.about["space"])
+        means = [self._name("mean", centre.identity("vectors")) for centre in centres]
+        for name, centre in zip(means, centres, strict=True):
+            if not (self.home / f"{name}.npy").exists():
+                npy.save(self.home, **{name: mean_vector(centre.vectors.entries, vectors.root)})
+        sources = [self._source(stream, 0) for stream in streams]
+        if any(source["kind"] == "Given" for source in sources):
+            raise UserError(f"{vectors.path}: joins embeddings that no step here extracted, so it cannot be exported")
+        return {"kind": "Joined", "streams": sources, "means": means}
 
+    def _source(self, vectors: InputDir, dimension: int) -> dict[str, Any]:
         step, arguments = vectors.about.get("step"), vectors.about.get("arguments", {})
         if step == "join_vectors":
-            streams, centres = ([InputDir(place(p), vectors.root) for p in arguments[n]] for n in ("vectors", "centre"))
-            _unchanged(
-                centres[0].path, digest([centre.identity("vectors") for centre in centres]), vectors.about["space"]
-            )
-            means = {self._name("mean", c.identity("vectors")): c for c in centres}
-            for name in (name for name in means if not (self.home / f"{name}.npy").exists()):
-                npy.save(self.home, **{name: mean_vector(means[name].vectors.entries, vectors.root)})
-            sources = [self._source(stream, 0) for stream in streams]
-            if any(source["kind"] == "Given" for source in sources):
-                raise UserError(
-                    f"{vectors.path}: joins embeddings that no step here extracted, so it cannot be exported"
-                )
-            return {
-                "kind": "Joined",
-                "streams": sources,
-                "means": [self._name("mean", c.identity("vectors")) for c in centres],
-            }
+            return self._joined_source(vectors)
         if step != "extract_vectors":
             return {"kind": "Given", "dimension": dimension}
-        model = ModelDir(place(arguments["model"]), "train_ubm", "train_factors")
+        model = ModelDir(_place(arguments["model"], vectors), "train_ubm", "train_factors")
         _unchanged(
             model.path, model.identity, vectors.stamp["inputs"].get("extractor") or vectors.stamp["inputs"]["UBM"]
         )
-        spec = self._supervectors(model, InputDir(place(arguments["feats"]), vectors.root), vectors.settings["map"])
+        feats = InputDir(_place(arguments["feats"], vectors), vectors.root)
+        spec = self._supervectors(model, feats, vectors.settings["map"])
         if "system" not in model.about:
             return spec
         file = f"{self._name('extractor', model.identity)}.npz"
@@ -145,17 +147,21 @@ class Copier:
         _unchanged(ubm.path, ubm.identity, dev.index["model"][0])
         source = self._supervectors(ubm, InputDir(Path(dev.arguments["feats"]), root), dev.settings["map"])
         spec = {"folder": folder.name, "source": source, "options": dev.settings["gmm"]}
-        if (part := GmmPart(self.home, spec)).norm.name != "none":
+        part = GmmPart(self.home, spec)
+        if part.norm.name != "none":
             cohort = StatisticsOf(
                 ubm, InputDir(Path(dev.arguments["cohort"]), root), from_text(Map, dev.settings["map"])
             )
             _unchanged(cohort.feats.path, cohort.identity, dev.index["model"][2]["cohort"])
             frames = cohort.frames()
             chosen = cohort_among(cohort.feats, frames.counts, from_text(Gmm, dev.settings["gmm"]).cohort_size)
-            speech = [np.concatenate([*own]) for *_, own in read_frames(**frames.part(chosen))]
+            speech = [np.concatenate([*pieces]) for *_, pieces in read_frames(**frames.part(chosen))]
             offsets = part.offsets([[frames] for frames in speech])
             if part.norm.by_model:
-                part.arrays |= {"frames": np.vstack(speech), "ends": np.cumsum([len(own) for own in speech])}
+                part.arrays |= {
+                    "frames": np.vstack(speech),
+                    "ends": np.cumsum([len(utterance) for utterance in speech]),
+                }
             speakers = encode([cohort.feats.person(u) or u for u in chosen])
 
             def on_other_speakers() -> list[Array]:
@@ -173,7 +179,8 @@ class Copier:
         return self._source(supervectors_behind(vectors), 0)
 
     def part(self, dev: ScoreDir, point: Point) -> dict[str, Any]:
-        """Its spec, but for the calibration."""
-        (folder := self.home / self._name("part", [dev.system, point])).mkdir()
+        """Copy one part. Returns its spec, without the calibration."""
+        folder = self.home / self._name("part", [dev.system, point])
+        folder.mkdir()
         spec = self._vector_part(dev, point, folder) if "backend" in dev.arguments else self._gmm_part(dev, folder)
         return {"system": dev.system, "folder": folder.name} | spec

@@ -7,6 +7,7 @@ import sys
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _chosen(results: Results, system: str, method: str) -> Key:
         and np.count_nonzero(results.calibrator.fusion.calibration.weights) < 2
     ):
         candidates.remove(FUSED)
-    if len(set(results.dev.sizes.tolist()) - {0}) > 1:  # Then LLRs rank the trials otherwise than the scores do.
+    if len(set(results.dev.sizes.tolist()) - {0}) > 1:  # Then the LLRs rank the trials differently from the scores.
         return min(candidates, key=lambda key: _on_dev(results, key)[metric])
     return min(candidates, key=lambda key: float(keys[key][metric]))
 
@@ -73,8 +74,9 @@ def _scored_again(home: Path, dev: ScoreDir, points: list[Point], out: Path, *op
     """Have the step that made a score dir score these points into `out`. The experiment is not written to."""
     folder = out.with_name(f"{out.name}.settings")
     (folder / "conf").mkdir(parents=True)
-    own = {name: values for name, values in dev.settings.items() if name in ("svm", "sweep", "subspace", "map", "gmm")}
-    for name, content in conf_files(own).items():
+    scoring_files = "svm", "sweep", "subspace", "map", "gmm"
+    settings = {name: values for name, values in dev.settings.items() if name in scoring_files}
+    for name, content in conf_files(settings).items():
         write_text(folder / name, content)
     given = dev.arguments
     words = [
@@ -82,35 +84,65 @@ def _scored_again(home: Path, dev: ScoreDir, points: list[Point], out: Path, *op
         for name in ("root", "enroll", "model2utt", "columns", "conditions", "cohort")
         if given.get(name)
     ]
-    words += ["--as-is"] * bool(given["as_is"]) + [f"--points={','.join(p.text for p in points)}"] * (
-        "backend" in given
-    )
+    if given["as_is"]:
+        words.append("--as-is")
+    if "backend" in given:
+        words.append(f"--points={','.join(point.text for point in points)}")
     words += [given.get("backend") or given["ubm"], sides_of(given)[0], given["trials"], str(out)]
     script = home / "steps" / f"{dev.index['step']}.py"
     command = [sys.executable, str(script), *options, f"--conf={folder / 'conf'}", *words]
     environment = os.environ | {"VCSVM_ROOT": str(home), "PYTHONUTF8": "1", "VCSVM_STAGE": ""}
-    if (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
         raise UserError(f"scoring {out.name} for the calibration failed: {done.stderr.strip()}")
     return ScoreDir(out)
+
+
+def _complete_calibration_scores(results: Results, parts: list[Key], recipe: Path, scratch: Path) -> None:
+    """Give `results` each part's scores by enrolment size and in the scenes, where the experiment lacks them."""
+    assert results.dev
+    for system in dict.fromkeys(part.system for part in parts):
+        points = [part.point for part in parts if part.system == system]
+        work = scratch / "scores" / system
+        by_size = results.enrolment_size_scores.get(system)
+        if not (by_size and by_size.points.keys() >= set(points)):
+            dev_scores = results.dirs[system][results.dev.name]
+            by_size = _scored_again(recipe, dev_scores, points, work / "varied", "--vary-enrolment")
+            results.enrolment_size_scores[system] = by_size
+        if results.scenes:
+            in_scenes = results.scenes.dirs[system]
+            if not in_scenes.points.keys() >= set(points):
+                results.scenes.dirs[system] = _scored_again(recipe, in_scenes, points, work / in_scenes.name)
+
+
+def _dev_remarks(results: Results, figures: dict[str, float], specs: list[dict[str, Any]]) -> list[str]:
+    """What the user should know about the limits of dev."""
+    lines = []
+    if note := session_note(results):
+        lines.append(note)
+    if not figures["eer"]:
+        lines.append("Dev has no errors, so its size alone limits the LLRs; a larger dev would tell more.")
+    if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):
+        usual = specs[0]["shift"]["usual"]
+        lines.append(f"Dev's trials are too sparse to vary, so the LLRs hold only for {usual:g} enrolment recordings.")
+    return lines
 
 
 def export(exp: Path, target: Path, system: str, method: str, as_is: bool = False) -> list[str]:
     """Returns what to tell the user."""
     made_with = require_current(exp, as_is)
     results = Results.of_report(exp / "report")
-    if not (dev := results.dev):
+    dev = results.dev
+    if not dev:
         raise UserError(f"{exp} has no dev set, which a system needs for its calibration")
-    key, calibrator = _chosen(results, system, method), results.calibrator
-    parts, recipe = list(calibrator.parts(key)), home_of_steps(Experiment.read(exp))
+    key = _chosen(results, system, method)
+    calibrator = results.calibrator
+    parts = list(calibrator.parts(key))
+    recipe = home_of_steps(Experiment.read(exp))
     with new_directory(target) as home, workspace(home.parent) as scratch:
-        for name in dict.fromkeys(part.system for part in parts):
-            points, known = [part.point for part in parts if part.system == name], results.varied.get(name)
-            own, work = results.dirs[name][dev.name], scratch / "scores" / name
-            if not (known and known.points.keys() >= {*points}):
-                results.varied[name] = _scored_again(recipe, own, points, work / "varied", "--vary-enrolment")
-            if results.scenes and not (scored := results.scenes.dirs[name]).points.keys() >= {*points}:
-                results.scenes.dirs[name] = _scored_again(recipe, scored, points, work / scored.name)
-        calibration, copier = calibrator.calibration(key), Copier(home)
+        _complete_calibration_scores(results, parts, recipe, scratch)
+        calibration = calibrator.calibration(key)
+        copier = Copier(home)
         weighted = [(part, weight) for part, weight in zip(parts, calibration.weights.tolist(), strict=True) if weight]
         if not weighted:
             raise UserError(f"{key.system} {key.label} gives every dev trial the same score; export another method")
@@ -124,14 +156,16 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
             raise UserError(
                 "this fusion needs both audio and your own embeddings; export one of its systems with --system"
             )
-        figures, scenes = _on_dev(results, key), calibrator.scene_calibration(key)
+        figures = _on_dev(results, key)
+        scenes = calibrator.scene_calibration(key)
         dev_scores = results.dirs[parts[0].system][dev.name]
         profile_source = copier.profile_source(dev_scores) if scenes else None
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
         sums = checksums(files.values())
         identity = identity_of(specs, sums, profile_source)
         if "vectors" in kinds:
-            npy.save_bundle(files.setdefault(VECTOR_RANGE, home / VECTOR_RANGE), **vars(vector_range(dev_scores)))
+            files[VECTOR_RANGE] = home / VECTOR_RANGE
+            npy.save_bundle(files[VECTOR_RANGE], **vars(vector_range(dev_scores)))
             sums += checksums([files[VECTOR_RANGE]])
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
         index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
@@ -148,7 +182,8 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         write_json(home / INDEX, sealed(index), indent=1)
         by_distortion = distortion_table(results, key) if scenes else None
     lines = [f"{target}: {index['name']}, {sum(sizes.values()) / 1e6:,.1f} MB"]
-    lines += [f"  part: {part.system} {part.label}" for part, _ in weighted] * (key == FUSED)
+    if key == FUSED:
+        lines += [f"  part: {part.system} {part.label}" for part, _ in weighted]
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
     lines += [f"on dev, which tuned it: EER {number(figures['eer'])}%, {costs}"]
     lines += [f"it accepts from an LLR of {number(results.costs.threshold)}"]
@@ -156,12 +191,6 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         lines += ["", *textwrap.wrap(by_distortion.caption, 100), by_distortion.text()]
     elif copier.speech_frames:
         lines += [f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech"]
-        lines += [_NO_SCENES] * copier.takes_audio
-    if note := session_note(results):
-        lines += [note]
-    if not figures["eer"]:
-        lines += ["Dev has no errors, so its size alone limits the LLRs; a larger dev would tell more."]
-    if not all(spec["shift"]["stretch"] or spec["shift"]["shift"] for spec in specs):
-        usual = specs[0]["shift"]["usual"]
-        lines += [f"Dev's trials are too sparse to vary, so the LLRs hold only for {usual:g} enrolment recordings."]
-    return lines
+        if copier.takes_audio:
+            lines.append(_NO_SCENES)
+    return lines + _dev_remarks(results, figures, specs)

@@ -1,4 +1,4 @@
-"""What an export learns from the experiment's data about the input that its system is used to."""
+"""What an export learns from the experiment's data about the input that its system can expect."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def _sample(vectors: InputDir) -> Array:
 
 
 def vector_range(dev: ScoreDir) -> VectorRange:
-    """Of a system on a user's own embeddings."""
+    """The range of the vectors, for a system on a user's own embeddings."""
     model = ModelDir(Path(dev.arguments["backend"]), "train_subspaces")
     train = InputDir(Path(moved(model.about["arguments"]["vectors"], model.about, model.path)), dev.arguments["root"])
     sides = [side for side in dict.fromkeys(data for data, _ in dev.trial_set.sides) if isinstance(side, InputDir)]

@@ -55,5 +55,5 @@ def check_whole(index_file: Path, index: Mapping[str, Any]) -> None:
             raise UserError(f"{folder}: one of its files is damaged; {CURE}")
         return
     expected = [index["checksums"][name] for name in index["files"]]
-    if damaged := [file for file, found, right in zip(sizes, sums, expected, strict=True) if found != right]:
+    if damaged := [file for file, actual, recorded in zip(sizes, sums, expected, strict=True) if actual != recorded]:
         raise UserError(f"{first_few(damaged)}: is damaged; {CURE}")

@@ -62,16 +62,20 @@ class GmmPart:
     def __init__(self, home: Path, spec: Spec) -> None:
         self.source: Source
         self.source = self._supervectors = Supervectors(home, spec["source"])
-        self.arrays, options = _arrays(home / spec["folder"]), from_text(Gmm, spec["options"])
-        self.norm, self._top = Norm(options.norm, options.cohort_top), options.top_gaussians
+        self.arrays = _arrays(home / spec["folder"])
+        options = from_text(Gmm, spec["options"])
+        self.norm = Norm(options.norm, options.cohort_top)
+        self._top = options.top_gaussians
 
     def represent(self, recording: Recording) -> Array | None:
-        return speech if len(speech := self._supervectors.speech(recording)) else None
+        speech = self._supervectors.speech(recording)
+        return speech if len(speech) else None
 
     def offsets(self, enrolments: Sequence[Sequence[Array]]) -> Array:
         source = self._supervectors
         statistics = (source.statistics(map(source.adapted, speech)) for speech in enrolments)
-        return np.stack([map_offsets(*own, source.map.relevance_factor).ravel() for own in statistics])
+        relevance = source.map.relevance_factor
+        return np.stack([map_offsets(counts, first, relevance).ravel() for counts, first in statistics])
 
     def _adapted(self, offsets: Array) -> AdaptedModels:
         ubm = self._supervectors.ubm

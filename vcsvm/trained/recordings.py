@@ -45,7 +45,8 @@ def _sampler(name: str, channels: Array, rate: float, side: int | None) -> Calla
     made: dict[object, Array] = {}
 
     def samples(options: Mfcc) -> Array:
-        if (key := (options.sample_frequency, options.channel)) not in made:
+        key = options.sample_frequency, options.channel
+        if key not in made:
             try:
                 made[key] = at_rate(name, channels, rate, side, options)
             except UserError as error:  # The recipe's cure is in mfcc.conf, which a trained system has no more.
@@ -130,8 +131,8 @@ def recordings_in(data: DataDir, kind: str, utterances: Sequence[str]) -> Iterat
         decisions = data.vad if kind == "speech" else None
         voiced = read_all({u: decisions.entries[u] for u in utterances} if decisions else {}, data.root)
         for name, values in read_all({u: table.entries[u] for u in utterances}, data.root):
-            own = next(voiced)[1].ravel() != 0 if decisions else None
-            yield Recording(name, values=as_vector(name, values) if kind == "vectors" else values, voiced=own)
+            is_speech = next(voiced)[1].ravel() != 0 if decisions else None
+            yield Recording(name, values=as_vector(name, values) if kind == "vectors" else values, voiced=is_speech)
         return
     for (audio, side), names in groupby(utterances, lambda utterance: table.entries[utterance][:2]):
         whole = _sampler(audio, *decode(audio, data.root), side)

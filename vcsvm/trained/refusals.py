@@ -1,4 +1,4 @@
-"""Recordings that a system cannot judge. Two of them would score as one speaker, since they are odd in the same way."""
+"""Recordings that a system cannot score. Two of them would match each other, since they are unusual in the same way."""
 
 import numpy as np
 from scipy import fft
@@ -11,8 +11,8 @@ from vcsvm.trained.recordings import Recording
 from vcsvm.trained.sources import Supervectors
 
 _UPPER_BAND = 0.6  # It starts at this share of the mel filters' upper edge.
-_EMPTY_DB = -55  # Of that band, beside the whole. Speech has -15 to -45, and resampling leaves -70 or less.
-_MOST_FRAMES = 1000  # That are looked at, spread over the recording.
+_EMPTY_DB = -55  # That band's share of the power. Speech has -15 to -45, and resampling leaves -70 or less.
+_MOST_FRAMES = 1000  # The frames that are examined are spread over the recording.
 _LEAST_SPEECH = 0.1  # Of the frames that the energy VAD takes, the share that the detector must find.
 # How far the log-likelihood may lie from the UBM's own, for each dimension. Distorted speech stays within 0.7.
 _FARTHEST = 0.9
@@ -33,13 +33,14 @@ def has_upper_band(samples: Array, mfcc: Mfcc) -> bool:
     size = 256
     frames = _spread_out(samples[: len(samples) // size * size].reshape(-1, size))
     frames = (frames - frames.mean(axis=1, keepdims=True)) * np.blackman(size).astype(np.float32)
-    power, hertz = (np.abs(fft.rfft(frames)) ** 2).sum(axis=0), fft.rfftfreq(size, 1 / mfcc.sample_frequency)
+    power = (np.abs(fft.rfft(frames)) ** 2).sum(axis=0)
+    hertz = fft.rfftfreq(size, 1 / mfcc.sample_frequency)
     upper = (hertz > _UPPER_BAND * mfcc.upper_edge) & (hertz <= mfcc.upper_edge)
     return bool(power[upper].sum() >= power.sum() * 10 ** (_EMPTY_DB / 10))
 
 
 def distance_from(ubm: DiagGmm, speech: Array) -> float:
-    """The frames' mean log-likelihood less that of the UBM's own samples, for each dimension."""
+    """The frames' mean log-likelihood minus that of samples from the UBM itself, per dimension."""
     frames = _spread_out(speech)
     expected = ubm.weights @ (np.log(ubm.weights) - 0.5 * np.log(2 * np.pi * np.e * ubm.variances).sum(axis=1))
     return float(ubm.top_gaussians(frames, 1)[1].mean() - expected) / speech.shape[1]

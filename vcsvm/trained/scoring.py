@@ -23,7 +23,7 @@ _DECODED_AT_ONCE = 16
 def _represented(
     system: System, data: DataDir, utterances: Sequence[str], threads: int, refused: dict[str, str]
 ) -> Iterator[tuple[str, Represented]]:
-    """Those that have speech and can be judged. The causes for the others that have speech go into `refused`."""
+    """Yield the utterances that can be scored. The cause of each refusal goes into `refused`."""
 
     def represent(recording: Recording) -> Represented | None:
         try:
@@ -36,26 +36,33 @@ def _represented(
     ordered = sorted(set(utterances) & table.entries.keys(), key=lambda u: (str(table.entries[u]), u))
     recordings = recordings_in(data, system.reads, ordered)
     if system.reads == "vectors":
-        yield from ((recording.name, own) for recording in recordings if (own := represent(recording)))
+        for recording in recordings:
+            if represented := represent(recording):
+                yield recording.name, represented
         return
     with ThreadPoolExecutor(threads) as pool:
-        while some := list(islice(recordings, _DECODED_AT_ONCE * threads)):
+        while batch := list(islice(recordings, _DECODED_AT_ONCE * threads)):
             with threadpool_limits(1):
-                found = list(pool.map(represent, some))
-            yield from ((recording.name, own) for recording, own in zip(some, found, strict=True) if own)
+                results = list(pool.map(represent, batch))
+            for recording, represented in zip(batch, results, strict=True):
+                if represented:
+                    yield recording.name, represented
 
 
 def score_list(system: System, trial_set: TrialSet, threads: int) -> tuple[Array, int, dict[str, str]]:
     """The LLR of each trial, how many could not be scored, and the cause for each utterance that was refused."""
     refused: dict[str, str] = {}
     trial_set.check_ids(system.reads)
-    trials, column = trial_set.trials, {test: n for n, test in enumerate(trial_set.trials.tests)}
+    trials = trial_set.trials
+    column = {test: n for n, test in enumerate(trials.tests)}
     enrolled = dict(_represented(system, trial_set.enrol_data, trial_set.sides[1][1], threads, refused))
-    enrolments = [[enrolled[u] for u in own if u in enrolled] for own in trial_set.enrolments]
-    usable, llrs = np.array([bool(own) for own in enrolments]), np.full(len(trials), np.nan)
+    enrolments = [[enrolled[u] for u in utterances if u in enrolled] for utterances in trial_set.enrolments]
+    usable = np.array([bool(enrolment) for enrolment in enrolments])
+    llrs = np.full(len(trials), np.nan)
     if not usable.any():
         return rejecting(llrs, ~np.isnan(llrs)), len(llrs), refused
-    models, row = system.models([own for own in enrolments if own]), np.cumsum(usable) - 1
+    models = system.models([enrolment for enrolment in enrolments if enrolment])
+    row = np.cumsum(usable) - 1  # Of each usable model in `models`.
     order = np.flatnonzero(usable[trials.model])
     order = order[np.argsort(trials.test[order], kind="stable")]
     trials_of = np.split(order, np.searchsorted(trials.test[order], np.arange(1, len(trials.tests))))
@@ -64,11 +71,12 @@ def score_list(system: System, trial_set: TrialSet, threads: int) -> tuple[Array
     tests = chain(known.items(), _represented(system, trial_set.data, others, threads, refused))
     with Progress("tests", len(column)) as progress:
         for part in blocks(len(column), _AT_ONCE):
-            if some := dict(islice(tests, _AT_ONCE)):
-                own = [trials_of[column[test]] for test in some]
-                chosen, test = np.concatenate(own), np.repeat(np.arange(len(own)), [len(rows) for rows in own])
+            if batch := dict(islice(tests, _AT_ONCE)):
+                batch_trials = [trials_of[column[test]] for test in batch]
+                chosen = np.concatenate(batch_trials)
+                test = np.repeat(np.arange(len(batch)), [len(rows) for rows in batch_trials])
                 needed, model = np.unique(row[trials.model[chosen]], return_inverse=True)
                 if len(needed):
-                    llrs[chosen] = system.llrs(models.take(needed), list(some.values()), model, test)
+                    llrs[chosen] = system.llrs(models.take(needed), list(batch.values()), model, test)
             progress.update(part.stop)
     return rejecting(llrs, ~np.isnan(llrs)), int(np.isnan(llrs).sum()), refused

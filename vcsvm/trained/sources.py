@@ -55,38 +55,41 @@ class Given:
 
 class Supervectors:
     def __init__(self, home: Path, spec: Spec) -> None:
-        self.folder, settings = home / spec["folder"], spec["settings"]
+        self.folder = home / spec["folder"]
+        settings = spec["settings"]
         self.mfcc = from_text(Mfcc, settings["mfcc"]) if "mfcc" in settings else None
         self.vad = from_text(Vad, settings["vad"]) if "vad" in settings else None
-        self.detects, self._detector = "speech" in settings, from_text(Speech, settings.get("speech", {}))
-        self.features, self.map = from_text(Features, settings["features"]), from_text(Map, settings["map"])
+        self.detects = "speech" in settings
+        self._detector = from_text(Speech, settings.get("speech", {}))
+        self.features = from_text(Features, settings["features"])
+        self.map = from_text(Map, settings["map"])
         self.ubm = read_dubm(self.folder / UBM_FILE)
         self.centre = read_dubm(centre_file(self.folder / UBM_FILE, self.map))
-        self._front_end, self._extractor = (
-            front_end(self.features, self.folder),
-            self.mfcc and mfcc_extractor(self.mfcc),
-        )
+        self._front_end = front_end(self.features, self.folder)
+        self._extractor = mfcc_extractor(self.mfcc) if self.mfcc else None
 
     def detection(self, recording: Recording) -> Detection:
-        """Of audio."""
+        """The speech detector's result. The recording must be audio."""
         assert recording.samples and self.mfcc
         samples = recording.samples(detector_input(self.mfcc.channel))
         return recording.remembered((self._detector, self.mfcc.channel), lambda: detect([samples], self._detector))
 
     def _cepstra(self, recording: Recording) -> tuple[Array, Array | None]:
-        """With the decisions of the speech detector, or those that came with the features."""
+        """The cepstra, and the decisions of the speech detector or those that came with the features."""
         if recording.samples and self.mfcc and self._extractor:
             samples, dither = recording.samples(self.mfcc), seeded("dither", recording.seed)
             if not self.detects:
                 return self._extractor(samples, dither), None
-            found = self.detection(recording)
-            return levelled_cepstra(self._extractor, [samples], dither, found.frames, found.gain)
+            detection = self.detection(recording)
+            return levelled_cepstra(self._extractor, [samples], dither, detection.frames, detection.gain)
         if recording.values is None:
             raise UserError(f"{recording.name}: is audio, but this system was trained on features, and takes those")
         values, dimension = recording.values, self.ubm.means.shape[1]
         if values.size and (values.ndim != 2 or self._front_end.dimension(values.shape[1]) != dimension):
             columns = dimension // (self.features.delta_order + 1) + self.features.drop_c0
-            wanted = "samples with their rate, or " * bool(self.mfcc) + f"features of shape (frames, {columns})"
+            wanted = f"features of shape (frames, {columns})"
+            if self.mfcc:
+                wanted = f"samples with their rate, or {wanted}"
             raise UserError(f"{recording.name}: has the shape {values.shape}, but this system takes {wanted}")
         return values, recording.voiced
 

@@ -43,13 +43,16 @@ class Speaker:
 
     @classmethod
     def stacked(cls, speakers: Iterable[tuple[str, "Speaker"]], count: int) -> tuple[list[str], "Speaker"]:
-        """The names of `count` single ones, and their models as one. It holds no more than one of them beside that."""
+        """The names of `count` single speakers, and their models in one Speaker. They are read one at a time."""
         if not count:
             raise InputError("there are no speakers; enrol some first")
-        names, arrays, system = list[str](), list[Array](), ""
+        names: list[str] = []
+        arrays: list[Array] = []
+        system = ""
         for name, speaker in speakers:
             arrays = arrays or [np.empty((count, *part.shape[1:]), part.dtype) for part in speaker.arrays]
-            if speaker.system != (system := system or speaker.system):
+            system = system or speaker.system
+            if speaker.system != system:
                 raise InputError(f"{name} and {names[0]} were enrolled by different systems")
             for whole, part in zip(arrays, speaker.arrays, strict=True):
                 whole[len(names)] = part[0]

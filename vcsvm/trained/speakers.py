@@ -122,13 +122,13 @@ class Speakers(MutableMapping[str, Speaker]):
         return len(list(self._files()))
 
     def some(self, count: int, but: str) -> dict[str, Speaker]:
-        """Up to so many speakers other than that one. Damaged ones are passed over."""
-        found = {}
+        """Up to `count` speakers other than `but`. Damaged ones are skipped."""
+        speakers = {}
         for file in sorted(set(self._files()) - {self._file(but)})[:count]:
             with suppress(InputError, FileNotFoundError):
                 name, speaker = read_speaker(file)
-                found[name] = speaker
-        return found
+                speakers[name] = speaker
+        return speakers
 
     def all(self) -> tuple[list[str], Speaker]:
         """The names and the models. They are read again only if the store has changed."""

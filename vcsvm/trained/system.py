@@ -52,7 +52,8 @@ class Represented(NamedTuple):
 
 
 def _profiles(recordings: Sequence[Represented]) -> Profiles:
-    return Profiles(*map(np.concatenate, zip(*(own.profile for own in recordings if own.profile), strict=True)))
+    profiles = [recording.profile for recording in recordings if recording.profile]
+    return Profiles(*map(np.concatenate, zip(*profiles, strict=True)))
 
 
 class System:
@@ -97,21 +98,23 @@ class System:
         return self.costs.threshold
 
     def represent(self, recording: Recording) -> Represented | None:
-        """None if it has too little speech for the recipe. Raises Refusal if it cannot be judged."""
+        """None if it has too little speech for the recipe. Raises Refusal if the system cannot score it."""
         if self._scenes and not recording.samples:
             raise UserError(f"{recording.name}: is no audio; this system needs samples with their rate, or a file")
         parts = [part.represent(recording) for part in self._parts]
-        if any(own is None for own in parts):
+        if any(part is None for part in parts):
             return None
-        if not (source := self._supervectors):
+        if not self._supervectors:
             self._check_vector(recording, parts[0])
-        elif source.speech_frames(recording):
-            check_speech(recording, source, self._needs_upper_band)
-        if not (source := self._profile_source):
+        elif self._supervectors.speech_frames(recording):
+            check_speech(recording, self._supervectors, self._needs_upper_band)
+        source = self._profile_source
+        if not source:
             return Represented(parts, None)
         if not source.speech_frames(recording):
             return None
-        quality, (supervector, counts) = source.detection(recording).quality, source.of(recording)
+        quality = source.detection(recording).quality
+        supervector, counts = source.of(recording)
         return Represented(parts, Profiles.of(quality[None], supervector[None], counts[None], source.centre.weights))
 
     def _check_vector(self, recording: Recording, vector: Array) -> None:
@@ -121,31 +124,35 @@ class System:
             check_length(recording, vector, part.mean)
 
     def _usable(self, recording: Recording) -> Represented:
-        found, frames = self.represent(recording), self._parts[0].source.speech_frames(recording)
-        if found is None and self.reads == "vectors":
+        represented = self.represent(recording)
+        frames = self._parts[0].source.speech_frames(recording)
+        if represented is None and self.reads == "vectors":
             raise UserError(f"{recording.name}: is all zeros, which stands for silence")
-        if found is None or frames < self._least_frames:
+        if represented is None or frames < self._least_frames:
             lack = f"has only {frames} frames of speech" if frames else "is silent or too short"
             if not frames and self._supervectors and self._supervectors.detects:
                 lack = "is silent or too short, or holds no speech but only tones, noise or music"
             raise UserError(f"{recording.name}: {lack}; this system needs {self._least_frames} frames of speech")
-        return found
+        return represented
 
     def models(self, enrolments: Sequence[Sequence[Represented]]) -> Speaker:
-        parts = [part.enrol([[r.parts[n] for r in own] for own in enrolments]) for n, part in enumerate(self._parts)]
-        sizes, profiles = np.array([len(own) for own in enrolments]), None
+        parts = []
+        for n, part in enumerate(self._parts):
+            parts.append(part.enrol([[recording.parts[n] for recording in enrolment] for enrolment in enrolments]))
+        sizes = np.array([len(enrolment) for enrolment in enrolments])
+        profiles = None
         if self._scenes:
             rows = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
-            profiles = _profiles([recording for own in enrolments for recording in own]).averaged(rows)
+            profiles = _profiles([recording for enrolment in enrolments for recording in enrolment]).averaged(rows)
         return Speaker(self.identity, sizes, parts, profiles)
 
     def llrs(self, models: Speaker, tests: Sequence[Represented], model: Array, test: Array) -> Array:
-        """Of the trials that join these numbers of the models and the tests."""
+        """The LLR of each trial. `model` and `test` are (trials,) indices into `models` and `tests`."""
         if models.system != self.identity:
             raise UserError("that speaker was enrolled by another system; score with that, or enrol again")
         shifted = []
-        for n, (part, own, shift) in enumerate(zip(self._parts, models.parts, self._shifts, strict=True)):
-            scores = part.score(own, [recording.parts[n] for recording in tests])
+        for n, (part, enrolled, shift) in enumerate(zip(self._parts, models.parts, self._shifts, strict=True)):
+            scores = part.score(enrolled, [recording.parts[n] for recording in tests])
             shifted.append(shift(scores[model, test], models.sizes[model]))
         llrs = self._calibration(np.stack(shifted))
         if not self._scenes:
@@ -155,50 +162,55 @@ class System:
         return self._scenes(llrs, conditions, np.ones(len(llrs), bool))
 
     def _llrs_of_all(self, models: Speaker, tests: Sequence[Represented]) -> Array:
-        """(models, tests)."""
+        """The (models, tests) LLRs."""
         shape = len(models.sizes), len(tests)
         return self.llrs(models, tests, *np.indices(shape).reshape(2, -1)).reshape(shape)
 
     def _warn_of_strangers(self, names: list[str], recordings: list[Represented]) -> None:
         """Name the recordings of one enrolment that are unlike most of the others."""
-        some = recordings[:_COMPARED]
-        llrs, odd = self._llrs_of_all(self.models([[recording] for recording in some]), recordings), []
+        models = self.models([[recording] for recording in recordings[:_COMPARED]])
+        llrs = self._llrs_of_all(models, recordings)
+        strangers = []
         for number, name in enumerate(names):
             if np.median([llr for other, llr in enumerate(llrs[:, number]) if other != number]) < _MISMATCH:
-                odd.append(name)
-        if odd:
+                strangers.append(name)
+        if strangers:
             warnings.warn(
-                f"{first_few(odd)}: these do not match the other recordings of the enrolment. If they are of another "
-                "person, enrol again without them",
+                f"{first_few(strangers)}: these do not match the other recordings of the enrolment. If they are of "
+                "another person, enrol again without them",
                 stacklevel=4,
             )
 
     @as_input_errors()
     def embed(self, recording: Any, rate: float | None = None, channel: int | None = None) -> Array:
         """Its vector, before any preparation. For a fusion, those of its different systems, end to end."""
-        self._usable(opened := recording_of(recording, rate, channel))
+        opened = recording_of(recording, rate, channel)
+        self._usable(opened)  # It raises the error for a recording that cannot be used.
         vectors = (part.source.vector(opened) for part in self._parts)
-        return np.concatenate([*{vector.tobytes(): vector for vector in vectors if vector is not None}.values()])
+        distinct = {vector.tobytes(): vector for vector in vectors if vector is not None}
+        return np.concatenate(list(distinct.values()))
 
     @as_input_errors()
     def enrol(self, recordings: Any, rate: float | None = None, channel: int | None = None) -> Speaker:
         """One speaker, from a recording or a list of them."""
         is_one = isinstance(recordings, str | os.PathLike | Mapping) or is_pair(recordings)
         is_one |= isinstance(recordings, np.ndarray) and not (self.reads == "vectors" and recordings.ndim == 2)
-        if not (items := [recordings] if is_one else list(recordings)):
+        items = [recordings] if is_one else list(recordings)
+        if not items:
             raise UserError("expected at least one recording")
-        items = [items] if isinstance(items[0], Real) else items  # A list of numbers is one.
-        names, found = (
-            {},
-            {},
-        )  # By their contents. A copy is no further evidence, and would be calibrated as if it were.
+        if isinstance(items[0], Real):  # A list of numbers is one recording.
+            items = [items]
+        # Both are keyed by the contents. A copy is no further evidence, and would be calibrated as if it were.
+        names, distinct = {}, {}
         for number, item in enumerate(items, 1):
-            own = self._usable(recording_of(item, rate, channel))
-            found[contents := own.parts[0].tobytes()] = own
+            represented = self._usable(recording_of(item, rate, channel))
+            contents = represented.parts[0].tobytes()
+            distinct[contents] = represented
             names[contents] = str(item) if isinstance(item, str | os.PathLike) else f"recording {number}"
-        if len(found) > 1:
-            self._warn_of_strangers([*names.values()], [*found.values()])
-        return self.models([[*found.values()]])
+        enrolment = list(distinct.values())
+        if len(enrolment) > 1:
+            self._warn_of_strangers(list(names.values()), enrolment)
+        return self.models([enrolment])
 
     @as_input_errors()
     def score(self, speaker: Speaker, recording: Any, rate: float | None = None, channel: int | None = None) -> float:
@@ -223,4 +235,4 @@ class System:
         llrs = self._llrs_of_all(models, [self._usable(recording_of(recording, rate, channel))])[:, 0]
         threshold = self.costs._replace(p_target=min(self.costs.p_target, 0.5 / len(names))).threshold
         accepted = [(names[n], float(llrs[n])) for n in np.flatnonzero(llrs >= threshold)]
-        return sorted(accepted, key=lambda found: (-found[1], found[0]))
+        return sorted(accepted, key=lambda match: (-match[1], match[0]))

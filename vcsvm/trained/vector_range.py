@@ -41,8 +41,10 @@ class VectorRange:
 
         measures = cls(*shape, np.zeros(0))._measures(dev)
         middle = measures.mean(axis=0)
-        reach = np.maximum(_DEVIATIONS * (measures.std(axis=0) + 0.01), _BEYOND_DEV * np.abs(measures - middle).max(0))
-        return cls(*shape, np.stack([middle - reach[0], middle + reach[1]]))
+        margins = np.maximum(
+            _DEVIATIONS * (measures.std(axis=0) + 0.01), _BEYOND_DEV * np.abs(measures - middle).max(0)
+        )
+        return cls(*shape, np.stack([middle - margins[0], middle + margins[1]]))
 
     def _whitened(self, vectors: Array) -> Array:
         along = vectors @ self.directions
@@ -52,8 +54,10 @@ class VectorRange:
         """(n, 3): the log length, the offset towards the origin, and the log of the Mahalanobis distance."""
         vectors = vectors.astype(np.float64)
         centred, mean = self._whitened(vectors - self.mean), self._whitened(self.mean[None])[0]
-        lengths = (np.log(np.linalg.norm(rows, axis=1) + 1e-30) for rows in (vectors, centred))
-        return np.column_stack([next(lengths), centred @ mean / (np.linalg.norm(mean) + 1e-30), next(lengths)])
+        log_length = np.log(np.linalg.norm(vectors, axis=1) + 1e-30)
+        offset = centred @ mean / (np.linalg.norm(mean) + 1e-30)
+        log_distance = np.log(np.linalg.norm(centred, axis=1) + 1e-30)
+        return np.column_stack([log_length, offset, log_distance])
 
     def check(self, recording: Recording, vector: Array) -> None:
         measures = self._measures(vector[None])[0]
