@@ -13,7 +13,7 @@ MIN_FRAMES_PER_GAUSSIAN = 10
 _MIN_COUNT = 1e-3
 _MIN_VARIANCE = 1e-6
 _PASSES_PER_SPLIT = 4
-_SHARE = 1 << 13  # Frames for a thread at a time.
+_FRAMES_PER_TASK = 1 << 13  # Frames that one thread gets at a time.
 
 
 def variance_floor(frames: Array, share: float) -> Array:
@@ -44,14 +44,14 @@ def _split(gmm: DiagGmm, count: int, rng: "np.random.Generator") -> DiagGmm:
 
 
 def grow(frames: Array, num_gauss: int, floor: Array, rng: "np.random.Generator") -> DiagGmm:
-    """A mixture on frames in memory, grown from one Gaussian by half at a time."""
+    """Train a mixture on (frames, dimension). It starts as one Gaussian, and each round splits the heavier half."""
     mean, variance = frames.mean(axis=0, dtype=np.float64), frames.var(axis=0, dtype=np.float64)
     gmm = DiagGmm(np.ones(1), mean[None], np.maximum(variance, floor)[None])
     while (size := len(gmm.weights)) < num_gauss:
         gmm = _split(gmm, min((size + 1) // 2, num_gauss - size), rng)
-        # A small mixture is settled by a few hundred frames for each Gaussian.
+        # A few hundred frames for each Gaussian are enough to train a small mixture.
         sample = frames[:: max(1, len(frames) // (400 * len(gmm.weights)))]
-        parts = [sample[part] for part in blocks(len(sample), _SHARE)]
+        parts = [sample[part] for part in blocks(len(sample), _FRAMES_PER_TASK)]
         for _ in range(_PASSES_PER_SPLIT):
             gmm = maximise(gmm, total(in_threads(partial(gmm.statistics, second_order=True), parts)), floor)
     return gmm
@@ -59,8 +59,8 @@ def grow(frames: Array, num_gauss: int, floor: Array, rng: "np.random.Generator"
 
 def adapt(gmm: DiagGmm, stats: Statistics, relevance: float, floor: Array) -> DiagGmm:
     """MAP adaptation of weights, means and variances."""
-    total = (stats.counts + relevance)[:, None]
-    means = (stats.first + relevance * gmm.means) / total
-    variances = (stats.second + relevance * (gmm.variances + gmm.means**2)) / total - means**2
-    weights = (stats.counts**2 / stats.frames + relevance * gmm.weights) / total[:, 0]
+    total_counts = (stats.counts + relevance)[:, None]
+    means = (stats.first + relevance * gmm.means) / total_counts
+    variances = (stats.second + relevance * (gmm.variances + gmm.means**2)) / total_counts - means**2
+    weights = (stats.counts**2 / stats.frames + relevance * gmm.weights) / total_counts[:, 0]
     return DiagGmm(weights / weights.sum(), means, np.maximum(variances, floor))

@@ -10,7 +10,7 @@ Shapes: n utterances, C Gaussians, D dimensions, R = speaker factors + channel f
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +20,12 @@ from vcsvm.arrays import Array, blocks, runs, seeded
 from vcsvm.threads import in_threads
 
 _BATCH = 512
-_STACK = 16  # Utterances whose matrices are worked on together.
+_STACK = 16  # Utterances whose posteriors are computed together, as one stack of matrices.
 _KEPT_BYTES = 1 << 30  # Statistics up to this size are read only once.
 
 
 class Batch(NamedTuple):
-    """Utterances, with those of one speaker together and none of them in another batch."""
+    """The statistics of some whole speakers. The utterances of each speaker are in consecutive rows."""
 
     counts: Array  # (n, C)
     first: Array  # (n, C, D), centred and whitened
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 def _inverses(matrices: Array) -> tuple[Array, float]:
-    """Those of a stack of positive definite matrices, and the sum of their log determinants."""
+    """Invert a (count, size, size) stack of positive definite matrices. Also return their summed log determinants."""
     inverses, log_determinant = np.empty_like(matrices), 0.0
     if not matrices.size:
         return inverses, 0.0
@@ -76,7 +76,10 @@ class FactorModel:
 
     @cached_property
     def _triangle(self) -> tuple[Array, Array]:
-        """Flat indices that pack a symmetric (R, R) matrix into its upper triangle, and (R, R) ones that unpack it."""
+        """Return the indices that pack a symmetric (R, R) matrix into its upper triangle, and those that unpack it.
+
+        `matrix.take(pack)` is a vector of R (R + 1) / 2 values, and `vector.take(unpack)` is the matrix again.
+        """
         rank = self.loadings.shape[2]
         rows, columns = np.triu_indices(rank)
         unpack = np.empty((rank, rank), np.intp)
@@ -85,23 +88,29 @@ class FactorModel:
 
     @cached_property
     def _grams(self) -> Array:
-        return np.stack(in_threads(lambda block: (block.T @ block).take(self._triangle[0]), self.loadings))
+        """(C, packed R x R): WᵀW for the (D, R) loadings W of each Gaussian."""
+        pack, _ = self._triangle
+        return np.stack(in_threads(lambda block: (block.T @ block).take(pack), self.loadings))
 
     def _speaker_posteriors(self, packed: Array, linear: Array, sizes: Sequence[int], means: Array) -> float:
         """The joint posterior of each speaker's y and all its x_h, by eliminating the x_h.
 
         Fills `means` (n, R), and replaces the `packed` precisions by the second moments. Returns the log-likelihood,
-        less that under the UBM.
+        minus that under the UBM.
         """
-        (pack, unpack), y, x = self._triangle, slice(self.speaker_rank), slice(self.speaker_rank, None)
-        precision, speaker = packed.take(unpack, axis=1), np.repeat(np.arange(len(sizes)), sizes)
-        own = (np.arange(len(sizes))[:, None] == speaker).astype(packed.dtype)
-        np.einsum("nii->ni", precision)[:, x] += 1
+        pack, unpack = self._triangle
+        y = slice(self.speaker_rank)  # The speaker factors.
+        x = slice(self.speaker_rank, None)  # The channel factors.
+        precision = packed.take(unpack, axis=1)  # (n, R, R)
+        speaker = np.repeat(np.arange(len(sizes)), sizes)  # (n,): the speaker of each utterance.
+        membership = (np.arange(len(sizes))[:, None] == speaker).astype(packed.dtype)  # (speakers, n), of 0 and 1.
+        np.einsum("nii->ni", precision)[:, x] += 1  # The prior of x adds 1 to the diagonal.
         covariance, log_determinant = _inverses(precision[:, x, x])
         gain = covariance @ precision[:, x, y]
-        precision_y = np.tensordot(own, precision[:, y, y] - precision[:, y, x] @ gain, 1) + np.eye(self.speaker_rank)
-        covariance_y, log_determinant_y = _inverses(precision_y)
-        means[:, y] = np.matvec(covariance_y, own @ (linear[:, y] - np.vecmat(linear[:, x], gain)))[speaker]
+        precision_y = np.tensordot(membership, precision[:, y, y] - precision[:, y, x] @ gain, 1)
+        covariance_y, log_determinant_y = _inverses(precision_y + np.eye(self.speaker_rank))
+        linear_y = membership @ (linear[:, y] - np.vecmat(linear[:, x], gain))
+        means[:, y] = np.matvec(covariance_y, linear_y)[speaker]
         means[:, x] = np.matvec(covariance, linear[:, x]) - np.matvec(gain, means[:, y])
         moments = np.multiply(means[:, :, None], means[:, None], out=precision)
         moments[:, x, x] += covariance
@@ -115,20 +124,27 @@ class FactorModel:
         return (float(np.sum(linear * means, dtype=np.float64)) - log_determinant - log_determinant_y) / 2
 
     def _natural(self, counts: Array, first: Array) -> tuple[Array, Array]:
-        """For each utterance, the packed precision and the linear term of its likelihood."""
-        dtype, flat = self.loadings.dtype, self.loadings.reshape(-1, self.loadings.shape[2])
+        """Return the natural parameters of each utterance's likelihood: the packed precision and the linear term."""
+        dtype = self.loadings.dtype
+        flat = self.loadings.reshape(-1, self.loadings.shape[2])  # (C D, R)
         return np.asarray(counts, dtype) @ self._grams, np.asarray(first, dtype).reshape(len(counts), -1) @ flat
 
     def _posteriors(self, batch: Batch) -> tuple[Array, Array, float]:
+        """Return the factors' (n, R) posterior means, their packed second moments, and the batch's objective."""
         packed, linear = self._natural(batch.counts, batch.first)
         means = np.empty_like(linear)
 
         def solve(stack: tuple[int, list[int]]) -> float:
-            rows = slice(stack[0], stack[0] + sum(stack[1]))
-            return self._speaker_posteriors(packed[rows], linear[rows], stack[1], means[rows])
+            first_row, sizes = stack
+            rows = slice(first_row, first_row + sum(sizes))
+            return self._speaker_posteriors(packed[rows], linear[rows], sizes, means[rows])
 
-        stacks = list(runs(batch.sizes, int, _STACK))
-        return means, packed, sum(in_threads(solve, zip(accumulate(map(sum, stacks), initial=0), stacks, strict=False)))
+        stacks, start = [], 0
+        for sizes in runs(batch.sizes, int, _STACK):
+            stacks.append((start, sizes))
+            start += sum(sizes)
+        objective = sum(in_threads(solve, stacks))
+        return means, packed, objective
 
     def extract(self, counts: Array, first: Array) -> Array:
         """Each utterance's speaker factors, estimated jointly with its channel factors; or its i-vector."""
@@ -136,7 +152,8 @@ class FactorModel:
 
         def solve(row: int) -> Array:  # For one utterance, y and x are a single latent vector.
             precision = packed[row].take(self._triangle[1]) + np.eye(linear.shape[1])
-            return _solution(precision, linear[row])[: self.speaker_rank or None]
+            factors = _solution(precision, linear[row])
+            return factors[: self.speaker_rank] if self.speaker_rank else factors
 
         return np.stack(in_threads(solve, range(len(counts))))
 
@@ -151,7 +168,8 @@ class FactorModel:
             means, moments, objective = self._posteriors(batch)
             _add_product(total.weighted_moments, batch.counts.astype(moments.dtype), moments)
             _add_product(total.correlation, batch.first.reshape(len(means), -1), means)
-            counted = np.stack([np.bincount(np.cumsum(batch.sizes) - 1), np.ones(len(means))], dtype=moments.dtype)
+            last_of_speaker = np.bincount(np.cumsum(batch.sizes) - 1)  # (n,): 1 for one utterance of each speaker.
+            counted = np.stack([last_of_speaker, np.ones(len(means))], dtype=moments.dtype)
             total.moments += counted @ moments
             total.speakers += len(batch.sizes)
             total.utterances += len(means)
@@ -167,7 +185,8 @@ class FactorModel:
         root = np.linalg.cholesky(stats.moments[1].take(unpack) / stats.utterances)
         by_speaker = np.linalg.cholesky(stats.moments[0].take(unpack)[:rank, :rank] / stats.speakers)
         root[:, :rank] = root[:, :rank] @ np.linalg.solve(root[:rank, :rank], by_speaker)
-        loadings, correlations = np.empty_like(self.loadings), stats.correlation.reshape(self.loadings.shape)
+        loadings = np.empty_like(self.loadings)
+        correlations = stats.correlation.reshape(self.loadings.shape)
         ridge = 1e-6 * np.eye(len(unpack))  # Gives an empty Gaussian zero loadings.
 
         def solve(k: int) -> None:
@@ -185,12 +204,13 @@ class FactorStatistics:
     moments: Array  # (2, packed R x R): E[z zᵀ] summed over speakers, and over utterances
     speakers: int = 0
     utterances: int = 0
-    objective: float = 0.0  # The log-likelihood of the statistics, less that under the UBM.
+    objective: float = 0.0  # The log-likelihood of the statistics, minus that under the UBM.
 
 
 def _batches(read: Callable[[list[str]], tuple[Array, Array]], groups: Sequence[list[str]]) -> Iterator[Batch]:
-    for run in runs(groups, len, _BATCH):
-        yield Batch(*read([utterance for group in run for utterance in group]), [*map(len, run)])
+    for speakers in runs(groups, len, _BATCH):
+        counts, first = read([utterance for utterances in speakers for utterance in utterances])
+        yield Batch(counts, first, [len(utterances) for utterances in speakers])
 
 
 def train_factor_model(
@@ -201,8 +221,10 @@ def train_factor_model(
     passes: int,
 ) -> dict[str, Array]:
     """EM from a seeded start. `read` gives the statistics of some utterances, and each group is one speaker's."""
-    model, history = FactorModel.random(shape, *ranks, seeded("factors")), []
-    kept = list(_batches(read, groups)) if 4 * shape[0] * shape[1] * sum(map(len, groups)) <= _KEPT_BYTES else None
+    model = FactorModel.random(shape, *ranks, seeded("factors"))
+    statistics_bytes = 4 * shape[0] * shape[1] * sum(map(len, groups))
+    kept = list(_batches(read, groups)) if statistics_bytes <= _KEPT_BYTES else None
+    history = []
     for _ in range(passes):
         expected = model.expect(kept or _batches(read, groups))
         history.append(expected.objective / expected.utterances)

@@ -19,13 +19,14 @@ def map_offsets(counts: Array, first: Array, relevance: float) -> Array:
 class AdaptedModels:
     """Many models that differ from the UBM in their means alone.
 
-    With z for a frame as one Gaussian whitens it, and δ for a model's offset there, the log density of the model's
-    Gaussian is the UBM's plus z·δ - |δ|²/2.
+    Let z be a frame, whitened by one Gaussian of the UBM, and δ a model's offset for that Gaussian. Then the log
+    density of the model's Gaussian is the UBM's plus z·δ - |δ|²/2.
     """
 
     def __init__(self, ubm: DiagGmm, offsets: Array) -> None:
         """`offsets` is (gaussians, dimension, models), from map_offsets."""
-        self.ubm, self._means = ubm, ubm.means.astype(np.float32)
+        self.ubm = ubm
+        self._means = ubm.means.astype(np.float32)
         self._scales = (ubm.variances**-0.5).astype(np.float32)
         # [z, 1, log posterior] times this is the log of a model's weighted Gaussian, over the UBM's density.
         constants = -0.5 * np.einsum("kdm,kdm->km", offsets, offsets)[:, None]
@@ -33,7 +34,8 @@ class AdaptedModels:
 
     def score(self, utterances: Iterable[Iterable[Array]], top: int) -> Array:
         """The (models, utterances) mean log-likelihood ratios. Each utterance comes in (frames, dimension) pieces."""
-        frames_at_once, columns = max(1, _BLOCK_VALUES // (top * self._linear.shape[2])), []
+        frames_at_once = max(1, _BLOCK_VALUES // (top * self._linear.shape[2]))
+        columns = []
         for pieces in utterances:
             total, count = np.zeros(self._linear.shape[2]), 0
             for frames in pieces:
@@ -44,11 +46,12 @@ class AdaptedModels:
         return np.stack(columns, axis=1)
 
     def _total(self, frames: Array, top: int) -> Array:
+        """Return each model's log-likelihood ratio, summed over the frames, as (models,)."""
         gaussians, densities = self.ubm.top_gaussians(frames, top)
         densities -= densities.max(axis=1, keepdims=True)
         log_posteriors = densities - np.log(np.exp(densities).sum(axis=1, keepdims=True))
 
-        # Sorted by Gaussian, the frames that share one meet all models in one matrix product.
+        # Sort by Gaussian, so that one matrix product scores all frames of a Gaussian against all models.
         order = np.argsort(gaussians, axis=None, kind="stable")
         chosen = gaussians.ravel()[order]
         inputs = np.ones((len(order), self._linear.shape[1]), np.float32)

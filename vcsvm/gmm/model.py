@@ -11,8 +11,8 @@ from vcsvm.arrays import Array, blocks
 
 # No log below this is exponentiated, since products of denormal numbers can be a hundred times slower.
 FLOOR = np.float32(-40)
-_CACHED_VALUES = 1 << 17  # Densities of one block of frames, which then stay in the processor's cache.
-_FEWEST_FRAMES = 256  # In a block.
+_CACHED_VALUES = 1 << 17  # So many densities are computed at a time, because they fit in the processor's cache.
+_FEWEST_FRAMES = 256  # The smallest block of frames.
 
 
 @dataclass
@@ -58,7 +58,8 @@ class DiagGmm:
     @cached_property
     def _natural(self) -> Array:
         """(gaussians, 1 + 2 dimension). A row times [1, x, x²] is the log of that weighted Gaussian at x."""
-        linear, constants = (self.means - self._origin) / self.variances, self.log_constants(self._origin)
+        linear = (self.means - self._origin) / self.variances
+        constants = self.log_constants(self._origin)
         return np.column_stack([constants, linear, -0.5 / self.variances]).astype(np.float32)
 
     def _blocks(self, frames: Array) -> list[slice]:
@@ -104,9 +105,9 @@ class DiagGmm:
         indices, values = np.empty((len(frames), count), np.intp), np.empty((len(frames), count), np.float32)
         for part in self._blocks(frames):
             densities = self._powers(frames[part]) @ self._natural.T
-            each = np.arange(len(densities))
+            rows = np.arange(len(densities))
             for rank in range(count):
                 best = densities.argmax(axis=1)
-                indices[part, rank], values[part, rank] = best, densities[each, best]
-                densities[each, best] = -np.inf
+                indices[part, rank], values[part, rank] = best, densities[rows, best]
+                densities[rows, best] = -np.inf
         return indices, values

@@ -25,6 +25,9 @@ def whitened_statistics(ubm: DiagGmm, supervectors: Array, counts: Array, releva
 
 
 def centre_of(ubm: DiagGmm, stats: Statistics) -> DiagGmm:
-    """What stands in for the UBM in the functions above, given the tempered statistics of its training set."""
-    counts = stats.counts + 1e-3  # A Gaussian that no frame reaches keeps its mean.
+    """Return the GMM on which supervectors are centred. The functions above take it in place of the UBM.
+
+    `stats` are those of the UBM's training set, computed with the same `scale` as the statistics of each utterance.
+    """
+    counts = stats.counts + 1e-3  # A Gaussian without frames keeps its mean.
     return DiagGmm(counts / counts.sum(), (stats.first + 1e-3 * ubm.means) / counts[:, None], ubm.variances)

@@ -22,19 +22,20 @@ class Extractor:
     Statistics are counts (utterances, gaussians), and whitened first-order ones (utterances, gaussians, dimension).
     """
 
-    # From (read, groups, shape, options) to the model's arrays. `read` gives the statistics of a list of utterances,
-    # `groups` are such lists, and `shape` is (gaussians, dimension). An array called `objective` is written as text.
+    # train(read, groups, shape, options) returns the model's arrays by name. `read` gives the statistics of a list of
+    # utterances, `groups` are such lists, and `shape` is (gaussians, dimension). An array called `objective` is
+    # written as text.
     train: Callable[..., dict[str, Any]]
-    # From those arrays to a function from statistics to (utterances, size) vectors.
+    # load(arrays) returns a function extract(counts, first), which gives (utterances, size) vectors.
     load: Callable[[dict[str, Any]], Callable[[Any, Any], Any]]
-    size: Callable[[Any], int]  # From the options to the most factors that it has.
-    by_speaker: bool = False  # Whether a group is a speaker's utterances, or one alone.
+    size: Callable[[Any], int]  # size(options) is the largest number of factors that the model can have.
+    by_speaker: bool = False  # If true, a group is all utterances of a speaker. If false, it is one utterance.
 
 
 @dataclass(frozen=True)
 class System:
-    reads: str = "speech"  # Audio or features; else "vectors".
-    options: type | None = None  # The section NAME.conf.
+    reads: str = "speech"  # "speech" for audio or features, or "vectors".
+    options: type | None = None  # The dataclass of the options in NAME.conf.
     extractor: Extractor | None = None
     has_vectors: bool = True  # If not, it scores frames and has no back end.
 
@@ -66,4 +67,10 @@ def file_of(name: str) -> Path:
 
 
 def checked_systems(names: Iterable[str]) -> list[str]:
-    return [name for name in dict.fromkeys(map(str.strip, names)) if name and system_named(name)]
+    """Return the names without blanks and repeats. Raises UserError for an unknown one."""
+    checked = []
+    for name in map(str.strip, names):
+        if name and name not in checked:
+            system_named(name)
+            checked.append(name)
+    return checked

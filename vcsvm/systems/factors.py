@@ -21,9 +21,9 @@ def train(read: Any, speakers: list[list[str]], shape: tuple[int, int], options:
     from vcsvm.gmm.factor_analysis import train_factor_model
 
     size = shape[0] * shape[1]
-    channels = min(options.channel_factors, sum(map(len, speakers)) - len(speakers), size // 2)
-    voices = min(options.speaker_factors, len(speakers) - 1, size - channels)
-    return train_factor_model(read, speakers, shape, (voices, channels), options.num_iters)
+    channel_rank = min(options.channel_factors, sum(map(len, speakers)) - len(speakers), size // 2)
+    speaker_rank = min(options.speaker_factors, len(speakers) - 1, size - channel_rank)
+    return train_factor_model(read, speakers, shape, (speaker_rank, channel_rank), options.num_iters)
 
 
 def load(model: dict[str, Any]) -> Callable[[Any, Any], Any]:

@@ -20,7 +20,9 @@ class Gmm:
 
     @property
     def norm(self) -> str:
-        return self.score_norm if self.score_norm != "auto" else "t" if self.t_norm else "none"
+        if self.score_norm != "auto":
+            return self.score_norm
+        return "t" if self.t_norm else "none"
 
 
 SYSTEM = System(options=Gmm, has_vectors=False)
