@@ -41,7 +41,7 @@ def gain_curve(gains_db: Array, size: int) -> Array:
 
 
 def colour(samples: Array, gains_db: Array) -> Array:
-    """Filter by that response, with zero phase."""
+    """Filter by the response that `gain_curve` makes of `gains_db`, with zero phase."""
     size = fft.next_fast_len(len(samples) + 512, real=True)
     spectrum = fft.rfft(samples, size)
     spectrum *= gain_curve(gains_db, size)

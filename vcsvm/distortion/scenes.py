@@ -21,7 +21,7 @@ _CODECS = ("GSM610", "ULAW", "IMA_ADPCM", "MS_ADPCM")
 
 @dataclass
 class Material:
-    """What is not simulated. Each item is a function that reads samples at the `rate`."""
+    """The real audio that scenes can use. Each item is a function that reads samples at the `rate`."""
 
     rate: int
     voices: Sequence[Callable[[], Array]]
@@ -31,12 +31,12 @@ class Material:
 
 @dataclass
 class Scene:
-    """Its parts act in this order."""
+    """The distortions of one scene. They are applied in the order of these fields."""
 
     room: Array | None = None  # An impulse response.
     background: Array | None = None  # A sound that is looped.
     snr_db: float = 0.0
-    lead_in: Array | None = None  # At the level that it has beside speech with a root mean square of one.
+    lead_in: Array | None = None  # A sound before the speech, scaled for speech with a root mean square of one.
     line: list[Callable[[Array], Array]] = field(default_factory=list)
 
     def record(self, samples: Array, rng: np.random.Generator) -> Array:
@@ -97,7 +97,9 @@ def _line(kind: str, rate: int, rng: np.random.Generator) -> list[Callable[[Arra
 
 def draw_scene(kind: str, material: Material, rng: np.random.Generator) -> Scene:
     """`kind` is one of those in kinds.py."""
-    scene, parts, rate = Scene(), [kind], material.rate
+    scene = Scene()
+    rate = material.rate
+    parts = [kind]
     if kind == MIXED:
         parts = ["room", one_of([*BACKGROUNDS], rng)]
         if rng.random() < 0.5:
@@ -106,7 +108,8 @@ def draw_scene(kind: str, material: Material, rng: np.random.Generator) -> Scene
         if part == "room":
             scene.room = _room(material, rng)
         elif part in BACKGROUNDS:
-            scene.background, scene.snr_db = _sound(part, material, rng), rng.uniform(*BACKGROUNDS[part])
+            scene.background = _sound(part, material, rng)
+            scene.snr_db = rng.uniform(*BACKGROUNDS[part])
         elif part in LINES:
             scene.line = _line(part, rate, rng)
         elif part == LEAD_IN:

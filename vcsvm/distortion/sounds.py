@@ -111,9 +111,11 @@ def clatter(rate: int, rng: np.random.Generator) -> Array:
 def music(rate: int, rng: np.random.Generator) -> Array:
     """A few instruments that play notes of one scale, often with a drum."""
     loop = np.zeros(2 * LOOP_SECONDS * rate, np.float32)
-    beat, key = int(rng.uniform(0.12, 0.4) * rate), 65 * 2 ** rng.random()
+    beat = int(rng.uniform(0.12, 0.4) * rate)  # In samples.
+    key = 65 * 2 ** rng.random()  # In Hz.
     for _ in range(rng.integers(1, 5)):
-        length, lowest = beat * int(rng.choice([1, 1, 2, 4])), key * 2 ** rng.integers(4)
+        length = beat * int(rng.choice([1, 1, 2, 4]))
+        lowest = key * 2 ** rng.integers(4)
         size = fft.next_fast_len(length, real=True)
         strengths = np.arange(1, 16) ** -rng.uniform(0.5, 2.5) * rng.lognormal(0, 0.7, 15) * rng.lognormal(0, 0.5)
         place = np.linspace(0, 1, size, dtype=np.float32)
@@ -131,14 +133,15 @@ def music(rate: int, rng: np.random.Generator) -> Array:
 
 def signal_tones(rate: int, rng: np.random.Generator) -> Array:
     """Beeps or ringing: one or two sines that go on and off."""
-    on, off = (int(rng.uniform(0.15, 1.5) * rate) for _ in range(2))
+    on = int(rng.uniform(0.15, 1.5) * rate)
+    off = int(rng.uniform(0.15, 1.5) * rate)
     pitches = rng.uniform(0.04, 0.25, int(rng.integers(1, 3))) * rate
     tones = np.sin(2 * np.pi * np.outer(pitches, np.arange(on) / rate)).sum(axis=0)
     return np.pad(tones.astype(np.float32), (0, off))
 
 
 def babble(voices: Sequence[Array], rate: int, rng: np.random.Generator) -> Array:
-    """The voices at once, and equally loud."""
+    """Mix the voices, all equally loud."""
     loop = np.zeros(2 * LOOP_SECONDS * rate, np.float32)
     for whole in voices:
         voice = looped(whole, len(loop), rng)

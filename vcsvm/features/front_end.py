@@ -11,8 +11,8 @@ from vcsvm.arrays import Array, blocks
 from vcsvm.features.mapping import FeatureMapping
 from vcsvm.features.transforms import add_deltas, normalise, normalise_sliding, rasta
 
-_PIECE = 1 << 16  # Frames: eleven minutes.
-_RASTA_MEMORY = 2000  # Frames, after which its pole has left 3e-18 of an input.
+_PIECE = 1 << 16  # Frames that are processed at a time: eleven minutes.
+_RASTA_MEMORY = 2000  # After so many frames, the RASTA filter's response to an input has fallen to 3e-18.
 
 
 @dataclass(frozen=True)
@@ -28,39 +28,56 @@ class FrontEnd:
     mapping: FeatureMapping | None = None
 
     def dimension(self, num_ceps: int) -> int:
-        return (num_ceps - self.drop_c0) * (self.delta_order + 1)
+        static = num_ceps - 1 if self.drop_c0 else num_ceps
+        return static * (self.delta_order + 1)
 
     def _filtered(self, cepstra: Array, mean: Array | None, start: int, stop: int) -> Array:
-        """Some frames after RASTA and deltas, as they would be in the whole."""
-        reach = self.delta_order * self.delta_window + _RASTA_MEMORY * self.rasta
-        frames, before = cepstra[max(0, start - reach) : stop + reach], min(start, reach)
-        frames = add_deltas(rasta(frames, mean) if self.rasta else frames, self.delta_order, self.delta_window)
+        """Return frames [start:stop] after RASTA and deltas, with the values that filtering all frames would give."""
+        context = self.delta_order * self.delta_window
+        if self.rasta:
+            context += _RASTA_MEMORY
+        frames = cepstra[max(0, start - context) : stop + context]
+        if self.rasta:
+            frames = rasta(frames, mean)
+        frames = add_deltas(frames, self.delta_order, self.delta_window)
+        before = min(start, context)
         return frames[before : before + stop - start]
 
     def pieces(self, cepstra: Array, voiced: Array) -> Iterator[Array]:
-        """The speech frames, from (frames, cepstra) and a boolean (frames,) with some speech in it.
+        """Yield the speech frames in (frames, dimension) pieces.
 
-        Only a piece is held at a time, and one that is needed twice is computed twice, unless it is the only one.
+        `cepstra` is (frames, cepstra), and `voiced` is a boolean (frames,) that is true somewhere. Only the latest
+        piece is kept in memory, so a long recording's pieces are computed again for each pass over them.
         """
-        cepstra, count, variance = cepstra[:, int(self.drop_c0) :], int(voiced.sum()), self.norm == "mean-variance"
-        filtered = lru_cache(1)(partial(self._filtered, cepstra, cepstra.mean(axis=0) if self.rasta else None))
+        if self.drop_c0:
+            cepstra = cepstra[:, 1:]
+        count = int(voiced.sum())
+        variance = self.norm == "mean-variance"
+        mean = cepstra.mean(axis=0) if self.rasta else None
         parts = [(part.start, part.stop) for part in blocks(len(cepstra), _PIECE) if voiced[part].any()]
-        channel = self.mapping.detect((filtered(a, b)[voiced[a:b]] for a, b in parts), count) if self.mapping else 0
+        filtered = lru_cache(maxsize=1)(partial(self._filtered, cepstra, mean))
+        channel = 0
+        if self.mapping:
+            channel = self.mapping.detect((filtered(start, stop)[voiced[start:stop]] for start, stop in parts), count)
 
         def mapped(start: int, stop: int) -> Array:
             return self.mapping(filtered(start, stop), channel) if self.mapping else filtered(start, stop)
 
-        speech = lru_cache(1)(lambda start, stop: mapped(start, stop)[voiced[start:stop]])
+        @lru_cache(maxsize=1)
+        def speech(start: int, stop: int) -> Array:
+            return mapped(start, stop)[voiced[start:stop]]
+
         if self.norm == "none":
             yield from starmap(speech, parts)
         elif window := self.norm_window:
             for start, stop in parts:
-                first, wanted = max(0, start - window), start + np.flatnonzero(voiced[start:stop])
+                first = max(0, start - window)
                 frames = mapped(first, min(stop + window, len(cepstra)))
+                wanted = start + np.flatnonzero(voiced[start:stop])
                 yield normalise_sliding(frames, window, variance, wanted - first)
         else:
             yield from normalise(lambda: starmap(speech, parts), count, variance)
 
     def __call__(self, cepstra: Array, voiced: Array) -> Array:
-        """The same as one (speech frames, dimension) matrix."""
-        return np.concatenate([*self.pieces(cepstra, voiced)])
+        """Return all of `pieces` as one (speech frames, dimension) matrix."""
+        return np.concatenate(list(self.pieces(cepstra, voiced)))

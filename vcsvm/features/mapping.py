@@ -21,8 +21,8 @@ class FeatureMapping:
     channels: list[DiagGmm]
 
     def detect(self, speech: Iterable[Array], count: int) -> int:
-        """From the pieces of `count` speech frames."""
-        sample = np.concatenate([*every(speech, max(1, count // _DETECTION_FRAMES))])
+        """Return the index of the most likely channel. `speech` yields pieces with `count` frames in all."""
+        sample = np.concatenate(list(every(speech, max(1, count // _DETECTION_FRAMES))))
         return int(np.argmax([gmm.statistics(sample).log_likelihood for gmm in self.channels]))
 
     def __call__(self, frames: Array, detected: int) -> Array:

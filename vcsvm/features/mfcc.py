@@ -11,8 +11,8 @@ from scipy import fft
 from vcsvm.arrays import Array, blocks, seeded
 
 _EPSILON = float(np.finfo(np.float32).eps)
-_BLOCK = 256
-_HELD = 1 << 22  # Samples that may wait to be cut into frames.
+_BLOCK = 256  # Frames that are transformed at a time.
+_HELD = 1 << 22  # About so many samples are collected before they are cut into frames.
 
 
 def _joined(first: Array, second: Array) -> Array:
@@ -50,7 +50,7 @@ class MfccExtractor:
 
     @classmethod
     def of(cls, options: object) -> "MfccExtractor":
-        """From anything with these fields."""
+        """Build an extractor from any object that has these fields as attributes."""
         return cls(**{field.name: getattr(options, field.name) for field in fields(cls)})
 
     @property
@@ -88,7 +88,7 @@ class MfccExtractor:
 
     @cached_property
     def _dct(self) -> Array:
-        """From log energies to liftered cepstra."""
+        """The (num_mel_bins, num_ceps) matrix that turns log energies into liftered cepstra."""
         order = np.arange(self.num_ceps)
         dct = np.cos(np.pi / self.num_mel_bins * np.outer(np.arange(self.num_mel_bins) + 0.5, order))
         dct *= np.sqrt(np.where(order, 2, 1) / self.num_mel_bins)
@@ -104,32 +104,40 @@ class MfccExtractor:
 
     def _dithered(self, pieces: Iterable[Array], rng: np.random.Generator) -> Iterator[Array]:
         """Dither is drawn once for each sample, where Kaldi draws anew for each frame that holds it."""
-        spare = np.zeros(0, "<u2")
+        spare = np.zeros(0, "<u2")  # Random 16-bit numbers that were drawn and not yet used.
         for piece in pieces:
-            bits = _joined(spare, rng.bit_generator.random_raw(max(0, len(piece) - len(spare)) // 4 + 1).view("<u2"))
-            noise, spare = self._noise.take(bits[: len(piece)]), bits[len(piece) :]
+            draws = max(0, len(piece) - len(spare)) // 4 + 1  # Each has 64 bits.
+            bits = _joined(spare, rng.bit_generator.random_raw(draws).view("<u2"))
+            noise = self._noise.take(bits[: len(piece)])
+            spare = bits[len(piece) :]
             yield np.add(noise, piece, out=noise)
 
     def _mirrored(self, pieces: Iterable[Array]) -> Iterator[Array]:
-        """With both ends reflected, just so far that whole frames are those of --snip-edges=false."""
-        reach, held, total = self.length + self.shift, np.zeros(0, np.float32), 0
-        skipped = reach + self.shift // 2 - self.length // 2
-        before, first = reach, skipped
+        """Extend the samples at both ends by reflection, to give the frames of Kaldi's --snip-edges=false."""
+        padding = self.length + self.shift  # More than either end needs. The surplus is cut off.
+        skipped = padding + self.shift // 2 - self.length // 2  # The surplus at the start.
+        before, first = padding, skipped  # Both are 0 once the start has been yielded.
+        held = np.zeros(0, np.float32)
+        total = 0
         for piece in pieces:
-            held, total = _joined(held, piece), total + len(piece)
-            if len(held) > 4 * reach:
-                yield np.pad(held[:-reach], (before, 0), mode="symmetric")[first:]
-                held, before, first = held[-reach:], 0, 0
-        if count := (total + self.shift // 2) // self.shift:
-            surplus = total + 2 * reach - skipped - (count - 1) * self.shift - self.length
-            last = np.pad(held, (before, reach), mode="symmetric")[first:]
+            held = _joined(held, piece)
+            total += len(piece)
+            if len(held) > 4 * padding:
+                yield np.pad(held[:-padding], (before, 0), mode="symmetric")[first:]
+                held = held[-padding:]
+                before, first = 0, 0
+        num_frames = (total + self.shift // 2) // self.shift
+        if num_frames:
+            surplus = total + 2 * padding - skipped - (num_frames - 1) * self.shift - self.length
+            last = np.pad(held, (before, padding), mode="symmetric")[first:]
             yield last[: len(last) - surplus]
 
     def _runs(self, pieces: Iterable[Array]) -> Iterator[Array]:
-        """Runs of samples, whose whole frames are together those of all."""
+        """Regroup the samples into runs that overlap just so much that each frame is whole in exactly one run."""
         held = np.zeros(0, np.float32)
         for piece in pieces:
-            if len(held := _joined(held, piece)) > _HELD + self.length + _BLOCK * self.shift:
+            held = _joined(held, piece)
+            if len(held) > _HELD + self.length + _BLOCK * self.shift:
                 count = (len(held) - self.length) // self.shift // _BLOCK * _BLOCK
                 yield held[: (count - 1) * self.shift + self.length]
                 held = held[count * self.shift :]
@@ -154,20 +162,29 @@ class MfccExtractor:
         return mel, energy
 
     def of_pieces(self, pieces: Iterable[Array], rng: np.random.Generator) -> Array:
-        """(frames, num_ceps) in float32, from consecutive samples on the int16 scale. Few of those are held at once."""
+        """Return (frames, num_ceps) in float32, from consecutive pieces of samples on the int16 scale.
+
+        The samples of a long recording are never all in memory.
+        """
         pieces = (np.asarray(piece, np.float32) for piece in pieces if len(piece))
-        pieces = self._dithered(pieces, rng) if self.dither else pieces
-        parts = [*map(self._energies, self._runs(pieces if self.snip_edges else self._mirrored(pieces)))]
-        cepstra = np.empty((end := sum(len(energy) for _, energy in parts), self.num_ceps), np.float32)
-        level = sum(mel.mean(axis=0) * (len(mel) / end) for mel, _ in parts) if self.mel_floor else 0
-        while parts:
+        if self.dither:
+            pieces = self._dithered(pieces, rng)
+        if not self.snip_edges:
+            pieces = self._mirrored(pieces)
+        parts = list(map(self._energies, self._runs(pieces)))
+        num_frames = sum(len(energy) for _, energy in parts)
+        mean_mel = sum(mel.mean(axis=0) * (len(mel) / num_frames) for mel, _ in parts) if self.mel_floor else 0
+        cepstra = np.empty((num_frames, self.num_ceps), np.float32)
+        end = num_frames
+        while parts:  # From the last part to the first, so that each is freed after use.
             mel, energy = parts.pop()
             if self.mel_floor:
-                mel += np.float32(self.mel_floor) * level
-            own, end = cepstra[end - len(mel) : end], end - len(mel)
-            np.matmul(np.log(np.maximum(mel, _EPSILON, out=mel), out=mel), self._dct, out=own)
+                mel += np.float32(self.mel_floor) * mean_mel
+            rows = cepstra[end - len(mel) : end]
+            end -= len(mel)
+            np.matmul(np.log(np.maximum(mel, _EPSILON, out=mel), out=mel), self._dct, out=rows)
             if self.use_energy:
-                own[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
+                rows[:, 0] = np.log(np.maximum(energy, max(_EPSILON, self.energy_floor)))
         if self.subtract_mean and len(cepstra):
             cepstra -= cepstra.mean(axis=0, dtype=np.float64)
         return cepstra

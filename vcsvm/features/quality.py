@@ -12,7 +12,7 @@ from vcsvm.features.speech import Measures, SpeechMasks, change_since
 
 
 def _quantiles(values: Array, *shares: float) -> Array:
-    """(shares, bands), of (frames, bands) values."""
+    """Return the quantiles of (frames, bands) values over the frames, as (shares, bands)."""
     return np.sort(values.T, axis=1)[:, (np.array(shares) * (len(values) - 1)).astype(int)].T
 
 

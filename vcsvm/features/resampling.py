@@ -7,8 +7,8 @@ import numpy as np
 
 from vcsvm.arrays import Array
 
-_AT_ONCE = 1 << 22  # Samples, up to which a recording is resampled whole.
-_OVERLAP = 4096  # Samples at the lower rate. librosa's filter reaches a few hundred to each side.
+_AT_ONCE = 1 << 22  # A recording of up to so many samples is resampled whole.
+_OVERLAP = 4096  # In samples at the lower rate. librosa's filter spans a few hundred to each side.
 
 
 def resample(samples: Array, rate: float, wanted: float) -> Array:
@@ -20,19 +20,22 @@ def resample(samples: Array, rate: float, wanted: float) -> Array:
 
 
 def resampled(pieces: Iterable[Array], rate: float, wanted: float) -> Iterator[Array]:
-    """The same in pieces. A long recording is resampled in parts that overlap, and their edges are dropped."""
+    """As `resample`, for pieces. A long recording is resampled in parts that overlap, and their edges are dropped."""
     if rate == wanted:
         yield from pieces
         return
     # A part must start where a sample of both rates lies, which is every `period` samples.
-    period, period_out = (round(value) // math.gcd(round(rate), round(wanted)) for value in (rate, wanted))
+    common = math.gcd(round(rate), round(wanted))
+    period, period_out = round(rate) // common, round(wanted) // common
     overlap = math.ceil(_OVERLAP / min(period, period_out))  # In periods.
     can_be_cut = float(rate).is_integer() and float(wanted).is_integer()
-    held, done = np.zeros(0, np.float32), 0  # `done` periods at the start of `held` have been given already.
+    held = np.zeros(0, np.float32)
+    done = 0  # So many periods at the start of `held` have been yielded already.
     for piece in pieces:
         held = np.concatenate([held, piece])
         periods = len(held) // period - overlap
         if can_be_cut and len(held) > _AT_ONCE and periods > 2 * overlap:
             yield resample(held, rate, wanted)[done * period_out : periods * period_out]
-            held, done = held[(periods - overlap) * period :], overlap
+            held = held[(periods - overlap) * period :]
+            done = overlap
     yield resample(held, rate, wanted)[done * period_out :]

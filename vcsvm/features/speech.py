@@ -14,14 +14,14 @@ from scipy import fft, ndimage
 
 from vcsvm.arrays import Array
 
-RATE = 8000  # Of the samples that it takes.
+RATE = 8000  # The sample rate of the detector's input.
 HOP = 160  # Samples from frame to frame: 20 ms.
-_LENGTH = 512  # Of a frame: 64 ms, which resolves the harmonics of a low voice.
+_LENGTH = 512  # Samples in a frame: 64 ms, which resolves the harmonics of a low voice.
 _WINDOW = np.hanning(_LENGTH + 2)[1:-1].astype(np.float32)
 _BAND_EDGES = np.array([5, 12, 20, 30, 40, 52, 64, 80, 100, 124, 150, 180, 210, 240])  # FFT bins: 78 to 3,750 Hz.
-_PERIODS = slice(20, 125)  # Of a voice, in samples: 400 to 64 Hz.
+_PERIODS = slice(20, 125)  # The pitch periods of a voice, in samples: 400 to 64 Hz.
 _BLOCK = 3000  # Frames that share one estimate of the steady background: a minute.
-_CONTEXT = 61  # Frames over which a sound is judged.
+_CONTEXT = 61  # Frames over which the evidence for speech is averaged.
 _TINY = 1e-20
 
 
@@ -42,7 +42,7 @@ class SpeechMasks(NamedTuple):
 
 
 def _blocks(pieces: Iterable[Array]) -> Iterator[Array]:
-    """Runs of samples whose whole frames are together those of all. Frame n is centred on sample n HOP."""
+    """Regroup the samples so that each frame is whole in exactly one block. Frame n is centred on sample n * HOP."""
     margin = np.zeros(_LENGTH // 2, np.float32)
     held = margin
     for piece in pieces:
@@ -69,7 +69,7 @@ def _measure_block(samples: Array) -> Measures:
     background = _steady_background(power)
     excess = np.maximum(power - 4 * background, 0)
 
-    # The fine structure is the harmonics without the envelope. The fourth root keeps the weak ones in play.
+    # The fine structure is the harmonics without the envelope. The fourth root lets the weak ones count too.
     fine = np.sqrt(np.sqrt(excess))
     fine -= ndimage.uniform_filter1d(fine, 13, axis=1)
     fine /= np.sqrt(np.vecdot(fine, fine))[:, None] + _TINY
@@ -83,18 +83,18 @@ def _measure_block(samples: Array) -> Measures:
 
 
 def measure(pieces: Iterable[Array]) -> Measures:
-    """From consecutive samples at RATE, on the int16 scale. Only about a minute of them is held at once."""
+    """Measure consecutive pieces of samples at RATE, on the int16 scale. About a minute is in memory at a time."""
     blocks = [_measure_block(samples) for samples in _blocks(pieces)]
     return Measures(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
 
 def change_since(values: Array, frames: int) -> Array:
-    """Each frame's value less that of so many frames before."""
+    """Each frame's value minus the value `frames` frames earlier."""
     return values - values[np.maximum(np.arange(len(values)) - frames, 0)]
 
 
 def _widened(mask: Array, frames: int) -> Array:
-    """With so many more frames on each side."""
+    """Extend each true stretch of the mask by `frames` on each side."""
     return ndimage.maximum_filter1d(mask, 2 * frames + 1)
 
 

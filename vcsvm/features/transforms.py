@@ -13,16 +13,17 @@ def add_deltas(features: Array, order: int, window: int) -> Array:
     """Append regression coefficients, as Kaldi's add-deltas: the edge frames are repeated once, for all orders."""
     lags = range(1, window + 1)
     norm = 2 * sum(lag**2 for lag in lags)
-    reach = order * window
-    padded = np.pad(features, ((reach, reach), (0, 0)), mode="edge")
+    margin = order * window
+    padded = np.pad(features, ((margin, margin), (0, 0)), mode="edge")
     parts = [features]
     for _ in range(order):
         count = len(padded) - 2 * window
         deltas = np.zeros((count, padded.shape[1]), padded.dtype)
         for lag in lags:
             deltas += (padded[window + lag :][:count] - padded[window - lag :][:count]) * (lag / norm)
-        padded, reach = deltas, reach - window
-        parts.append(padded[reach : reach + len(features)])
+        padded = deltas
+        margin -= window
+        parts.append(padded[margin : margin + len(features)])
     return np.hstack(parts)
 
 
@@ -33,7 +34,9 @@ def rasta(features: Array, mean: Array | None = None) -> Array:
     """
     from scipy.signal import lfilter  # Slow to load, and most front ends do without.
 
-    padded = np.pad(features - (features.mean(axis=0) if mean is None else mean), ((0, 2), (0, 0)), mode="edge")
+    if mean is None:
+        mean = features.mean(axis=0)
+    padded = np.pad(features - mean, ((0, 2), (0, 0)), mode="edge")
     return lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], padded, axis=0)[2:].astype(features.dtype)
 
 
@@ -49,11 +52,13 @@ def normalise(pieces: Callable[[], Iterable[Array]], count: int, variance: bool)
 
 
 def every(pieces: Iterable[Array], step: int, first: int = 0) -> Iterator[Array]:
-    """[first::step] of the frames of all pieces together. Those that it leaves empty are dropped."""
+    """Yield frames[first::step] in pieces, where `frames` is all the pieces joined. No piece yielded is empty."""
     for piece in pieces:
         if first < len(piece):
             yield piece[first::step]
-        first = first - len(piece) if first >= len(piece) else (first - len(piece)) % step
+            first = (first - len(piece)) % step
+        else:
+            first -= len(piece)
 
 
 def normalise_sliding(features: Array, window: int, variance: bool, wanted: Array) -> Array:
