@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from vcsvm.data.datadir import DataDir
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.data.varied import varied
+from vcsvm.data.varied import with_varied_enrolment
 from vcsvm.evaluation.score_shift import ScoreShift
 
 
@@ -40,7 +40,7 @@ def test_llrs_hold_for_more_enrolment_than_dev_has(vectors):
     pairs = [(n, test, own is other) for n, own in enumerate(people) for other in people for test in other[6:]]
     put(vectors.data / "eval/trials", (f"m{n} {test} {int(same)}" for n, test, same in pairs))
 
-    made = varied(TrialSet.in_directory(DataDir(vectors.data / "dev", "")))
+    made = with_varied_enrolment(TrialSet.in_directory(DataDir(vectors.data / "dev", "")))
     assert {*made.sizes.tolist()} == {1, 2, 3, 5, 8}
     for model, test, target in zip(made.trials.model, made.trials.test, made.trials.target, strict=True):
         speaker, session, _ = made.trials.tests[test].split("-")

@@ -28,8 +28,10 @@ AUDIO_SUFFIXES = _USUAL + _OF_PHONES
 
 
 def tables_of_tree(folder: Path) -> dict[str, dict[str, str]]:
-    """A file directly in a speaker's folder is a session of its own."""
-    tree, audio, speakers, sessions = Path(os.path.abspath(folder)), dict[str, str](), {}, {}
+    """Return wav.scp, utt2spk and utt2session. A file directly in a speaker's folder is a session of its own."""
+    tree = Path(os.path.abspath(folder))
+    audio: dict[str, str] = {}
+    speakers, sessions = {}, {}
     others = Counter[str]()
     for path in files_below(tree, ("",)):
         if path.suffix.lower() not in AUDIO_SUFFIXES:

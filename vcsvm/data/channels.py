@@ -15,9 +15,9 @@ _FRAME = 0.1  # Seconds.
 _ALIKE = 0.95  # Channels with a higher correlation hold the same sound.
 _ABOVE_FLOOR_DB = 9  # A frame is active if it stands out so far from its channel's quiet frames,
 _BELOW_LOUDEST_DB = 20  # and lies no further below the loud ones.
-_ALONE_DB = 15  # It is that channel's own if the other is so much quieter.
+_ALONE_DB = 15  # A frame is on one channel alone if the other is so much quieter.
 _TOGETHER = 0.7  # The correlation of the levels at two microphones that hear one voice.
-_MOST_OWN_FRAMES = 2  # A click is no second speaker.
+_MOST_CLICK_FRAMES = 2  # A click is no second speaker.
 _FAINT_DB = 15  # A hiss lies at least so far below the voice.
 _DEAD_DB = 60  # A channel that is so much quieter than another is dead.
 
@@ -43,20 +43,20 @@ def _follows(levels: Array, main_levels: Array) -> bool:
     nearby = np.max([padded[:-2], main_levels, padded[2:]], axis=0)  # Sound reaches two microphones at other times.
     is_alone = (levels > -_BELOW_LOUDEST_DB) & (levels > nearby + _ALONE_DB)
     loudness = np.maximum([levels, main_levels], -_BELOW_LOUDEST_DB)
-    return is_alone.sum() <= _MOST_OWN_FRAMES and np.corrcoef(loudness)[0, 1] > _TOGETHER
+    return is_alone.sum() <= _MOST_CLICK_FRAMES and np.corrcoef(loudness)[0, 1] > _TOGETHER
 
 
 def channel_with_the_voice(entry: str, blocks: Iterable[Array], rate: float) -> int:
-    """From all of a recording's (frames, channels) blocks."""
+    """Return the index of the channel to use. `blocks` are the whole recording, as (samples, channels) arrays."""
     levels, products = _levels_and_products(blocks, rate)
     loud, floor = levels.max(axis=0), np.quantile(levels, 0.1, axis=0)
     energy = products.diagonal()
     is_dead = (energy == 0) | (loud < loud.max() - _DEAD_DB) | (loud < 6)
     active = (levels > floor + _ABOVE_FLOOR_DB) & (levels > loud - _BELOW_LOUDEST_DB) & ~is_dead
-    speaks = active.sum(axis=0) > _MOST_OWN_FRAMES
+    speaks = active.sum(axis=0) > _MOST_CLICK_FRAMES
     below_loudest = (levels - loud).T
 
-    # The loudest of those that speak. Of two that are about equally loud it is the first.
+    # Take the loudest channel with speech. Of two that are about equally loud, take the first.
     candidates = energy * speaks if speaks.any() else energy
     main = int(np.argmax(candidates >= candidates.max() / 2))
     for other in range(len(energy)):
@@ -76,7 +76,10 @@ def channel_with_the_voice(entry: str, blocks: Iterable[Array], rate: float) -> 
 
 
 def named_channel(entry: str, channels: int, side: int | None, default: int) -> int | None:
-    """`side` is from the data directory, and `default` from mfcc.conf. None if there are several and neither says."""
+    """Return the channel that the user chose, or None if there are several and none was chosen.
+
+    `side` is from the data directory, and `default` from mfcc.conf.
+    """
     if channels == 1:  # Also a side that a command has already taken out.
         return 0
     channel = default if side is None else side

@@ -18,83 +18,93 @@ from vcsvm.errors import Problems, UserError, first_few
 
 
 class Contradiction(NamedTuple):
-    trials: Array  # A mask.
+    trials: Array  # (trials,): true for those that are contradicted.
     what: str
     cure: str
 
 
 def _enrolment_tested(trial_set: TrialSet, kind: str) -> Array:
+    """Return a mask of the trials whose test is an enrolment utterance of the model, or a copy of one."""
     trials, data, enrol = trial_set.trials, trial_set.data, trial_set.enrol_data
     models_of = defaultdict(list)
     for number, utterances in enumerate(trial_set.enrolments):
         for utterance in utterances:
             models_of[utterance].append(number)
     # Within one directory, equal values under two entries are duplicates, which the back end can bear.
-    tests, enrolled = (Recordings(d, d.required(kind), by_value=data is not enrol) for d in (data, enrol))
-    same = copies(tests, trials.tests, enrolled, models_of)
-    pairs = [
-        model * len(trials.tests) + number
-        for number, test in enumerate(trials.tests)
-        for utterance in {*same.get(test, ()), *[test] * (data is enrol)}
-        for model in models_of.get(utterance, ())
-    ]
+    by_value = data is not enrol
+    tests = Recordings(data, data.required(kind), by_value)
+    enrolled = Recordings(enrol, enrol.required(kind), by_value)
+    copies_of = copies(tests, trials.tests, enrolled, models_of)
+    pairs = []
+    for number, test in enumerate(trials.tests):
+        same_recording = set(copies_of.get(test, ()))
+        if data is enrol:
+            same_recording.add(test)
+        for utterance in same_recording:
+            for model in models_of.get(utterance, ()):
+                pairs.append(model * len(trials.tests) + number)
     return np.isin(trials.pair_codes, pairs)
 
 
 def contradictions(trial_set: TrialSet, kind: str) -> list[Contradiction]:
     """`kind` is the input that the systems read: speech or vectors."""
-    trials, (same, different) = trial_set.trials, trial_set.labels_say
-    own = _enrolment_tested(trial_set, kind)
+    trials = trial_set.trials
+    same, different = trial_set.labels_say
+    enrolment_tested = _enrolment_tested(trial_set, kind)
     people = [set(map(trial_set.enrol_data.stated_person, utts)) - {None} for utts in trial_set.enrolments]
     mixed = np.array([len(names) > 1 for names in people])[trials.model] & same.any()
     apart = f"remove them, or enrol the models without their tests, in model2utt or {trial_set.name}_enroll"
     mend = "mend the labels, or utt2spk; if that holds no people, name them in model2spk"
-    found = [
-        Contradiction(own, "test a model on its own enrolment", apart),
+    enrolment = Contradiction(enrolment_tested, "test a model on its own enrolment", apart)
+    of_labels = [
         Contradiction(same & ~trials.target & trials.labelled, "are non-targets but join one speaker of utt2spk", mend),
         Contradiction(different & trials.target, "are targets but join two speakers of utt2spk", mend),
         Contradiction(mixed, "have a model that is enrolled from several speakers", "mend model2utt, or utt2spk"),
     ]
-    if trials.labelled and not any(contradiction.trials.any() for contradiction in found[1:]):
+    if trials.labelled and not any(contradiction.trials.any() for contradiction in of_labels):
         models, tests = trial_set.linked(trials.target)
         joined = ~trials.target & (models[trials.model] == tests[trials.test])
-        found.append(
+        of_labels.append(
             Contradiction(joined, "are non-targets, yet target trials link their two sides", "mend the labels")
         )
-    return [contradiction for contradiction in found if contradiction.trials.any()]
+    return [contradiction for contradiction in [enrolment, *of_labels] if contradiction.trials.any()]
 
 
 def check_trials(trial_set: TrialSet, kind: str) -> None:
     def message(trials: Array, what: str, cure: str) -> str:
         return (
             f"{trial_set.trials_file}: {trials.sum()} trials {what}, the first being "
-            f"{trial_set.trials.pair(int(trials.argmax()))}; {cure}. {_keeping(trial_set)}"
+            f"{trial_set.trials.pair(int(trials.argmax()))}; {cure}. {_as_is_advice(trial_set)}"
         )
 
-    if not trial_set.as_is and (found := contradictions(trial_set, kind)):
-        raise UserError(*(message(*contradiction) for contradiction in found))
+    if not trial_set.as_is and (contradicted := contradictions(trial_set, kind)):
+        raise UserError(*(message(*contradiction) for contradiction in contradicted))
 
 
-def _keeping(trial_set: TrialSet) -> str:
+def _as_is_advice(trial_set: TrialSet) -> str:
     return f"--{trial_set.name}.as-is=true in sets.conf keeps an official list as it is"
 
 
 def _copies_in_trials(data: DataDir, utterances: list[str], trial_set: TrialSet, kind: str) -> dict[str, list[str]]:
-    found, own = dict[str, list[str]](), Recordings(data, data.required(kind))
+    recordings = Recordings(data, data.required(kind))
+    copies_of: dict[str, list[str]] = {}
     for side, used in trial_set.sides:
-        found |= copies(own, utterances, Recordings(side, side.required(kind)), used)
-    return found
+        copies_of |= copies(recordings, utterances, Recordings(side, side.required(kind)), used)
+    return copies_of
 
 
 def named_in_trials(trial_set: TrialSet, background: Mapping[str, str | None]) -> dict[str, str]:
-    """Of utterances with their speakers, those that the trials name, each with the name."""
+    """Return the background utterances that are in the trials, or whose speaker is.
+
+    `background` maps each utterance to its speaker. So does the result, but to the utterance if that is unknown.
+    """
     people = {*trial_set.model_people, *trial_set.test_people} - {None}
     used = {utterance for _, side in trial_set.sides for utterance in side}
     return {u: person or u for u, person in background.items() if u in used or person in people}
 
 
 def shared_with(trial_set: TrialSet, background: DataDir, kind: str | None) -> dict[str, str]:
-    """The utterances of `background` that are in the trials, or whose speakers are, each with how it shows."""
+    """The utterances of `background` that are in the trials, or whose speakers are, each with a name for messages."""
     utterances = list(background.required(kind).entries if kind else background.utt2spk)
     same = _copies_in_trials(background, utterances, trial_set, kind) if kind else {}
     named = named_in_trials(trial_set, {utterance: background.person(utterance) for utterance in utterances})
@@ -102,7 +112,7 @@ def shared_with(trial_set: TrialSet, background: DataDir, kind: str | None) -> d
 
 
 def without_trial_speakers(data: DataDir, trial_sets: Sequence[TrialSet], utterances: Sequence[str]) -> list[str]:
-    """Those of `utterances` whose speakers stage 1 would not find in the trials, nor those of their copies."""
+    """Return `utterances` without the speakers that stage 1 would find in the trials, also through a copy."""
     shared: set[str] = set()
     for trial_set in trial_sets:
         shared.update(shared_with(trial_set, data, None))
@@ -127,22 +137,27 @@ def refuse_overlap(trial_set: TrialSet, background: Path, shared: Mapping[str, s
 
 
 def repeats_of_dev(trial_set: TrialSet, dev: TrialSet, kind: str) -> str:
-    """How an eval set is mostly dev again; empty if it is not. Sets may share a directory if their trials differ."""
-    ours, theirs = trial_set.trials, dev.trials
+    """Return a message if most of an eval set repeats dev, else "". They may share a directory if the trials differ."""
+    trials, dev_trials = trial_set.trials, dev.trials
     if trial_set.data is not dev.data:
-        count = len(_copies_in_trials(trial_set.data, ours.tests, dev, kind))
-        return f"{count} of its {len(ours.tests)} tests are recordings of {dev.name}" * (2 * count > len(ours.tests))
+        count = len(_copies_in_trials(trial_set.data, trials.tests, dev, kind))
+        if 2 * count > len(trials.tests):
+            return f"{count} of its {len(trials.tests)} tests are recordings of {dev.name}"
+        return ""
     models = {tuple(utterances): n for n, utterances in enumerate(dev.enrolments)}
-    tests = {test: n for n, test in enumerate(theirs.tests)}
-    model = np.array([models.get(tuple(utterances), -1) for utterances in trial_set.enrolments])[ours.model]
-    test = np.array([tests.get(name, -1) for name in ours.tests])[ours.test]
-    count = int(((test >= 0) & np.isin(model * len(tests) + test, theirs.pair_codes)).sum())
-    return f"{count} of its {len(ours)} trials are trials of {dev.name}" * (2 * count > len(ours))
+    tests = {test: n for n, test in enumerate(dev_trials.tests)}
+    # For each trial, dev's numbers of its model and its test. -1 if dev has no such model or test.
+    model = np.array([models.get(tuple(utterances), -1) for utterances in trial_set.enrolments])[trials.model]
+    test = np.array([tests.get(name, -1) for name in trials.tests])[trials.test]
+    count = int(((test >= 0) & np.isin(model * len(tests) + test, dev_trials.pair_codes)).sum())
+    if 2 * count > len(trials):
+        return f"{count} of its {len(trials)} trials are trials of {dev.name}"
+    return ""
 
 
 def check_independent(trial_set: TrialSet, dev: TrialSet, kind: str) -> None:
     if not trial_set.as_is and (how := repeats_of_dev(trial_set, dev, kind)):
         raise UserError(
             f"{trial_set.name} is no test of what {dev.name} tunes: {how}. Give it other speakers "
-            f"(utils/split_data_dir.py --trials), or set --eval= in sets.conf. {_keeping(trial_set)}"
+            f"(utils/split_data_dir.py --trials), or set --eval= in sets.conf. {_as_is_advice(trial_set)}"
         )

@@ -31,10 +31,10 @@ class Cut(NamedTuple):
 
 def by_recording(cuts: Mapping[str, Cut]) -> list[list[str]]:
     """The utterances of each side of a recording, in the order of their starts."""
-    found: dict[tuple[str, int | None], list[str]] = {}
+    utterances: dict[tuple[str, int | None], list[str]] = {}
     for utterance in sorted(cuts, key=lambda u: (cuts[u].audio, cuts[u].side or 0, cuts[u].start)):
-        found.setdefault(cuts[utterance][:2], []).append(utterance)
-    return list(found.values())
+        utterances.setdefault(cuts[utterance][:2], []).append(utterance)
+    return list(utterances.values())
 
 
 def parse_gender(value: str) -> str:
@@ -83,7 +83,7 @@ class Input:
 
 
 def require_all(ids: Collection[str], have: Collection[str], place: object, lack: str, cure: str) -> None:
-    """`lack` follows the number of ids that `have` lacks. `cure` is not offered for ids that are only misspelt."""
+    """Raise "PLACE: N LACK: ids; CURE" if N of the `ids` are not in `have`. Misspelt ids get other advice."""
     if lost := [name for name in ids if name not in have]:
         cure = near_miss(lost, set(have).difference(ids)) or cure
         raise UserError(f"{place}: {len(lost)} {lack}: {first_few(lost)}; {cure}")
@@ -94,16 +94,14 @@ class DataDir:
         """`root` is where relative paths start. `scps` replace the directory's own."""
         self.path, self.root, self.name, self.given_scps = path, root, name or path.name, scps
         self._inputs: dict[str, Input | None] = {}
-        # Each gives the models of a trial list. Their mean vectors may be in the scp without being in utt2spk.
+        # Each function returns the models of a trial list. Their mean vectors may be in the scp but not in utt2spk.
         self.model_lists: list[Callable[[], Iterable[str]]] = []
 
     def table(self, name: str, parse: Callable[[str], str] = one_word) -> dict[str, str]:
         """An optional table; empty if the file is absent."""
-        return (
-            read_table(self.path / name, parse, allow_empty=name in _MAY_BE_EMPTY)
-            if os.path.lexists(self.path / name)
-            else {}
-        )
+        if not os.path.lexists(self.path / name):
+            return {}
+        return read_table(self.path / name, parse, allow_empty=name in _MAY_BE_EMPTY)
 
     @cached_property
     def utt2spk(self) -> dict[str, str]:
@@ -161,7 +159,7 @@ class DataDir:
         return {utterance: self.utt2chan[utterance] for utterance in utterances}
 
     def stated_person(self, utterance: str) -> str | None:
-        """The same, but an utterance that is its own speaker says nothing: that is how Kaldi leaves one unknown."""
+        """As `person`, but None for an utterance that is its own speaker, which is how Kaldi marks an unknown one."""
         person = self.person(utterance)
         return None if self.utt2spk.get(utterance) == utterance == person else person
 
@@ -180,10 +178,10 @@ class DataDir:
         return "vectors" if len(shape) == 1 or shape[0] == 1 else "feats"
 
     def _by_kind(self, groups: Collection[Sequence[Path]], problem: str) -> dict[str, Sequence[Path]]:
-        found = {self._kind_of(files): files for files in groups}
-        if len(found) < len(groups):
+        files_of_kind = {self._kind_of(files): files for files in groups}
+        if len(files_of_kind) < len(groups):
             raise UserError(problem)
-        return found
+        return files_of_kind
 
     @cached_property
     def scps(self) -> dict[str, Sequence[Path]]:
@@ -195,9 +193,13 @@ class DataDir:
             raise UserError(f"{self.path}: no such data directory; check --data and sets.conf")
         if broken := [path for path in self.path.iterdir() if path.name in _INPUT_FILES and not path.exists()]:
             raise UserError(f"{broken[0]}: is a link to nothing; mend or remove it")
-        found = {kind: [self.path / n for n in names if (self.path / n).exists()] for kind, names in SCP_NAMES.items()}
-        if any(found.values()):
-            return {kind: paths[:1] for kind, paths in found.items() if paths}
+        usual: dict[str, Sequence[Path]] = {}
+        for kind, names in SCP_NAMES.items():
+            paths = [self.path / name for name in names if (self.path / name).exists()]
+            if paths:
+                usual[kind] = paths[:1]
+        if usual:
+            return usual
         lack = f"{self.path}: has no wav.scp, feats.scp or vector.scp"
         naming = f"name the one to read with --{self.name}.scp in sets.conf"
         if others := sorted(path.name for path in self.path.glob("*.scp*") if path.name != "vad.scp"):
@@ -214,10 +216,11 @@ class DataDir:
             return {key: Cut(entry, sides.get(key)) for key, entry in recordings.items()}
         named = sorted({recording for recording, *_ in segments.values()})
         require_all(named, recordings, self.path / "segments", f"recordings are not in {scp}", _FIX)
-        return {
-            utterance: Cut(recordings[name], int(channel[0]) if channel else sides.get(name), float(start), float(end))
-            for utterance, (name, start, end, *channel) in segments.items()
-        }
+        cuts = {}
+        for utterance, (recording, start, end, *channel) in segments.items():
+            side = int(channel[0]) if channel else sides.get(recording)
+            cuts[utterance] = Cut(recordings[recording], side, float(start), float(end))
+        return cuts
 
     def _labelled(self, scp: Path, entries: dict[str, Any], silent: Collection[str]) -> dict[str, Any]:
         """The entries of utt2spk's utterances, and those that a trial list names as models."""
@@ -225,7 +228,8 @@ class DataDir:
         labels, problems = self.path / "utt2spk", Problems()
         if not self.given_scps:
             with problems.noting():
-                ids = [key for key in entries if key not in self.spk2utt or key in known]  # Less speakers' means.
+                # A key that names a speaker is that speaker's mean vector, which needs no label.
+                ids = [key for key in entries if key not in self.spk2utt or key in known]
                 require_all(ids, known, labels, f"utterances of {scp.name} have no speaker", f"add them, or {_FIX}")
         # An scp kept elsewhere may serve several sets, or lack what its extractor found no speech in.
         if not self.given_scps or entries.keys().isdisjoint(self.utt2spk):
@@ -252,16 +256,16 @@ class DataDir:
     @property
     def speech(self) -> Input:
         """What the GMM systems start from: the features if there are any, else the audio."""
-        if found := self.input("feats") or self.input("audio"):
-            return found
+        if speech := self.input("feats") or self.input("audio"):
+            return speech
         raise UserError(f"{self.path}: has only vectors, but the systems need audio or features; try --systems vectors")
 
     @property
     def vectors(self) -> Input:
-        if found := self.input("vectors"):
-            if not self.given_scps and found.scp.name == "ivector.scp" and (self.path / "xvector.scp").exists():
+        if vectors := self.input("vectors"):
+            if not self.given_scps and vectors.scp.name == "ivector.scp" and (self.path / "xvector.scp").exists():
                 raise UserError(f"{self.path}: has ivector.scp and xvector.scp; choose with --SET.scp in sets.conf")
-            return found
+            return vectors
         raise UserError(f"{self.path}: has no vector.scp, ivector.scp or xvector.scp for the system `vectors`")
 
     def required(self, kind: str) -> Input:
@@ -273,11 +277,11 @@ class DataDir:
         """The user's own decisions, which count only together with the user's own features."""
         if self.speech.kind != "feats":
             return None
-        found = [[path] for path in (self.speech.scp.with_name("vad.scp"), self.path / "vad.scp") if path.exists()]
+        candidates = [[path] for path in (self.speech.scp.with_name("vad.scp"), self.path / "vad.scp") if path.exists()]
         if self.speech.scp.suffix == ".ark":
-            found += [files for stem, files in arks_by_stem(self.path).items() if "vad" in stem]
-        if not found:
+            candidates += [files for stem, files in arks_by_stem(self.path).items() if "vad" in stem]
+        if not candidates:
             return None
-        scp, table = found[0][0], read_entries(found[0])
+        scp, table = candidates[0][0], read_entries(candidates[0])
         require_all(self.speech.entries, table, scp, "utterances have no decisions", _FIX)
         return Input("vad", scp, self.root, {utt: table[utt] for utt in self.speech.entries})

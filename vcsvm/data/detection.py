@@ -16,7 +16,7 @@ _LEVEL = 2000  # The root mean square that speech is brought to, on the int16 sc
 
 class Detection(NamedTuple):
     frames: Array  # True for each 20 ms of speech.
-    gain: float  # What brings that speech to the one level.
+    gain: float  # The factor that brings that speech to _LEVEL.
     quality: Array  # See features/quality.py.
 
     @property
@@ -30,7 +30,7 @@ def detector_input(channel: int) -> Mfcc:
 
 
 def detect(pieces: Iterable[Array], options: Speech) -> Detection:
-    """From consecutive samples that were read with `detector_input`."""
+    """Detect speech in consecutive pieces of samples, which were read with the settings of `detector_input`."""
     measures = speech.measure(pieces)
     masks = speech.find_speech(measures, options.dynamic_range)
     gain = _LEVEL / speech.speech_level(measures, masks) if masks.frames.any() else 1.0
@@ -40,7 +40,10 @@ def detect(pieces: Iterable[Array], options: Speech) -> Detection:
 def levelled_cepstra(
     extractor: MfccExtractor, pieces: Iterable[Array], rng: np.random.Generator, frames: Array, gain: float
 ) -> tuple[Array, Array]:
-    """The cepstra after the `gain` of a Detection, and its decision for each of their frames."""
+    """Return the (frames, num_ceps) cepstra of the samples times `gain`, and which of them are speech.
+
+    `frames` and `gain` come from the utterance's Detection.
+    """
     cepstra = extractor.of_pieces((piece * np.float32(gain) for piece in pieces), rng)
     first_centre = extractor.length / 2 if extractor.snip_edges else extractor.shift / 2
     seconds = (first_centre + extractor.shift * np.arange(len(cepstra))) / extractor.sample_frequency

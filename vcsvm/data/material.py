@@ -24,7 +24,8 @@ def openings(cuts: Mapping[str, Sequence[Any]], root: str, mfcc: Mfcc, seconds: 
         kept, count = [], 0
         for piece in pieces:
             kept.append(piece[: size - count])
-            if (count := count + len(kept[-1])) == size:
+            count += len(kept[-1])
+            if count == size:
                 break
         yield utterance, np.concatenate(kept) / np.float32(INT16_SCALE)
 
@@ -32,11 +33,11 @@ def openings(cuts: Mapping[str, Sequence[Any]], root: str, mfcc: Mfcc, seconds: 
 @lru_cache(maxsize=100)
 def real_sound(file: str, rate: int, seconds: float) -> Array:
     """The start of a file's first channel, at that rate."""
-    channels, own_rate = next(decode_blocks(file, "", is_file=True))
-    samples = channels[: round(seconds * own_rate), 0] / INT16_SCALE
+    channels, file_rate = next(decode_blocks(file, "", is_file=True))
+    samples = channels[: round(seconds * file_rate), 0] / INT16_SCALE
     if not samples.any():
         raise UserError(f"{file}: is silent in its first {seconds:g} s; move it out of that folder")
-    return resample(samples, own_rate, rate)
+    return resample(samples, file_rate, rate)
 
 
 @lru_cache(maxsize=1000)

@@ -30,24 +30,26 @@ class Roles(Generic[T]):
         evals = () if self._names.eval == Sets().eval and "eval" in absent else self._names.eval
         self.dev = None if evals and self._names.dev in ("", *absent) else self._trial_set(self._names.dev)
         self.evals = [self._trial_set(name) for name in evals if name != self._names.dev]
-        roles = self._names.ubm, self._names.subspace, self._names.impostors, self._names.cohort
-        self.untrained = set(roles) <= {"", *absent} and self._needs_no_training()
-        if set(roles) <= {*absent} and not self.untrained:
+        training_sets = self._names.ubm, self._names.subspace, self._names.impostors, self._names.cohort
+        self.untrained = set(training_sets) <= {"", *absent} and self._needs_no_training()
+        if set(training_sets) <= set(absent) and not self.untrained:
             raise UserError(
-                f"{data / roles[0]}: no such data directory; check --data and sets.conf. Only the method cosine on "
-                "your own vectors does without it, with --center=false in svm.conf"
+                f"{data / training_sets[0]}: no such data directory; check --data and sets.conf. Only the method "
+                "cosine on your own vectors does without it, with --center=false in svm.conf"
             )
-        trained = [self.trial_sets[0].data if self.untrained else self._directory(name) for name in roles]
+        trained = [self.trial_sets[0].data if self.untrained else self._directory(name) for name in training_sets]
         self.ubm, self.subspace, self.impostors, self.cohort = trained
 
     def _is_absent(self, name: str) -> bool:
         return self._settings.one_set(name) == OneSet() and not os.path.lexists(self._data / name)
 
     def points(self, system: str) -> list[Point]:
-        """All that the settings ask of a system with vectors."""
+        """Return the swept and the pinned points of a system that has vectors."""
         sweep, svm = self._settings.get(Sweep, system), self._settings.get(Svm, system)
-        limit, short = self._settings.get(Run).max_points, all_systems()[system].short
-        return (swept_points(sweep, svm, system, limit, short) if self.dev else []) + pinned_points(sweep, svm)
+        limit = self._settings.get(Run).max_points
+        short = all_systems()[system].short
+        swept = swept_points(sweep, svm, system, limit, short) if self.dev else []
+        return swept + pinned_points(sweep, svm)
 
     def _needs_no_training(self) -> bool:
         svm = self._settings.get(Svm, "vectors")
@@ -61,15 +63,18 @@ class Roles(Generic[T]):
         options = self._settings.one_set(name)
         path = Path(os.path.normpath(self._data / (options.dir or default_dir or name)))
         root = options.root or default_root
-        identity = path, str(self._data / root) if root else self._workdir, tuple(self._data / s for s in options.scp)
+        root_path = str(self._data / root) if root else self._workdir
+        scps = tuple(self._data / scp for scp in options.scp)
+        identity = path, root_path, scps
         if any(data.name == name and known != identity for known, data in self._opened.items()):
             raise UserError(f"sets.conf: {name} would have two different roots; give it one with --{name}.root")
-        return self._opened.setdefault(identity, DataDir(path, identity[1], name, identity[2]))
+        return self._opened.setdefault(identity, DataDir(path, root_path, name, scps))
 
     def _trial_set(self, name: str) -> T:
         options, data = self._settings.one_set(name), self._directory(name)
         default = f"{name}_enroll"
-        enroll, beside = None, self._kind.in_directory(data)
+        beside = self._kind.in_directory(data)  # The files under their default names.
+        enroll = None
         if _PLAIN_NAME.fullmatch(options.enroll):
             enroll = self._directory(options.enroll, default_root=options.root)
         elif options.enroll or os.path.lexists(self._data / default) or self._settings.one_set(default) != OneSet():
@@ -83,17 +88,19 @@ class Roles(Generic[T]):
         )
 
     def default_systems(self) -> list[str]:
-        return list(self._settings.get(Run).systems) or [
-            "vectors" if self.untrained or self.impostors.scps.keys() == {"vectors"} else "gsv"
-        ]
+        if systems := self._settings.get(Run).systems:
+            return list(systems)
+        if self.untrained or self.impostors.scps.keys() == {"vectors"}:
+            return ["vectors"]
+        return ["gsv"]
 
     @property
     def trial_sets(self) -> list[T]:
-        return [*filter(None, [self.dev]), *self.evals]
+        return [self.dev, *self.evals] if self.dev else list(self.evals)
 
     @property
     def background(self) -> list[DataDir]:
-        """The directories behind the back end, impostors first."""
+        """The directories on which the back end is trained, impostors first."""
         return [] if self.untrained else list(dict.fromkeys([self.impostors, self.subspace, self.cohort]))
 
     @cached_property
@@ -108,7 +115,7 @@ class Roles(Generic[T]):
 
     @cached_property
     def copies(self) -> int:
-        """How many distorted copies the subspace set gets. They never make a background that was quick a slow one."""
+        """How many distorted copies the subspace set gets. A background within QUICK utterances stays within."""
         wanted = self._settings.get(Augment).copies
         if not wanted or self.untrained or not self.has_only_audio:
             return 0

@@ -35,19 +35,23 @@ class _Recording:
     """Samples that are read once, and kept only as long as a segment may want them."""
 
     def __init__(self, pieces: Iterable[Array], rate: float) -> None:
-        self._unread, self._rate, self._read = iter(pieces), rate, 0
-        self._held: list[tuple[int, Array]] = []  # Each piece with the place of its first sample.
+        self._unread = iter(pieces)
+        self._rate = rate
+        self._read = 0  # The number of samples read so far.
+        self._held: list[tuple[int, Array]] = []  # Each piece with the index of its first sample.
 
     def _pieces(self, keep_from: float) -> Iterator[tuple[int, Array]]:
         yield from self._held
         for piece in self._unread:
-            self._held = [(at, own) for at, own in self._held if at + len(own) > keep_from] + [(self._read, piece)]
+            self._held = [(start, samples) for start, samples in self._held if start + len(samples) > keep_from]
+            self._held.append((self._read, piece))
             self._read += len(piece)
             yield self._held[-1]
 
     def cut_out(self, cut: Cut, utterance: str, next_start: float = math.inf) -> Iterator[Array]:
-        """No later cut may start before `next_start`."""
-        start, end = round(cut.start * self._rate), None if cut.end < 0 else round(cut.end * self._rate)
+        """Yield the samples of `cut` in pieces. No later cut may start before `next_start` seconds."""
+        start = round(cut.start * self._rate)
+        end = None if cut.end < 0 else round(cut.end * self._rate)
         with _naming(utterance):
             for at, piece in self._pieces(next_start * self._rate - 1):
                 yield piece[max(0, start - at) : None if end is None else max(0, end - at)]
@@ -70,7 +74,7 @@ def _naming(utterance: str) -> Iterator[None]:
 
 
 def _decoded(entry: str, side: int | None, root: str, options: Mfcc) -> Iterator[Array]:
-    """The same for a file, in pieces."""
+    """Yield one channel of a wav.scp entry in pieces, at the front end's rate."""
     decoding = decode_blocks(entry, root)
     first, rate = next(decoding)
     check_rate(entry, rate, options.sample_frequency, options.allow_downsample, options.allow_upsample)

@@ -42,9 +42,10 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
                     blocks = (block for block, _ in decode_blocks(cut.audio, audio.root))
                     channel_with_the_voice(cut.audio, blocks, info.rate)
                 known[cut.audio] = info
-            if found := known[cut.audio]:
-                check_segment(cut.start, cut.end, found.seconds)
-                seconds += (found.seconds if cut.end < 0 else cut.end) - cut.start
+            if recording := known[cut.audio]:
+                check_segment(cut.start, cut.end, recording.seconds)
+                end = recording.seconds if cut.end < 0 else cut.end
+                seconds += end - cut.start
         except UserError as error:
             faults.append(f"{audio.scp}: {utterance}: {error}")
     problems.add_some(faults, audio.scp)
@@ -52,7 +53,7 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
 
 
 def scan_arks(table: Input, problems: Problems) -> dict[str, tuple[int, ...]]:
-    """The shape of each sound entry. All values are read, so NaN is found here too."""
+    """Return the shape of each entry that has no fault. All values are read, so NaN is found here too."""
     faults, shapes = [], {}
     with ArkReader(table.root) as reader:
         for key, entry in table.entries.items():
@@ -97,4 +98,6 @@ def scan(data: DataDir, table: Input, options: Mfcc, problems: Problems) -> tupl
                 f"{data.vad.scp}: {len(odd)} entries differ in length from {table.scp.name}: {first_few(odd)}; "
                 "compute it again, or remove it to use vad.conf"
             )
-    return dimension, sum(shape[0] for shape in shapes.values()) if len(shapes) == len(table.entries) else None
+    if len(shapes) != len(table.entries):
+        return dimension, None
+    return dimension, sum(shape[0] for shape in shapes.values())

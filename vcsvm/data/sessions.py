@@ -1,4 +1,4 @@
-"""Whether a list's target trials cross sessions. Within one sitting, the room and the microphone pass for the voice."""
+"""Whether a list's target trials cross sessions. Within a session, room and microphone are mistaken for the voice."""
 
 import numpy as np
 
@@ -15,9 +15,12 @@ def _stated_sessions(data: DataDir, utterances: list[str]) -> dict[str, str]:
 
 
 def target_sessions(trial_set: TrialSet) -> tuple[float, float]:
-    """The shares of the target trials whose test is from a session of the enrolment, and for which nobody knows."""
-    trials, (of_tests, of_enrolment) = trial_set.trials, (_stated_sessions(*side) for side in trial_set.sides)
-    enrolled = [{of_enrolment[u] for u in own if u in of_enrolment} for own in trial_set.enrolments]
+    """Return two shares of the target trials: those within one session, and those whose sessions are unknown."""
+    trials = trial_set.trials
+    of_tests, of_enrolment = [_stated_sessions(data, utterances) for data, utterances in trial_set.sides]
+    enrolled = []  # The sessions of each model.
+    for utterances in trial_set.enrolments:
+        enrolled.append({of_enrolment[utterance] for utterance in utterances if utterance in of_enrolment})
     same, unknown = [], []
     for model, test in zip(trials.model[trials.target].tolist(), trials.test[trials.target].tolist(), strict=True):
         session = of_tests.get(trials.tests[test])

@@ -16,12 +16,20 @@ def shuffled(items: Sequence[T], seed: int) -> list[T]:
 
 
 def merged(labels: Mapping[str, str], utt2uniq: Mapping[str, str]) -> dict[str, str]:
-    """A label for each utterance, with the labels of an utterance's copies made one: the original's, if it is there."""
+    """Return each utterance's label, after merging the labels that copies of one recording have.
+
+    The merged label is that of the original recording, if it is among `labels`.
+    """
     if not utt2uniq:
         return dict(labels)
+    # The originals come first, so that they name their groups.
     order = sorted(labels, key=lambda utterance: (utt2uniq.get(utterance, utterance) != utterance, utterance))
-    nodes = encode([*((labels[u],) for u in order), *(utt2uniq.get(u, u) for u in order)]).reshape(2, -1)
-    groups, names = components(nodes.size, nodes)[nodes[0]].tolist(), dict[int, str]()
+    # In a graph, each utterance links its label to its original. The tuple keeps a label apart from an equal id.
+    label_nodes = [(labels[utterance],) for utterance in order]
+    original_nodes = [utt2uniq.get(utterance, utterance) for utterance in order]
+    links = encode([*label_nodes, *original_nodes]).reshape(2, -1)
+    groups = components(links.size, links)[links[0]].tolist()
+    names: dict[int, str] = {}
     return {u: names.setdefault(group, labels[u]) for u, group in zip(order, groups, strict=True)}
 
 
@@ -31,9 +39,9 @@ def session_in_id(utterance: str) -> str:
 
 
 def sessions_of(tables: Tables, utterances: Sequence[str]) -> dict[str, str]:
-    """From utt2session; else the recording in segments; else from the id."""
+    """Return each utterance's session: from utt2session, else its recording in segments, else from its id."""
     named = tables.get("utt2session", {})
-    paths = {u: session_in_id(u) for u in utterances if "segments" not in tables}
+    paths = {} if "segments" in tables else {u: session_in_id(u) for u in utterances}
     sessions = {utt: named.get(utt) or paths.get(utt) or recording_of(tables, utt) for utt in utterances}
     return merged(sessions, tables.get("utt2uniq", {}))
 
@@ -43,7 +51,7 @@ def with_two_sessions(utt2spk: Mapping[str, str], sessions: Mapping[str, str]) -
     seen = defaultdict(set)
     for utterance, speaker in utt2spk.items():
         seen[speaker].add(sessions[utterance])
-    return sorted(speaker for speaker, own in seen.items() if len(own) > 1)
+    return sorted(speaker for speaker, speaker_sessions in seen.items() if len(speaker_sessions) > 1)
 
 
 def cross_session_trials(
@@ -63,13 +71,14 @@ def cross_session_trials(
         by_speaker[utt2spk[utterance]].append(utterance)
         by_sex[genders.get(utt2spk[utterance])].append(utterance)
     trials = []
-    for speaker, own in by_speaker.items():
-        models = list({sessions[utterance]: utterance for utterance in own}.values())[:models_per_speaker]
+    for speaker, utterances in by_speaker.items():
+        models = list({sessions[utterance]: utterance for utterance in utterances}.values())[:models_per_speaker]
         pool = by_sex[genders.get(speaker)]
         for model in models:
-            drawn = seeded("trials", seed, model).choice(len(pool), min(len(pool), trials_per_model + len(own)), False)
+            count = min(len(pool), trials_per_model + len(utterances))  # Some may be of the model's speaker.
+            drawn = seeded("trials", seed, model).choice(len(pool), count, replace=False)
             others = [pool[n] for n in drawn if utt2spk[pool[n]] != speaker]
-            for tests, target in ((own, True), (others, False)):
+            for tests, target in ((utterances, True), (others, False)):
                 # A pair of two models is tried one way only.
                 tests = [t for t in tests if sessions[t] != sessions[model] and not (t in models and t < model)]
                 trials += [(model, test, target) for test in tests[:trials_per_model]]

@@ -40,14 +40,17 @@ def read_tables(path: Path, forgiving: bool = False) -> Tables:
     tables = {}
     for file in sorted(path.iterdir()):
         if keyed_by(file.name) and file.is_file():
-            bare = "keep" if file.name == "text" else "skip" if forgiving else "refuse"
+            bare = "skip" if forgiving else "refuse"
+            if file.name == "text":
+                bare = "keep"
             tables[file.name] = read_table(file, _PARSERS.get(file.name, str), allow_empty=True, bare_keys=bare)
     if "utt2spk" not in tables and (path / "spk2utt").exists():
         tables["utt2spk"] = DataDir(path, "").utt2spk
     if not any(path.glob("*.scp*")) and any(path.glob("*.ark")):
         data = DataDir(path, os.getcwd())
         inputs = {SCP_NAMES[kind][0]: data.input(kind) for kind in data.scps}
-        inputs |= {"vad.scp": data.vad} if "feats" in data.scps else {}
+        if "feats" in data.scps:
+            inputs["vad.scp"] = data.vad
         tables |= {name: dict(table.entries) for name, table in inputs.items() if table}
     if not tables.keys() & {"wav.scp", "utt2spk", *_INPUTS}:
         raise UserError(f"{path}: has no utt2spk, wav.scp, feats.scp or vector.scp")
@@ -73,7 +76,7 @@ def restricted(tables: Tables, keep: Collection[str]) -> Tables:
     keep = set(keep)
     speakers = {speaker for utterance, speaker in tables.get("utt2spk", {}).items() if utterance in keep}
     gone = {utterance for part in utterances(tables) for utterance in part} - keep
-    # A model whose utterances are in another directory is not ours to cut.
+    # Remove only this directory's utterances from the models. A model may also have some in another directory.
     models = {m: [u for u in utts.split() if u not in gone] for m, utts in tables.get("model2utt", {}).items()}
     wanted = {"utterance": keep, "recording": {recording_of(tables, u) for u in keep}, "speaker": speakers}
     result = {}

@@ -48,47 +48,60 @@ class TrialSet(TrialSource):
         if self.model2utt_file:
             return [self._model2utt.get(model, []) for model in self.trials.models]
         data = self.enroll_dir or self.data
-        speakers = {model: data.spk2utt[model] for model in self.trials.models if model in data.spk2utt}
-        for kind in data.scps if speakers and not self.enroll_dir else ():  # There, a mean vector goes first.
-            speakers = {model: own for model, own in speakers.items() if model not in data.required(kind).entries}
-        return [speakers.get(model, [model]) for model in self.trials.models]
+        spk2utt = {model: data.spk2utt[model] for model in self.trials.models if model in data.spk2utt}
+        if spk2utt and not self.enroll_dir:
+            # An entry under a speaker's name is a mean vector. It is used in place of the speaker's utterances.
+            for kind in data.scps:
+                spk2utt = {model: utts for model, utts in spk2utt.items() if model not in data.required(kind).entries}
+        return [spk2utt.get(model, [model]) for model in self.trials.models]
 
     @cached_property
     def sizes(self) -> Array:
-        """How many utterances each model has that have data, and speech."""
+        """(models,): the number of enrolment utterances that have data and are not silent."""
         data = self.enrol_data
         usable = data.required("vectors" if "vectors" in data.scps else "speech").entries.keys() - data.silent
-        return np.array([len(usable.intersection(own)) for own in self.enrolments])
+        return np.array([len(usable.intersection(utterances)) for utterances in self.enrolments])
 
     @property
     def sides(self) -> list[tuple[DataDir, list[str]]]:
         """The utterances that the trials use, with their directories: the tests, then the enrolment."""
-        return [(self.data, self.trials.tests), (self.enrol_data, sorted({u for own in self.enrolments for u in own}))]
+        enrolled = {utterance for utterances in self.enrolments for utterance in utterances}
+        return [(self.data, self.trials.tests), (self.enrol_data, sorted(enrolled))]
 
     def _require(
         self, ids: list[str], have: Collection[str], lack: str, elsewhere: Mapping[str, Container[str]]
     ) -> None:
-        """`elsewhere` has the ids that other places know, under the advice for ids that are there."""
-        if lost := [name for name in ids if name not in have]:
-            line = next((n for n, text in read_lines(self.trials_file) if lost[0] in words_in(text)), "")
-            cures = (cure for cure, known in elsewhere.items() if 2 * sum(name in known for name in lost) > len(lost))
-            cure = (
-                "add the data, or remove those trials" if len(lost) < len(ids) else "check that the list is this set's"
-            )
-            cure = next(cures, "") or near_miss(lost, set(have).difference(ids)) or cure
-            raise UserError(f"{self.trials_file}:{line}: {len(lost)} {lack}: {first_few(lost)}; {cure}")
+        """Raise if some `ids` are not in `have`. `elsewhere` maps advice to the ids for which it is right."""
+        lost = [name for name in ids if name not in have]
+        if not lost:
+            return
+        line = next((n for n, text in read_lines(self.trials_file) if lost[0] in words_in(text)), "")
+        for advice, known in elsewhere.items():
+            if 2 * sum(name in known for name in lost) > len(lost):
+                cure = advice
+                break
+        else:
+            cure = near_miss(lost, set(have).difference(ids))
+        if not cure and len(lost) < len(ids):
+            cure = "add the data, or remove those trials"
+        elif not cure:
+            cure = "check that the list is this set's"
+        raise UserError(f"{self.trials_file}:{line}: {len(lost)} {lack}: {first_few(lost)}; {cure}")
 
     def check_ids(self, kind: str) -> None:
         """Every model and every test must have data. `kind` is what the systems read: speech or vectors."""
-        problems, enrolled, tests = Problems(), self.enrol_data.required(kind), self.data.required(kind)
-        utterances, testable = ({*table.entries, *table.silent} for table in (enrolled, tests))
-        trials, enrollable = self.trials, {*utterances, *self.enrol_data.spk2utt}
+        problems = Problems()
+        enrolled, tests = self.enrol_data.required(kind), self.data.required(kind)
+        utterances = {*enrolled.entries, *enrolled.silent}
+        testable = {*tests.entries, *tests.silent}
+        trials = self.trials
+        enrollable = {*utterances, *self.enrol_data.spk2utt}
         models = set(self._model2utt) if self.model2utt_file else enrollable
 
-        def found(model_ids: list[str], test_ids: list[str]) -> int:
+        def count_known(model_ids: list[str], test_ids: list[str]) -> int:
             return sum(name in models for name in model_ids) + sum(name in testable for name in test_ids)
 
-        if found(trials.tests, trials.models) > found(trials.models, trials.tests):
+        if count_known(trials.tests, trials.models) > count_known(trials.models, trials.tests):
             raise UserError(
                 f"{self.trials_file}: its two columns of ids are swapped, as in '{trials.pair(0)}': the model comes "
                 f"before the test. Swap them, or name them with {self._naming}"
@@ -109,7 +122,7 @@ class TrialSet(TrialSource):
             if self.model2utt_file:
                 require_all(self.sides[1][1], utterances, place, f"utterances are not in {enrolled.scp}", "add them")
             else:  # An scp kept elsewhere may lack some utterances of a speaker, but not all.
-                firsts = [own[0] for own in self.enrolments if utterances.isdisjoint(own)]
+                firsts = [utts[0] for utts in self.enrolments if utterances.isdisjoint(utts)]
                 require_all(firsts, utterances, enrolled.scp, "models have none of their utterances", "add them")
         problems.stop_if_any()
 
@@ -126,33 +139,42 @@ class TrialSet(TrialSource):
 
     @cached_property
     def labels_say(self) -> tuple[Array, Array]:
-        """Masks of the trials whose two sides the tables give to one person, and to two.
+        """Return two masks of trials: the tables say that model and test are the same person, or different people.
 
-        If no trial has one label on both sides, the labels are no people, but NIST's model ids or the like.
+        If no trial has the same label on both sides, the labels are not people but, say, NIST's model ids. Then both
+        masks are all false.
         """
-        trials, named = self.trials, self.data.model2spk | self.enrol_data.model2spk
-        models = zip(trials.models, self.enrolments, strict=True)
-        people = [named.get(model) or (self.enrol_data.stated_person(own[0]) if own else None) for model, own in models]
-        codes = encode([None, *people, *map(self.data.stated_person, trials.tests)])[1:]
+        trials = self.trials
+        named = self.data.model2spk | self.enrol_data.model2spk
+        people = []
+        for name, utts in zip(trials.models, self.enrolments, strict=True):
+            people.append(named.get(name) or (self.enrol_data.stated_person(utts[0]) if utts else None))
+        codes = encode([None, *people, *map(self.data.stated_person, trials.tests)])[1:]  # 0 is an unknown person.
         model, test = codes[trials.model], codes[len(people) + trials.test]
         same = (model == test) & (model > 0)
         return same, (model != test) & (model > 0) & (test > 0) & same.any()
 
     def linked(self, links: Array) -> tuple[Array, Array]:
-        """A number for each model and each test, shared by those that a label, utt2uniq or a trial in `links` joins."""
+        """Return a group number for each model and for each test.
+
+        Two are in one group if they have the same person, are copies by utt2uniq, or meet in a trial of the mask
+        `links`.
+        """
         trials = self.trials
-        firsts = [own[0] if own else model for model, own in zip(trials.models, self.enrolments, strict=True)]
+        firsts = [utts[0] if utts else model for model, utts in zip(trials.models, self.enrolments, strict=True)]
         sides = (self.enrol_data, firsts), (self.data, trials.tests)
         sources = [(data, data.utt2uniq.get(utterance, utterance)) for data, names in sides for utterance in names]
         people = [person or n for n, person in enumerate([*self.model_people, *self.test_people])]
+        # The nodes of the graph are the models and the tests, and after them their people and source recordings.
         label_links = np.stack([np.tile(np.arange(len(people)), 2), len(people) + encode([*people, *sources])])
         trial_links = np.stack([trials.model, len(firsts) + trials.test])[:, links]
         groups = components(3 * len(people), np.hstack([label_links, trial_links]))
         return groups[: len(firsts)], groups[len(firsts) : len(people)]
 
     def linked_people(self) -> tuple[Array, Array]:
-        """A person's number for each model and each test. Wrong labels in a list that is kept as it is merge nobody."""
-        trials, (same, different) = self.trials, self.labels_say
+        """Return a person's number for each model and each test. Wrong labels in an as-is list merge no people."""
+        trials = self.trials
+        same, different = self.labels_say
         links = trials.target & ~different
         models, tests = self.linked(links)
         if not (~trials.target & ~same & (models[trials.model] == tests[trials.test])).any():
@@ -162,9 +184,9 @@ class TrialSet(TrialSource):
         return self.linked(np.isin(np.arange(len(trials)), first))
 
     def bootstrap(self, draws: int, mask: Array | slice = slice(None)) -> "SpeakerBootstrap":
-        """Of all trials, or some."""
-
-        (models, tests), trials = self.linked_people(), self.trials
+        """Return the bootstrap over the speakers of the trials in `mask`."""
+        models, tests = self.linked_people()
+        trials = self.trials
         return SpeakerBootstrap(models[trials.model][mask], tests[trials.test][mask], trials.target[mask], draws)
 
     @property
@@ -191,5 +213,5 @@ class TrialSet(TrialSource):
             names = zip(self.trials.models, speakers, self.model_people, strict=True)
             sex = np.array([next((genders[name] for name in known if name in genders), "?") for known in names])
             conditions |= {name: (sex == name[0])[self.trials.model] for name in ("female", "male")}
-        own: Any = self.trials.conditions
-        return ChainMap(own, conditions)
+        from_columns: Any = self.trials.conditions
+        return ChainMap(from_columns, conditions)

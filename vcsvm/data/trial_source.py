@@ -29,11 +29,11 @@ class TrialSource:
     columns: Sequence[str] = ()
     as_is: bool = False
     needs_both_classes: bool = True  # If it has labels.
-    columns_option: str = ""  # What names the columns, if not sets.conf.
+    columns_option: str = ""  # For messages: the option that names the columns, if it is not in sets.conf.
 
     @classmethod
     def in_directory(cls, data: DataDir, **given: Any) -> Self:
-        """The set that a directory holds under the default names, but for the fields that are `given`."""
+        """Build the set from the files with default names in a directory. The fields in `given` override those."""
         enroll, models = data.path.with_name(data.path.name + "_enroll"), data.path / "model2utt"
         usual: dict[str, Any] = {"trials_file": trials_in(data.path)}
         usual["enroll_dir"] = DataDir(enroll, data.root) if os.path.lexists(enroll) else None

@@ -35,19 +35,19 @@ def write_trials(path: Path, trials: Iterable[tuple[str, str, bool, *tuple[str, 
 
 def write_some_trials(path: Path, trials: Trials, keep: Array) -> None:
     """The trials in the mask `keep`. Each condition becomes a Y/N column, which a header names."""
-    header = (
-        ["\t".join(["model", "test", *["label"] * trials.labelled, *trials.conditions])] if trials.conditions else []
-    )
+    header = []
+    if trials.conditions:
+        columns = ["model", "test", "label"] if trials.labelled else ["model", "test"]
+        header.append("\t".join([*columns, *trials.conditions]))
+    separator = "\t" if header else " "
     masks = list(trials.conditions.values())
 
     def line(n: int) -> str:
-        label = "target" if trials.target[n] else "nontarget"
-        fields = [
-            trials.models[trials.model[n]],
-            trials.tests[trials.test[n]],
-            *[label] * trials.labelled,
-            *("NY"[int(m[n])] for m in masks),
-        ]
-        return ("\t" if header else " ").join(fields)
+        fields = [trials.models[trials.model[n]], trials.tests[trials.test[n]]]
+        if trials.labelled:
+            fields.append("target" if trials.target[n] else "nontarget")
+        for mask in masks:
+            fields.append("Y" if mask[n] else "N")
+        return separator.join(fields)
 
     write_lines(path, [*header, *map(line, keep.nonzero()[0].tolist())])

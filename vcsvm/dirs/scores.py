@@ -13,7 +13,7 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
 from vcsvm.data.trial_set import TrialSet
-from vcsvm.data.varied import varied
+from vcsvm.data.varied import with_varied_enrolment
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.dirs.records import INDEX
 from vcsvm.errors import UserError
@@ -52,7 +52,7 @@ def trial_set_of(name: str, arguments: Mapping[str, Any]) -> TrialSet:
     """What a step with these arguments scores."""
 
     listed = listed_trials(name, arguments)
-    return varied(listed) if arguments.get("vary_enrolment") else listed
+    return with_varied_enrolment(listed) if arguments.get("vary_enrolment") else listed
 
 
 def listed_trials(name: str, arguments: Mapping[str, Any]) -> TrialSet:
