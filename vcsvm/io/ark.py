@@ -41,7 +41,12 @@ def _binary_header(stream: BinaryIO) -> tuple[tuple[int, ...], int]:
     if not match:
         raise ValueError(f"holds {head[:4]!r}, which is not a Kaldi float matrix or vector")
     kind, position = match[1], match.end()
-    layout = "<8xii" if kind.startswith(b"C") else "<bibi" if kind.endswith(b"M") else "<bi"
+    if kind.startswith(b"C"):  # Compressed: the lowest value and the range, then rows and columns.
+        layout = "<8xii"
+    elif kind.endswith(b"M"):  # Each size has its own length before it, in one byte.
+        layout = "<bibi"
+    else:
+        layout = "<bi"
     if len(head) < position + struct.calcsize(layout):
         raise ValueError("is truncated inside a header; write the ark again")
     shape = struct.unpack_from(layout, head, position)
@@ -52,7 +57,8 @@ def _binary_header(stream: BinaryIO) -> tuple[tuple[int, ...], int]:
     if min(shape) < 0 or (min(shape) == 0 and max(shape) > 2**20):
         raise ValueError(f"has a damaged header, which gives the shape {shape}")
     size = position + struct.calcsize(layout) + math.prod(shape) * _ITEM_BYTES[kind]
-    size += 8 * shape[1] if kind == b"CM" else 0
+    if kind == b"CM":
+        size += 8 * shape[1]  # Each column has a header of four quantiles.
     if size > left:
         raise ValueError(f"is truncated: the header claims {size} bytes, but {left} are left; write the ark again")
     return shape, size
@@ -70,7 +76,8 @@ def read_binary(stream: BinaryIO) -> Array:
     data += stream.read(size - 3)
     with np.errstate(all="ignore"):
         if data.startswith((b"CM2", b"CM3")):  # kaldiio rounds these in float32, by up to 0.004 on int16 values.
-            (lowest, span), kind = struct.unpack_from("<ff", data, 4), np.dtype("<u2" if data[2:3] == b"2" else "u1")
+            lowest, span = struct.unpack_from("<ff", data, 4)
+            kind = np.dtype("<u2" if data[2:3] == b"2" else "u1")
             return (lowest + span / np.iinfo(kind).max * np.frombuffer(data, kind, offset=20)).reshape(shape)
         return read_matrix_or_vector(io.BytesIO(BINARY + data))
 
@@ -100,7 +107,9 @@ def _is_binary(stream: BinaryIO, whole_file: bool) -> bool:
     """Step over the binary mark if there is one; refuse whatever is neither binary nor bracketed text."""
     head = stream.read(256)
     binary = head.startswith(BINARY)
-    stream.seek(len(BINARY) * binary - len(head), os.SEEK_CUR)
+    stream.seek(-len(head), os.SEEK_CUR)
+    if binary:
+        stream.seek(len(BINARY), os.SEEK_CUR)
     if binary or head.lstrip().startswith(b"["):
         return binary
     if not head:
@@ -119,7 +128,8 @@ def _slices(ranges: str | None, shape: tuple[int, ...]) -> tuple[slice, ...]:
             continue
         match = re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18})", part)
         first, last = (int(match[1]), int(match[2])) if match else (1, 0)
-        if axis >= len(shape) or first > last or first >= shape[axis] or last >= shape[axis] + 3 * (axis == 0):
+        overshoot = 3 if axis == 0 else 0
+        if axis >= len(shape) or first > last or first >= shape[axis] or last >= shape[axis] + overshoot:
             raise ValueError(f"has the shape {shape}, which the range [{ranges}] does not fit")
         cuts[axis] = slice(first, min(last + 1, shape[axis]))
     return tuple(cuts)
@@ -141,6 +151,7 @@ class ArkReader:
 
     @contextmanager
     def _at(self, key: str, entry: str) -> Iterator[tuple[BinaryIO, bool, str | None]]:
+        """Yield a stream at the entry's object, whether that is binary, and the entry's ranges."""
         try:
             source, offset, ranges = parse_entry(entry)
             if is_pipe(source):
@@ -198,7 +209,8 @@ def read_matrix(entries: Mapping[str, str], keys: Sequence[str], root: str | Pat
     with ArkReader(root) as reader:
         for row, key in enumerate(keys):
             vector = as_vector(key, reader.read(key, entries[key]))
-            out = np.empty((len(keys), len(vector)), np.float32) if out is None else out
+            if out is None:
+                out = np.empty((len(keys), len(vector)), np.float32)
             if len(vector) != out.shape[1]:
                 raise UserError(f"{key}: has dimension {len(vector)}, but {out.shape[1]} is expected")
             out[row] = vector
@@ -209,11 +221,13 @@ def index_ark(path: Path) -> Iterator[tuple[str, str]]:
     """The key and the scp entry of each object in an ark."""
     with open(path, "rb") as stream:
         while (head := stream.read(4096)).strip():
-            start, key = stream.tell() - len(head), re.match(rb"\s*(\S+) ", head)
+            start = stream.tell() - len(head)
+            key = re.match(rb"\s*(\S+) ", head)
             try:
                 if not key:
                     raise ValueError("has no key where one should be")
-                name, offset = key[1].decode(), stream.seek(start + key.end())
+                name = key[1].decode()
+                offset = stream.seek(start + key.end())
                 if _is_binary(stream, whole_file=False):
                     stream.seek(_binary_header(stream)[1], os.SEEK_CUR)
                 else:

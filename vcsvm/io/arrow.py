@@ -1,4 +1,4 @@
-"""Into and out of pyarrow by its buffers. Its usual ways, and any Python value given to it, make it load pandas."""
+"""Convert to and from pyarrow arrays through their buffers. pyarrow's usual conversions would load pandas."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,5 +32,5 @@ def numbers(cells: Cells) -> Array:
 
 
 def joined(cells: Cells) -> bytes:
-    """Of texts that a computation has just made."""
+    """Return all texts as one string of bytes. `cells` must be the fresh result of a computation, not a slice."""
     return cells.buffers()[2][: int(np.frombuffer(cells.buffers()[1], np.int64)[len(cells)])].to_pybytes()

@@ -35,7 +35,9 @@ def audio_file(entry: str, root: str) -> tuple[str, int | None]:
     """The file that an entry names, and the offset if it points into an ark."""
     path = os.path.join(root, entry)
     in_ark = None if os.path.isfile(path) else re.fullmatch(r"(.*):([0-9]{1,18})", path)
-    path, offset = (in_ark[1], int(in_ark[2])) if in_ark else (path, None)
+    offset = None
+    if in_ark:
+        path, offset = in_ark[1], int(in_ark[2])
     if not os.path.isfile(path):
         raise UserError(missing_file(path, entry, root))
     return path, offset
@@ -84,7 +86,10 @@ def audio_info(entry: str, root: str) -> AudioInfo:
 
 
 def decode_blocks(entry: str, root: str, is_file: bool = False) -> Iterator[tuple[Array, int]]:
-    """Samples (frames, channels) in float32 on the int16 scale, and their rate. If `is_file`, no | makes a command."""
+    """Yield (frames, channels) samples in float32 on the int16 scale, each block with the rate.
+
+    If `is_file`, an entry that ends in | is still a file's name, and not a command.
+    """
     with _opened(entry, root, is_file) as sound:
         for block in sound.blocks:
             if not np.isfinite(block).all():
@@ -93,7 +98,7 @@ def decode_blocks(entry: str, root: str, is_file: bool = False) -> Iterator[tupl
 
 
 def decode(entry: str, root: str, is_file: bool = False) -> tuple[Array, int]:
-    """The same as one block."""
+    """As `decode_blocks`, but return the whole recording as one block."""
     blocks, rates = zip(*decode_blocks(entry, root, is_file), strict=True)
     return np.concatenate(blocks), rates[0]
 

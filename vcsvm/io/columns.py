@@ -22,23 +22,29 @@ def _value(word: str) -> float:
 
 
 class Column:
-    """Its form is that of most of its cells, so a few bad ones are reported, and never hand its role to another."""
+    """The cells of one column. Its kind (labels, numbers or text) is that of most cells in a sample.
+
+    So a few bad cells are reported as errors, and do not make another column take its role.
+    """
 
     def __init__(self, heading: str, parts: list[arrow.Cells]) -> None:
-        self.heading, self._cells = heading, pa.chunked_array(parts)
-        spread = parts[:: len(parts) // 4 + 1]
-        samples = (part.take(arrow.of_numbers(np.arange(0, len(part), len(part) // 500 + 1))) for part in spread)
-        cells = [cell.lower() for sample in samples for cell in sample.to_pylist()]
+        self.heading = heading
+        self._cells = pa.chunked_array(parts)
+        cells: list[str] = []  # The sample: up to 500 cells from each of up to 4 parts.
+        for part in parts[:: len(parts) // 4 + 1]:
+            rows = np.arange(0, len(part), len(part) // 500 + 1)
+            cells += [cell.lower() for cell in part.take(arrow.of_numbers(rows)).to_pylist()]
 
         def mostly(has_form: Callable[[str], bool]) -> bool:
             return 2 * sum(map(has_form, cells)) >= max(1, len(cells) - cells.count(""))
 
-        self.is_plain_label, self.is_spelt_label = mostly(LABELS.__contains__), mostly(SPELT_LABELS.__contains__)
+        self.is_plain_label = mostly(lambda cell: cell in LABELS)
+        self.is_spelt_label = mostly(lambda cell: cell in SPELT_LABELS)
         self.is_label = self.is_plain_label or mostly(lambda cell: plain_label(cell) in LABELS)
         self.is_yes_or_no = set(cells) <= {"y", "n", "true", "false", ""}
         self.is_numeric = mostly(is_number)
         self.has_decimals = self.is_numeric and any(is_number(cell) and _DECIMALS.search(cell) for cell in cells)
-        if not self.is_numeric:  # At once, as it frees memory, and cached properties keep threads waiting.
+        if not self.is_numeric:  # Encode now: it frees memory, and a cached property would keep other threads waiting.
             self._cells = self._cells.dictionary_encode()
 
     @classmethod
@@ -57,24 +63,30 @@ class Column:
     def coded(self) -> tuple[list[str], Array]:
         """The values, sorted, and each cell's index among them."""
         chunks = self._cells.dictionary_encode().chunks
-        order = pc.sort_indices(names := chunks[-1].dictionary)  # By their bytes, which in UTF-8 is Python's order.
+        names = chunks[-1].dictionary
+        order = pc.sort_indices(names)  # By their bytes, which in UTF-8 is Python's order.
         rank = np.empty(len(names), np.int32)
         rank[arrow.numbers(order)] = np.arange(len(names))
         return names.take(order).to_pylist(), np.concatenate([rank[arrow.numbers(part.indices)] for part in chunks])
 
     def count_among(self, known: Container[str]) -> int:
-        return int(np.array([name in known for name in self.coded[0]])[self.coded[1]].sum())
+        """Count the cells whose value is in `known`."""
+        values, codes = self.coded
+        return int(np.array([value in known for value in values])[codes].sum())
 
     @cached_property
     def numbers(self) -> Array:
         """NaN for a cell that is no number."""
         with suppress(pa.ArrowInvalid):
             return arrow.numbers(self._cells.cast(pa.float64()))
-        return np.array([*map(_value, self.coded[0])])[self.coded[1]]
+        values, codes = self.coded
+        return np.array([_value(value) for value in values])[codes]
 
     @cached_property
     def labels(self) -> Array:
         """1 for a target, 0 for a non-target, and -1 for a cell that is no label."""
         words = [plain_label(name) for name in self.coded[0]]
-        known = LABELS | ({"-1": -1} if "0" in words else {})  # Beside 0, it would mean "not known".
+        known = dict(LABELS)
+        if "0" in words:
+            known["-1"] = -1  # In a column that also has 0, -1 would mean "not known".
         return np.array([known.get(word, -1) for word in words], np.int8)[self.coded[1]]

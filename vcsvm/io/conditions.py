@@ -16,7 +16,7 @@ MAX_VALUES = 1000  # Of one column.
 
 @dataclass
 class Conditions(Mapping[str, Array]):
-    """A mask of trials for each name. They are kept as row numbers, so a column costs the same for any number."""
+    """A mask of trials for each name. They are stored as row numbers, so many values cost no more memory than two."""
 
     size: int = 0
     rows: dict[str, Array] = field(default_factory=dict)
@@ -43,10 +43,12 @@ def read_conditions(table: Table, layout: Layout, names: Sequence[str], option: 
 
     `names` are those of the further columns. Without them, measurements, decisions and an index are passed over.
     """
-    further, found = [n for n in range(len(table.columns)) if n not in layout], Conditions(table.size)
+    conditions = Conditions(table.size)
+    further = [n for n in range(len(table.columns)) if n not in layout]
     if names and len(names) != len(further):
         raise UserError(f"{table.path}: has {len(further)} condition columns, but sets.conf names {len(names)}")
-    further = further if names else [n for n in further if not is_index(table, n)]
+    if not names:
+        further = [n for n in further if not is_index(table, n)]
     scores = None if layout.score is None else table.columns[layout.score].numbers
     for number, n in enumerate(further):
         column = table.columns[n]
@@ -58,14 +60,14 @@ def read_conditions(table: Table, layout: Layout, names: Sequence[str], option: 
             problem = f"{table.path}: column {n + 1} has {len(values)} values, too many for a condition"
             if names:
                 raise UserError(f"{problem}; the limit is {MAX_VALUES}, so call it {UNUSED} in {option}")
-            found.passed_over.append(f"{problem}, and is passed over")
+            conditions.passed_over.append(f"{problem}, and is passed over")
         elif not names and scores is not None and len(values) == 2 and is_decision(scores, codes == 1):
             continue
         elif {value.upper() for value in values} <= {"Y", "N", ""}:
-            found.rows[name] = np.flatnonzero(np.array([value.upper() == "Y" for value in values])[codes])
+            conditions.rows[name] = np.flatnonzero(np.array([value.upper() == "Y" for value in values])[codes])
         else:
             rows = np.split(np.argsort(codes, kind="stable").astype(np.int32), np.cumsum(np.bincount(codes))[:-1])
-            found.rows |= {f"{name}={value}": own for value, own in zip(values, rows, strict=True) if value}
-    if "all" in found:
+            conditions.rows |= {f"{name}={value}": part for value, part in zip(values, rows, strict=True) if value}
+    if "all" in conditions:
         raise UserError(f"{table.path}: a condition cannot be called 'all'")
-    return found
+    return conditions

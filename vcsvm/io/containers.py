@@ -48,13 +48,14 @@ def _at(stream: BinaryIO, position: int, count: int) -> bytes:
 
 
 def _id3_size(header: bytes) -> int:
-    """Of the tag with this header of 10 bytes."""
+    """Return the length in bytes of the ID3 tag that starts with this header of 10 bytes."""
     size = sum(byte << 7 * n for n, byte in enumerate(header[9:5:-1]))
-    return 10 + size + 10 * bool(header[5] & 0x10)
+    footer = 10 if header[5] & 0x10 else 0
+    return 10 + size + footer
 
 
 def ffmpeg_format(stream: BinaryIO) -> str:
-    """Empty for a file that is libsndfile's to decode."""
+    """Return FFmpeg's name of the file's format, or "" for a file that is left to libsndfile."""
     head = _at(stream, 0, 1024)
     if head.startswith(b"ID3") and len(head) > 10:
         head = _at(stream, _id3_size(head), 1024)
@@ -72,24 +73,30 @@ def _stated_audio(stream: BinaryIO) -> tuple[int, int | None] | None:
     position, length = form.first, struct.calcsize(form.header)
     while len(header := _at(stream, position, length)) == length:
         name, size = struct.unpack(form.header, header)
-        size = max(0, size - length * form.counts_header)
+        if form.counts_header:
+            size = max(0, size - length)
         position += length
         if name in (b"data", b"SSND"):
-            size = struct.unpack_from("<Q", head, 28)[0] if head.startswith(b"RF64") else size
-            streamed = size >= 1 << 62 if length > 8 or head.startswith(b"RF64") else size >= _UNKNOWN
-            return position, None if streamed else size
+            is_rf64 = head.startswith(b"RF64")
+            if is_rf64:
+                size = struct.unpack_from("<Q", head, 28)[0]
+            unknown = 1 << 62 if length > 8 or is_rf64 else _UNKNOWN  # The first is for sizes of 64 bits.
+            return position, size if size < unknown else None
         position = min(position + size + -size % form.align, 1 << 62)
     return None
 
 
 def _is_endless(stream: BinaryIO, size: int, total: int) -> bool:
-    """sox takes a streamed WAV's length at its word, and passes it on as one of hours, scaled by its effects."""
+    """Whether the header has the false length of many hours that sox writes when its own input was a streamed WAV."""
     head = _at(stream, 0, 32)
     return head[12:16] == b"fmt " and size > max(4 * total, 3600 * int.from_bytes(head[28:], "little"))
 
 
 def with_true_length(stream: BinaryIO, slack: int = 0) -> BinaryIO:
-    """A WAV, AIFF, CAF or AU file that holds what its header states, or from a pipe up to `slack` bytes less."""
+    """Check that a WAV, AIFF, CAF or AU file is as long as its header states, and fill in a WAV's length of 0.
+
+    A file from a pipe may be up to `slack` bytes shorter.
+    """
     start, size = _stated_audio(stream) or (0, None)
     total = stream.seek(0, io.SEEK_END)
     if size == 0 and _at(stream, 0, 4) in (b"RIFF", b"RF64"):
@@ -113,27 +120,33 @@ def wav_in_ark(stream: BinaryIO, offset: int) -> bytes:
     head = _at(stream, offset, 8)
     if len(head) < 8 or not head.startswith(b"RIFF"):
         raise ValueError(TRUNCATED if len(head) < 8 else "does not point at a WAV file in the ark")
-    return head + stream.read(
-        min(struct.unpack("<4xI", head)[0], stream.seek(0, io.SEEK_END) - stream.seek(offset + 8))
-    )
+    stated = struct.unpack("<4xI", head)[0]
+    left = stream.seek(0, io.SEEK_END) - (offset + 8)
+    return head + _at(stream, offset + 8, min(stated, left))
 
 
 def check_sphere(head: bytes, frames: int, channels: int) -> None:
     claim = re.search(rb"sample_count -i (\d+)", head)
-    if claim and frames < int(claim[1]) != frames * channels:  # Some corpora count the samples of both channels.
+    if not claim:
+        return
+    stated = int(claim[1])
+    if frames < stated and stated != frames * channels:  # Some corpora count the samples of both channels.
         raise ValueError(TRUNCATED)
 
 
 def check_ogg(stream: BinaryIO) -> None:
     """The pages must follow each other up to one that marks the end (RFC 3533). libsndfile reads one stream only."""
-    position, total, expected, ended = 0, stream.seek(0, io.SEEK_END), 0, False
+    total = stream.seek(0, io.SEEK_END)
+    position, expected, ended = 0, 0, False
     while len(page := _at(stream, position, 27 + 255)) > 27 and page.startswith(b"OggS"):
         flags, number, count = struct.unpack_from("<5xB12xI4xB", page)
         if flags & 2 and position:
             raise ValueError(f"holds several Ogg streams; {CONVERT}")
         if number != expected:
             raise ValueError("lacks some of its pages; copy it again")
-        position, expected, ended = position + 27 + count + sum(page[27 : 27 + count]), number + 1, bool(flags & 4)
+        position += 27 + count + sum(page[27 : 27 + count])  # The header, the table of segments, and the segments.
+        expected = number + 1
+        ended = bool(flags & 4)
     if not ended or position > total:
         raise ValueError(TRUNCATED)
 

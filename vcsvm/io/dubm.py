@@ -20,7 +20,7 @@ def read_dubm(path: Path) -> DiagGmm:
     try:
         data = path.read_bytes()
         binary = data.startswith(BINARY)
-        token = _TOKEN.match(data, len(BINARY) * binary)
+        token = _TOKEN.match(data, len(BINARY) if binary else 0)
         if token and token[1].startswith(b"<FullGMM"):
             raise ValueError("it has full covariances; convert it with Kaldi's fgmm-global-to-gmm")
         if not token or not token[1].startswith(b"<DiagGMM"):

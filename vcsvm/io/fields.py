@@ -29,7 +29,7 @@ class Dialect(NamedTuple):
         return self.quoted or self.separator in ",;"
 
     def cells(self, line: str) -> list[str]:
-        """Of one line."""
+        """Split one line into its cells."""
         if not self.is_csv:
             return line.split() if self.separator == BLANKS else [cell.strip() for cell in line.rstrip().split(TAB)]
         text = line.strip() if self.separator == BLANKS else line
@@ -48,7 +48,10 @@ def _merit(dialect: Dialect, lines: Sequence[str]) -> tuple[bool, bool, bool, in
 
 
 def dialect_of(first_lines: Sequence[str], blocks: Sequence[str]) -> Dialect:
-    """From some lines that are no comments. Quotes count anywhere, as pandas quotes only the cells that need it."""
+    """Choose the dialect from the first lines that are not comments.
+
+    Quotes are looked for in all `blocks`, because pandas quotes only the cells that need it.
+    """
     quoted = any('"' in block and _QUOTED_CELL.search(block) for block in blocks)
     if TAB in first_lines[0].strip():
         return Dialect(TAB, quoted)
@@ -63,16 +66,17 @@ def without_comments(block: str) -> str:
 
 
 def without_empty_rows(block: str) -> str:
-    """The same for lines of nothing but separators, which spreadsheets write."""
+    """Empty the lines that have nothing but separators, which spreadsheets write."""
     return _ONLY_SEPARATORS.sub("\n", "\n" + block)[1:]
 
 
 def plain_fields(block: str, by_tabs: bool) -> tuple[arrow.Cells, Array]:
-    """The cells of all lines that are not blank, and where each line's begin and end."""
+    """Return the cells of all lines that are not blank, and `edges`: line n has cells[edges[n] : edges[n + 1]]."""
     lines = pc.split_pattern(arrow.of_texts([block]).cast(pa.string()), "\n").values
     # The functions for ASCII are twice as fast, but do not know its four separators as blanks.
     kind = "ascii" if block.isascii() and not any(mark in block for mark in "\x1c\x1d\x1e\x1f") else "utf8"
-    lines = pc.call_function(f"{kind}_{'r' * by_tabs}trim_whitespace", [lines])
+    trim = "rtrim" if by_tabs else "trim"  # A tab at the start of a line marks an empty cell.
+    lines = pc.call_function(f"{kind}_{trim}_whitespace", [lines])
     lines = lines.filter(pc.binary_length(lines).cast(pa.bool_()))
     rows = pc.split_pattern(lines, "\t") if by_tabs else pc.call_function(f"{kind}_split_whitespace", [lines])
     cells = pc.utf8_trim_whitespace(rows.values) if by_tabs else rows.values
@@ -82,7 +86,7 @@ def plain_fields(block: str, by_tabs: bool) -> tuple[arrow.Cells, Array]:
 def csv_columns(block: str, dialect: Dialect, width: int) -> list[arrow.Cells]:
     """Raises ValueError if a line has another number of cells."""
     if dialect.separator == BLANKS:  # The reader takes single ones only.
-        block = re.sub(r'("[^"\n]*")|[ \t]+', lambda found: found[1] or BLANKS, block)
+        block = re.sub(r'("[^"\n]*")|[ \t]+', lambda match: match[1] or BLANKS, block)
         block = re.sub(r"(?m)^ | $", "", block)
     elif dialect.quoted:  # A quote opens a cell only right after the separator.
         block = block.replace(f'{dialect.separator} "', f'{dialect.separator}"')

@@ -94,7 +94,7 @@ def new_directory(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(path: Path, patience: float = float("inf"), refusal: str = "") -> Iterator[None]:
-    """Hold a lock on a file, which is made if need be. After so many seconds of waiting, the `refusal` is the error.
+    """Hold a lock on a file, which is made if need be. After `patience` seconds of waiting, raise the `refusal`.
 
     On a file system that has no locks, the block runs without one.
     """
@@ -109,7 +109,7 @@ def locked(path: Path, patience: float = float("inf"), refusal: str = "") -> Ite
 
 
 def _is_held_by_another(file: TextIO) -> bool:
-    """Try to take the lock."""
+    """Try to take the lock, and return True if another process holds it."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -168,4 +168,6 @@ def files_below(tree: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(suffixes) and not n.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(suffixes) and not name.startswith("."):
+                yield Path(folder, name)

@@ -5,7 +5,7 @@ Where that leaves a choice, labels that are spelt out come first. Then a score g
 and one for telling targets from non-targets. A tie is refused, and so are two columns that tell them apart.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
     speaker: int | None = None
 
     def spelt(self, table: Table) -> str:
-        """As the option takes it."""
+        """Write the layout as the option takes it, as in model,test,-,score."""
         return ",".join(self._fields[self.index(n)] if n in self else UNUSED for n in range(len(table.columns)))
 
 
@@ -47,7 +47,9 @@ def named_layout(table: Table, option: str, needed: Sequence[str]) -> Layout:
     if len(names) != len(table.columns):
         raise UserError(f"{table.path}: has {len(table.columns)} columns, but {option} names {len(names)}")
     roles = ["speaker" if name == "speaker" and "label" not in names else ROLE_OF_HEADING.get(name) for name in names]
-    needed = [*needed, *("model", "test") * bool({"model", "test", "speaker"}.intersection(roles))]
+    needed = list(needed)
+    if {"model", "test", "speaker"}.intersection(roles):
+        needed += ["model", "test"]
     if "speaker" in roles and "label" in needed:
         needed.remove("label")
     for role in (*needed, *filter(None, roles)):
@@ -70,7 +72,11 @@ def is_index(table: Table, n: int) -> bool:
 
 
 def _with_ids(table: Table, label: int | None, score: int | None, known: Callable[[int, int], int]) -> Layout | None:
-    """The ids are those of the trial list; else the first that are no index, measurement or yes-or-no column."""
+    """Complete a layout with the two id columns, or return None if that cannot be done.
+
+    The best columns hold ids of the trial list, which `known(side, column)` counts. After those come the first that
+    are no index, measurement or yes-or-no column.
+    """
 
     def unlike_an_id(n: int) -> int:
         column = table.columns[n]
@@ -113,30 +119,50 @@ def _lack(table: Table, option: str, labels: Sequence[object], scores: Sequence[
                 f"give {option}=model,speaker,test,score; else a trial list is needed too"
             )
         return UserError(f"{table.path}: has no labels, so a trial list is needed too")
-    lack = "a score" if not scores else "a label such as target or nontarget" if not labels else "a model and a test"
+    if not scores:
+        lack = "a score"
+    elif not labels:
+        lack = "a label such as target or nontarget"
+    else:
+        lack = "a model and a test"
     return UserError(f"{table.path}:{number}: '{line}' lacks {lack}; {option} names the columns of other layouts")
 
 
 def unlabelled_layout(table: Table) -> Layout | None:
-    """That of a trial list which plainly has no labels: it is two ids, or its header names the ids and no label."""
+    """Return the layout of a trial list that plainly has no labels: it is two ids, or its header names no label."""
     if len(table.columns) == 2 and not any(column.is_spelt_label for column in table.columns):
         return None if _headed(table, "label") else _with_ids(table, None, None, lambda *_: 0)
     ids = _headed(table, "model"), _headed(table, "test")
     return Layout(ids[0][0], ids[1][0]) if all(ids) and not _label_candidates(table) else None
 
 
+def _refuse_decisions_as_labels(table: Table, layout: Layout, option: str) -> None:
+    if layout.label is None or layout.score is None or _headed(table, "label"):
+        return
+    label, score = table.columns[layout.label], table.columns[layout.score]
+    if is_decision(score.numbers, label.labels == 1, 5 if label.is_spelt_label else 1):
+        raise UserError(
+            f"{table.path}: column {layout.label + 1} is a threshold on the scores, so it holds decisions. Give a "
+            f"trial list, or name the labels; if those are they, with {option}={layout.spelt(table)}"
+        )
+
+
 def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed | None = None) -> Layout:
-    """Scores for a `listed` trial list need no labels, and others no ids. `option` is the one that names columns."""
+    """Choose the layout by the rule above. `option` is the one that names columns, for messages.
+
+    Scores for a `listed` trial list need no labels. Other scores need labels, but no ids.
+    """
     columns = table.columns
     scores: Sequence[int | None] = _candidates(table, "score", lambda c: c.is_numeric) if with_scores else [None]
     labels: Sequence[int | None] = [None] if listed else _label_candidates(table)
 
     @cache
     def known(side: int, n: int | None) -> int:
+        """Count the cells of column `n` that are the list's models (side 0) or tests (side 1)."""
         return columns[n].count_among((listed.models, listed.tests)[side]) if listed and n is not None else 0
 
     @cache
-    def tells(layout: Layout) -> bool:
+    def separates_classes(layout: Layout) -> bool:
         if layout.score is None or columns[layout.score].is_label or is_index(table, layout.score):
             return False
         rows, target = listed.labels(layout) if listed else (slice(None), columns[layout.label or 0].labels == 1)
@@ -144,33 +170,25 @@ def chosen_layout(table: Table, option: str, with_scores: bool, listed: Listed |
 
     def marks(layout: Layout) -> tuple[bool, int]:
         spelt = layout.label is not None and columns[layout.label].is_spelt_label
-        return spelt, (layout.score is not None and columns[layout.score].has_decimals) + tells(layout)
+        has_decimals = layout.score is not None and columns[layout.score].has_decimals
+        return spelt, int(has_decimals) + int(separates_classes(layout))
 
-    def rivals_of(best: Layout) -> Iterator[Layout]:
-        for other in layouts:
-            if other != best and (marks(other) == marks(best) or (other[:3] == best[:3] and tells(other))):
-                yield other
-
-    found = (_with_ids(table, label, score, known) for label, score in product(labels, scores) if label != score)
-    layouts = _best(list(filter(None, found)), lambda layout: known(0, layout.model) + known(1, layout.test))
+    candidates = (_with_ids(table, label, score, known) for label, score in product(labels, scores) if label != score)
+    layouts = _best(list(filter(None, candidates)), lambda layout: known(0, layout.model) + known(1, layout.test))
     if not layouts:
         raise _lack(table, option, labels if labels != scores else [], scores)
     layout = _best(layouts, marks)[0]
-    if rival := next(rivals_of(layout), None):
-        raise UserError(
-            f"{table.path}: lines like '{table.line(0)[1]}' fit two layouts, {layout.spelt(table)} and "
-            f"{rival.spelt(table)}. Say which in a header row, or with {option}"
-        )
-    if layout.score is not None and table.has_header and not _headed(table, "score") and not tells(layout):
+    for rival in layouts:
+        only_score_differs = rival[:3] == layout[:3]
+        if rival != layout and (marks(rival) == marks(layout) or (only_score_differs and separates_classes(rival))):
+            raise UserError(
+                f"{table.path}: lines like '{table.line(0)[1]}' fit two layouts, {layout.spelt(table)} and "
+                f"{rival.spelt(table)}. Say which in a header row, or with {option}"
+            )
+    if layout.score is not None and table.has_header and not _headed(table, "score") and not separates_classes(layout):
         raise UserError(
             f"{table.path}: no column is headed score, and {columns[layout.score].heading} does not tell targets from "
             f"non-targets. If it is the score, say so with {option}={layout.spelt(table)}"
         )
-    if layout.label is not None and layout.score is not None and not _headed(table, "label"):
-        label, score = columns[layout.label], columns[layout.score]
-        if is_decision(score.numbers, label.labels == 1, 5 if label.is_spelt_label else 1):
-            raise UserError(
-                f"{table.path}: column {layout.label + 1} is a threshold on the scores, so it holds decisions. Give a "
-                f"trial list, or name the labels; if those are they, with {option}={layout.spelt(table)}"
-            )
+    _refuse_decisions_as_labels(table, layout, option)
     return layout

@@ -32,7 +32,8 @@ def save(folder: Path, **arrays: Array) -> None:
 
 def create(folder: Path, name: str, shape: tuple[int, int]) -> Array:
     """A float32 matrix that is filled in its file, and so need not fit into memory."""
-    matrix = np.lib.format.open_memmap(path := folder / f"{name}.npy", "w+", np.float32, shape)
+    path = folder / f"{name}.npy"
+    matrix = np.lib.format.open_memmap(path, "w+", np.float32, shape)
     with path.open("r+b") as stream:  # Else a full disk would end the process with a bus error.
         os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
     return np.asarray(matrix)
@@ -73,6 +74,7 @@ def load_kind(path: StrPath, kind: str, newest: int) -> dict[str, Array]:
         raise ValueError(f"{path} is damaged, or is not a saved {kind}") from error
     if str(bundle.pop("kind", "")) != kind:
         raise ValueError(f"{path} is not a saved {kind}")
-    if (found := bundle.pop("vcsvm_format")) > newest:
-        raise ValueError(f"{path} has format {found}, but this vcsvm reads up to {newest}")
+    version = bundle.pop("vcsvm_format")
+    if version > newest:
+        raise ValueError(f"{path} has format {version}, but this vcsvm reads up to {newest}")
     return bundle

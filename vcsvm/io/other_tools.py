@@ -16,7 +16,7 @@ _BOB_IDS = {
 def _pair_column(columns: list[Column]) -> int | None:
     """The one column of ids, if each of them is `model*test`."""
     ids = [n for n, column in enumerate(columns) if not column.is_numeric and not column.is_label]
-    if not ids or any(n + 1 in ids for n in ids[:1]) or columns[ids[0]].first(1)[0].count("*") != 1:
+    if not ids or ids[0] + 1 in ids or columns[ids[0]].first(1)[0].count("*") != 1:
         return None
     return ids[0] if all(name.count("*") == 1 for name in columns[ids[0]].coded[0]) else None
 
@@ -32,17 +32,23 @@ def _from_bob(columns: list[Column]) -> list[Column]:
     headed = {column.heading: column for column in columns}
     if not all(heading in headed for heading in _BOB_SUBJECTS):
         return columns
-    claimed, speaking = (np.array(headed[name].coded[0])[headed[name].coded[1]] for name in _BOB_SUBJECTS)
-    found = [Column.of_codes("label", ["nontarget", "target"], (claimed == speaking).astype(np.int32))]
+    people = []  # The claimed and the real person of each trial.
+    for heading in _BOB_SUBJECTS:
+        names, codes = headed[heading].coded
+        people.append(np.array(names)[codes])
+    converted = [Column.of_codes("label", ["nontarget", "target"], (people[0] == people[1]).astype(np.int32))]
     for role, headings in _BOB_IDS.items():
-        for heading in [heading for heading in headings if heading in headed][:1]:
-            found.append(Column.of_codes(role, *headed[heading].coded))
-    return found + [column for column in columns if not column.heading.endswith(("_id", "_key"))]
+        for heading in headings:
+            if heading in headed:
+                converted.append(Column.of_codes(role, *headed[heading].coded))
+                break
+    return converted + [column for column in columns if not column.heading.endswith(("_id", "_key"))]
 
 
 def in_our_columns(columns: list[Column], names: Sequence[str], drops_empty: bool) -> tuple[list[Column], list[str]]:
     """The columns and the user's names for them. Names may be for those of the file, or for those returned here."""
-    names, are_named = [*names], len(names) == len(columns)
+    names = list(names)
+    are_named = len(names) == len(columns)
     if not are_named:
         columns = _from_bob([column for column in columns if not (drops_empty and column.is_empty)] or columns)
     pair = _pair_column(columns)

@@ -22,16 +22,18 @@ _LOST_SHARE = 0.01  # A recorded call may have lost some packets.
 
 
 def _frames(container: InputContainer, stated_seconds: float | None) -> Iterator[av.AudioFrame]:
-    """Those of the first audio stream. FFmpeg stops without an error where a file is cut between two packets."""
-    audio, decoded_seconds, last_end = container.streams.audio[0], 0.0, 0.0
-    first, span = None, 0.0
+    """Yield the first audio stream's frames. FFmpeg stops without an error where a file is cut between two packets."""
+    audio = container.streams.audio[0]
+    first = None
+    decoded_seconds, last_end, span = 0.0, 0.0, 0.0
     for packet in container.demux():  # A video may go on after its sound.
         if packet.pts is not None and packet.time_base:
             last_end = max(last_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream_index != audio.index:
             continue
         for frame in audio.decode(packet):
-            first = frame if first is None else first
+            if first is None:
+                first = frame
             if (frame.sample_rate, frame.layout.name) != (first.sample_rate, first.layout.name):
                 raise ValueError(f"changes its sample rate or its channels midway; {containers.CONVERT}")
             if frame.time is not None and first.time is not None:
@@ -45,7 +47,9 @@ def _frames(container: InputContainer, stated_seconds: float | None) -> Iterator
 
 
 def _blocks(frames: Iterator[av.AudioFrame], block_size: int) -> Iterator[Array]:
-    to_floats, parts, count = av.AudioResampler(format="fltp"), list[Array](), 0
+    to_floats = av.AudioResampler(format="fltp")
+    parts: list[Array] = []
+    count = 0
     for frame in frames:
         for converted in to_floats.resample(frame):
             if count >= block_size:

@@ -19,9 +19,11 @@ PRODUCTS = ".products"  # The one output with a hidden name.
 def _outputs_below(tree: Path) -> Iterator[Path]:
     seen = set()
     for folder, folders, names in os.walk(tree, followlinks=True):
-        is_new = (real := os.path.realpath(folder)) not in seen
+        real = os.path.realpath(folder)
+        if real in seen:
+            folders.clear()
         seen.add(real)
-        folders[:] = sorted(name for name in folders if is_new and (name == PRODUCTS or not name.startswith(".")))
+        folders[:] = sorted(name for name in folders if name == PRODUCTS or not name.startswith("."))
         if STAMP in names:
             yield Path(folder)
 
@@ -57,23 +59,23 @@ class Finished:
 
     @cached_property
     def stamps(self) -> dict[Path, dict[str, Any]]:
-        found = {}
-        for folder in (folder for tree in self.trees for folder in _outputs_below(tree)):
-            with suppress(UserError, FileNotFoundError):  # Damaged, not ours, or being replaced.
-                found[folder] = read_stamp(folder)
-        return {folder: stamp for folder, stamp in found.items() if stamp}
+        stamps = {}
+        for tree in self.trees:
+            for folder in _outputs_below(tree):
+                with suppress(UserError, FileNotFoundError):  # Damaged, not ours, or being replaced.
+                    stamps[folder] = read_stamp(folder)
+        return {folder: stamp for folder, stamp in stamps.items() if stamp}
 
     def is_whole(self, folder: Path) -> bool:
-        """Whether it still is what its stamp said."""
+        """Whether the folder still has the stamp that was read, all of its files, and unchanged tables."""
         stamp = self.stamps[folder]
-        return (
-            read_stamp(folder) == stamp
-            and all((folder / name).exists() for name in stamp["files"])
-            and all(checksum((folder / name).read_bytes()) == own for name, own in stamp.get("tables", {}).items())
-        )
+        if read_stamp(folder) != stamp or not all((folder / name).exists() for name in stamp["files"]):
+            return False
+        tables = stamp.get("tables", {})
+        return all(checksum((folder / name).read_bytes()) == expected for name, expected in tables.items())
 
     def supply(self, output: Output) -> Path | None:
-        """Make the output a copy of one that fits, and say which. Either stays whole without the other."""
+        """Copy a finished output that fits into `output`, and return its folder. The two share no files."""
         for source, stamp in self.stamps.items():
             # Format 1 had other files under the same keys; its stamps do not say which files are carried.
             if output.fits(stamp) and "carried" in stamp and self.is_whole(source):

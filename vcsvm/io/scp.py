@@ -60,9 +60,10 @@ def read_entries(files: Sequence[Path]) -> dict[str, str]:
     from vcsvm.io.ark import index_ark  # Loads numpy, which an scp does not need.
 
     entries: dict[str, str] = {}
-    for key, entry in (pair for path in files for pair in index_ark(path)):
-        if entries.setdefault(key, entry) != entry:
-            raise UserError(f"{key} is stored twice, at {entries[key]} and at {entry}; write an scp that names one")
+    for path in files:
+        for key, entry in index_ark(path):
+            if entries.setdefault(key, entry) != entry:
+                raise UserError(f"{key} is stored twice, at {entries[key]} and at {entry}; write an scp that names one")
     if not entries:
         raise UserError(f"{files[0]}: is empty")
     return dict(sorted(entries.items()))

@@ -17,7 +17,7 @@ from vcsvm.arrays import Array
 from vcsvm.io import containers
 from vcsvm.io.sound import INT16_SCALE, Sound
 
-# Those that can be checked for truncation.
+# The formats that can be checked for truncation.
 _FORMATS = ("WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG", "MP3")
 _NO_LENGTH = 2**62  # libsndfile gives more frames than this if the file does not say.
 _HEADROOM = 8  # Floating-point samples may pass full scale, but not by more than this factor.
@@ -44,10 +44,11 @@ def _through_pipe(data: bytes, stack: ExitStack) -> int:
 
 
 def _scale_of_floats(file: soundfile.SoundFile, block_size: int) -> int:
-    """What brings a file's floats to the int16 scale. Kaldi and kaldiio have them on that scale already."""
+    """Return the factor that brings a file's floats to the int16 scale. Kaldi's and kaldiio's are on it already."""
     peak, energy = 0.0, 0.0
     while len(block := file.read(block_size, "float64")):
-        peak, energy = max(peak, np.abs(block).max()), energy + np.square(block).sum()
+        peak = max(peak, np.abs(block).max())
+        energy += np.square(block).sum()
     file.seek(0)
     if np.isfinite(peak) and peak > _HEADROOM * INT16_SCALE:
         raise ValueError(f"has floating-point samples of up to {peak:g}; scale them to lie between -1 and 1")
@@ -56,7 +57,7 @@ def _scale_of_floats(file: soundfile.SoundFile, block_size: int) -> int:
 
 
 def _blocks(file: soundfile.SoundFile, block_size: int) -> Iterator[Array]:
-    """A false length in the header allocates nothing. Nothing is read beyond a true one, where a tag may follow."""
+    """Read in blocks, so that a false length in the header wastes no memory. Stop at the length: a tag may follow."""
     is_exact = file.subtype in ("PCM_16", "ULAW", "ALAW")
     scale = _scale_of_floats(file, block_size) if file.subtype in ("FLOAT", "DOUBLE") else INT16_SCALE
     remaining = file.frames

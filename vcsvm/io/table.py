@@ -25,7 +25,7 @@ class Table:
     """Between blanks a line may lack its last cell. Between other separators any cell may be empty."""
 
     def __init__(self, path: Path, names: Sequence[str] = ()) -> None:
-        """`names` are the user's for the columns. `self.names` has them for the columns as they are here."""
+        """`names` are the user's names of the file's columns. `self.names` are the same for `self.columns`."""
         self.path, self._blocks = path, list(read_blocks(path, 1 << 20))
         remark = self._remove_comments()
         lines = [line for _, line in islice(numbered_lines(self._blocks), _SAMPLE)]
@@ -51,7 +51,7 @@ class Table:
         pa.default_memory_pool().release_unused()
 
     def _remove_comments(self) -> str:
-        """Returns the last of those above the table, without its #. numpy.savetxt writes the header there."""
+        """Blank all comments. Return the last one above the table, without its #: numpy.savetxt's header is there."""
         remark, count = "", 0
         start = [(number, line.strip()) for number, line in islice(numbered_lines(self._blocks[:1]), 1000)]
         width = next((len(_SEPARATORS.split(text)) for _, text in start if not _REMARK.match(text)), 0)
@@ -105,7 +105,7 @@ class Table:
             raise UserError(f"{self.path}: cannot be read as a table; is a quote left open?") from error
 
     def _cut_plain(self) -> tuple[list[list[arrow.Cells]], set[int]]:
-        """The same for blanks and tabs. Without a header, tabs are blanks unless that makes the lines uneven."""
+        """As `_cut_csv`, for blanks and tabs. Without a header, tabs count as blanks unless lines become uneven."""
         has_tabs = self._dialect.separator == fields.TAB
         parts, widths = self._cut_by(has_tabs and self.has_header)
         if has_tabs and not self.has_header and len(widths) > 1:
@@ -113,17 +113,23 @@ class Table:
         return parts, widths
 
     def _cut_by(self, by_tabs: bool) -> tuple[list[list[arrow.Cells]], set[int]]:
-        parts, widths, empty = [], set[int](), arrow.text("").cast(pa.string())
+        parts = []
+        widths: set[int] = set()
+        empty = arrow.text("").cast(pa.string())
         for block in self._rows():
             cells, edges = fields.plain_fields(block, by_tabs)
             sizes = np.diff(edges)
             widths.update(np.flatnonzero(np.bincount(sizes)).tolist())
-            places = (arrow.of_numbers(edges[:-1] + n, sizes <= n) for n in range(sizes.max()))
-            parts.append([pc.coalesce(cells.take(own), empty) for own in places])
+            columns = []
+            for n in range(sizes.max()):
+                indices = arrow.of_numbers(edges[:-1] + n, missing=sizes <= n)
+                columns.append(pc.coalesce(cells.take(indices), empty))
+            parts.append(columns)
         return parts, widths
 
     def _columns(self, header: list[str], parts: list[list[arrow.Cells]], widths: set[int]) -> list[Column]:
-        width, empty = max(len(header), *widths), arrow.text("").cast(pa.string())
+        width = max(len(header), *widths)
+        empty = arrow.text("").cast(pa.string())
         if header and len(header) < width:
             if widths != {len(header) + 1}:
                 self.refuse_uneven_lines()

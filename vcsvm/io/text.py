@@ -28,7 +28,7 @@ def read_blocks(path: Path, size: int = 1 << 16) -> Iterator[str]:
 
 
 def numbered_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Those that are not blank."""
+    """Yield (line number, line) for each line that is not blank."""
     lines = chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
     return ((number, line) for number, line in enumerate(lines, 1) if line and not line.isspace())
 
@@ -51,7 +51,8 @@ def read_table(
     A line with only a key is an error, unless `bare_keys` is "skip" or "keep". With word_set, a key's lines are joined.
     """
     table: dict[str, str] = {}
-    faults, more = [], defaultdict[str, list[str]](list)
+    more: defaultdict[str, list[str]] = defaultdict(list)  # With word_set: the values of a key's later lines.
+    faults = []
     for number, line in read_lines(path):
         key, *rest = line.split(None, 1)
         if not rest and bare_keys == "skip" and "," not in key:

@@ -73,16 +73,23 @@ class Trials:
 
     @property
     def notes(self) -> list[str]:
-        """What of the file was not taken as it stands."""
-        return [f"{self.repeats} repeated lines count once"] * bool(self.repeats) + self.conditions.passed_over
+        """Messages about lines and columns of the file that were left out."""
+        notes = [f"{self.repeats} repeated lines count once"] if self.repeats else []
+        return notes + self.conditions.passed_over
 
 
 def _refuse_row(table: Table, faulty: Array, lack: str) -> None:
-    for row in np.flatnonzero(faulty)[:1]:
-        number, line = table.line(row)
-        cure = "; remove any title or header" if not row else ""
-        cure += "; write numbers with a decimal point" if "score" in lack and re.search("[0-9],[0-9]", line) else ""
-        raise UserError(f"{table.path}:{number}: '{line}' lacks {lack}{cure}")
+    """Raise for the first row that is true in the mask `faulty`, if there is one."""
+    if not faulty.any():
+        return
+    row = int(faulty.argmax())
+    number, line = table.line(row)
+    message = f"{table.path}:{number}: '{line}' lacks {lack}"
+    if row == 0:
+        message += "; remove any title or header"
+    if "score" in lack and re.search("[0-9],[0-9]", line):
+        message += "; write numbers with a decimal point"
+    raise UserError(message)
 
 
 def _refuse_spoofs(table: Table, label: int) -> None:
@@ -95,8 +102,10 @@ def _refuse_spoofs(table: Table, label: int) -> None:
 
 
 def _trials(table: Table, layout: Layout) -> Trials:
-    columns, unnamed = table.columns, ([""], np.zeros(table.size, np.int32))
-    (models, model), (tests, test) = (unnamed if n is None else columns[n].coded for n in layout[:2])
+    columns = table.columns
+    unnamed = [""], np.zeros(table.size, np.int32)  # Without ids, all trials have the one id "".
+    models, model = unnamed if layout.model is None else columns[layout.model].coded
+    tests, test = unnamed if layout.test is None else columns[layout.test].coded
     if layout.model is not None and "" in (models[0], tests[0]):
         _refuse_row(table, ((model == 0) & (not models[0])) | ((test == 0) & (not tests[0])), "an id")
     target = np.zeros(table.size, bool)
@@ -107,7 +116,8 @@ def _trials(table: Table, layout: Layout) -> Trials:
     elif layout.speaker is not None:
         speakers, speaker = columns[layout.speaker].coded
         target = _positions(speakers, models)[speaker] == model
-    return Trials(models, tests, model, test, target, labelled=(layout.label, layout.speaker) != (None, None))
+    labelled = layout.label is not None or layout.speaker is not None
+    return Trials(models, tests, model, test, target, labelled=labelled)
 
 
 def _scores(table: Table, layout: Layout) -> Array:
@@ -120,11 +130,17 @@ def _read(
     table: Table, columns: Columns, with_scores: bool, conditions: Sequence[str] = (), need_labels: bool = True
 ) -> tuple[Trials, Layout]:
     if columns.names:
-        needed = ("label", "score") if with_scores else ("model", "test", *["label"] * need_labels)
+        if with_scores:
+            needed = ["label", "score"]
+        elif need_labels:
+            needed = ["model", "test", "label"]
+        else:
+            needed = ["model", "test"]
         layout = named_layout(table, columns.option, needed)
         conditions = conditions or [name for n, name in enumerate(table.names) if n not in layout]
     else:
-        layout = (not need_labels and unlabelled_layout(table)) or chosen_layout(table, columns.option, with_scores)
+        unlabelled = None if need_labels else unlabelled_layout(table)
+        layout = unlabelled or chosen_layout(table, columns.option, with_scores)
     trials = _trials(table, layout)
     if table.uneven and any(n == len(table.columns) - 1 or None in layout[:2] for n in layout):
         table.refuse_uneven_lines()
@@ -134,11 +150,15 @@ def _read(
 
 def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) -> Array:
     """For each line, the first one with its pair of ids. The two must agree in `values`."""
-    order, first = trials.order, np.arange(len(trials))
-    if (is_new := np.diff(trials.pair_codes[order], prepend=-1) != 0).all():
+    order = trials.order
+    first = np.arange(len(trials))
+    is_new = np.diff(trials.pair_codes[order], prepend=-1) != 0
+    if is_new.all():
         return first
     first[order] = order[is_new][np.cumsum(is_new) - 1]
-    for index in np.flatnonzero(values != values[first])[:1]:
+    disagreeing = np.flatnonzero(values != values[first])
+    if len(disagreeing):
+        index = disagreeing[0]
         raise UserError(
             f"{table.path}:{table.line(index)[0]}: the trial {trials.pair(index)} has two {what}; "
             f"the other is on line {table.line(first[index])[0]}; keep one"
@@ -147,12 +167,17 @@ def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) ->
 
 
 def _without_repeats(trials: Trials, first: Array) -> tuple[Trials, Array]:
-    """A repeated trial is in each condition that any of its lines names."""
-    if (keep := first == np.arange(len(first))).all():
+    """Return the trials without repeats, and the mask of the lines kept.
+
+    A repeated trial is in each condition that any of its lines names.
+    """
+    keep = first == np.arange(len(first))
+    if keep.all():
         return trials, keep
     conditions = trials.conditions.renumbered((np.cumsum(keep, dtype=np.int32) - 1)[first], int(keep.sum()))
-    parts = trials.model[keep], trials.test[keep], trials.target[keep]
-    return Trials(trials.models, trials.tests, *parts, conditions, len(trials) - len(parts[0]), trials.labelled), keep
+    model, test, target = trials.model[keep], trials.test[keep], trials.target[keep]
+    repeats = len(trials) - len(model)
+    return Trials(trials.models, trials.tests, model, test, target, conditions, repeats, trials.labelled), keep
 
 
 def require_both_classes(trials: Trials, path: Path) -> None:
@@ -194,14 +219,14 @@ def _positions(wanted: list[str], have: list[str]) -> Array:
 
 def _rows_of(wanted: Trials, have: Trials) -> Array:
     """For each wanted trial, the row of `have` with its ids, or -1."""
-    model, test = (
-        _positions(wanted.models, have.models)[wanted.model],
-        _positions(wanted.tests, have.tests)[wanted.test],
-    )
-    sought, codes = np.where((model < 0) | (test < 0), -1, model * len(have.tests) + test), have.pair_codes
-    found = np.empty(len(wanted), np.intp)  # Sought in order, they stay in cache.
-    found[wanted.order] = have.order.take(codes[have.order].searchsorted(sought[wanted.order]), mode="clip")
-    return np.where(codes[found] == sought, found, -1)
+    model = _positions(wanted.models, have.models)[wanted.model]
+    test = _positions(wanted.tests, have.tests)[wanted.test]
+    sought = np.where((model < 0) | (test < 0), -1, model * len(have.tests) + test)
+    codes = have.pair_codes
+    rows = np.empty(len(wanted), np.intp)
+    # The search is faster in sorted order, because the codes then stay in the cache.
+    rows[wanted.order] = have.order.take(codes[have.order].searchsorted(sought[wanted.order]), mode="clip")
+    return np.where(codes[rows] == sought, rows, -1)
 
 
 def _no_score(path: Path, trials: Trials, scored: Trials, missing: Array) -> UserError:
@@ -211,7 +236,8 @@ def _no_score(path: Path, trials: Trials, scored: Trials, missing: Array) -> Use
     if (_rows_of(trials, swapped)[missing] >= 0).all():
         cause = "the file has them with the model and the test swapped; --columns says which is which"
     listed = first_few(map(trials.pair, missing[:6]))
-    return UserError(f"{path}: {len(missing)} trials have no score: {listed}" + f"; {cause}" * bool(cause))
+    message = f"{path}: {len(missing)} trials have no score: {listed}"
+    return UserError(f"{message}; {cause}" if cause else message)
 
 
 def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Array]:
@@ -226,11 +252,15 @@ def _scored(table: Table, columns: Columns, listed: Listed) -> tuple[Trials, Arr
 
 def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, Array]:
     """Scores with labels, with ids, or with both."""
-    table, nothing = Table(path, columns.names), (np.zeros(0, np.intp), np.zeros(0, bool))
-    seems_labelled = len(table.columns) != 3 and any(column.is_label for column in table.columns)
-    if "label" in map(ROLE_OF_HEADING.get, columns.names) if columns.names else seems_labelled:
+    table = Table(path, columns.names)
+    if columns.names:
+        has_labels = any(ROLE_OF_HEADING.get(name) == "label" for name in columns.names)
+    else:
+        has_labels = len(table.columns) != 3 and any(column.is_label for column in table.columns)
+    if has_labels:
         return read_labelled_scores(path, columns)
-    trials, scores = _scored(table, columns, Listed(set(), set(), lambda _: nothing))
+    no_labels = np.zeros(0, np.intp), np.zeros(0, bool)
+    trials, scores = _scored(table, columns, Listed(set(), set(), lambda _: no_labels))
     trials, keep = _without_repeats(trials, _first_occurrence(table, trials, scores, "scores"))
     return trials, scores[keep]
 
@@ -279,7 +309,8 @@ def read_scored_trials(
             trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
         values = _scores_of(trials, table.result(), Columns(columns))
     require_both_classes(trials, trial_list or scores)
-    values = -values if negate else values
+    if negate:
+        values = -values
     if negate is not False and tendency(values, trials.target) < 0:
         cure = "leave out --negate" if negate else "if these are distances, give --negate; else the labels are inverted"
         raise UserError(f"{scores}: targets score far lower than non-targets; {cure}")
@@ -295,6 +326,7 @@ def write_scores(path: Path, trials: Trials, scores: Array, labelled: bool = Fal
             values = arrow.of_numbers(scores[block].astype(np.float64)).cast(pa.large_string())
             if (scores[block] == np.rint(scores[block])).any():  # They must not look like labels.
                 values = pc.replace_substring_regex(values, r"^-?[0-9]+$", r"\0.0")
-            rows = (arrow.of_numbers(own[block].astype(np.int32)) for own in (trials.model, trials.test, trials.target))
-            model, test, end = (cells.take(own) for cells, own in zip((models, tests, ends), rows, strict=True))
+            model = models.take(arrow.of_numbers(trials.model[block].astype(np.int32)))
+            test = tests.take(arrow.of_numbers(trials.test[block].astype(np.int32)))
+            end = ends.take(arrow.of_numbers(trials.target[block].astype(np.int32)))
             stream.write(arrow.joined(pc.binary_join_element_wise(model, test, values, end, arrow.text(""))))

@@ -18,7 +18,7 @@ _SEXES = {"m", "f", "male", "female"}
 
 
 class VectorTable(NamedTuple):
-    ids: list[str]  # Empty if it has none, like the speakers.
+    ids: list[str]  # Empty if the table has none. So are the speakers.
     vectors: Array  # (rows, dimension)
     speakers: list[str]
 
@@ -57,7 +57,11 @@ def _is_header(first: list[str], second: list[str]) -> bool:
 
 
 def _vector_columns(header: list[str], columns: list[tuple[str, ...]]) -> list[int]:
-    """Those with numbered headings such as 0, 1, 2 or e1, e2. Else those of numbers, less whole ones at either end."""
+    """Return the indices of the columns that hold the vectors.
+
+    They have numbered headings such as 0, 1, 2 or e1, e2. Else they are the columns of numbers, without those of
+    integers at either end.
+    """
     stems = [re.fullmatch(r"(\D*)\d+", heading) for heading in header]
     names = [stem[1] if stem else None for stem in stems]
     for name in set(names) - {None}:
@@ -71,7 +75,7 @@ def _vector_columns(header: list[str], columns: list[tuple[str, ...]]) -> list[i
 
 
 def _ids_and_speakers(path: Path, others: list[tuple[str, tuple[str, ...]]]) -> tuple[list[str], list[str]]:
-    """From the headings and the cells of the columns beside the vectors."""
+    """Find the ids and the speakers among `others`, the (heading, cells) of the columns beside the vectors."""
 
     def headed(pattern: str) -> list[tuple[str, ...]]:
         return [cells for heading, cells in others if re.fullmatch(pattern, heading.lower())]
@@ -84,7 +88,10 @@ def _ids_and_speakers(path: Path, others: list[tuple[str, tuple[str, ...]]]) -> 
     unnamed.sort(key=lambda cells: -len(set(cells)))  # There are more ids than speakers.
     if not ids:  # A heading of the user's own does too, above the only column of text.
         texts = [cells for _, cells in others if cells not in speakers and not is_number(cells[0])]
-        ids, unnamed = (texts, []) if len(texts) == 1 and texts[0] not in unnamed else (unnamed[:1], unnamed[1:])
+        if len(texts) == 1 and texts[0] not in unnamed:
+            ids, unnamed = texts, []
+        else:
+            ids, unnamed = unnamed[:1], unnamed[1:]
     speakers = speakers or unnamed
     if len(ids) > 1 or len(speakers) > 1:
         raise UserError(f"{path}: several columns could be the ids or the speakers; keep one each, headed utt and spk")

@@ -22,9 +22,9 @@ def is_number(word: str) -> bool:
 
 
 def plain_label(word: str) -> str:
-    """As LABELS spells it, if it is one."""
-    found = _FLOAT_LABEL.fullmatch(word)
-    return found[1] if found else word.lower()
+    """Spell a word as LABELS would: in lower case, and 1.0 as 1."""
+    match = _FLOAT_LABEL.fullmatch(word)
+    return match[1] if match else word.lower()
 
 
 def is_value(word: str) -> bool:
