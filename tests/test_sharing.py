@@ -66,6 +66,6 @@ def test_every_task_is_dealt_once_and_no_job_has_a_task_too_many(kinds, jobs):
     assert all(sum(t.cost for t in own[:-1]) <= sum(t.cost for t in tasks) / jobs + 1e-9 for own in shares)
 
 
-def test_kin_stay_together_and_in_order():
-    tasks = [Task(Path(), f"{kin}{n}", {}, 1, kin) for kin in "abcd" for n in range(3)]
+def test_a_warm_start_group_stays_together_and_in_order():
+    tasks = [Task(Path(), f"{group}{n}", {}, 1, group) for group in "abcd" for n in range(3)]
     assert [" ".join(t.name for t in own) for own in dealt(tasks, 2)] == ["a0 a1 a2 c0 c1 c2", "b0 b1 b2 d0 d1 d2"]

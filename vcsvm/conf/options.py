@@ -93,11 +93,13 @@ def parse_value(section: Any, name: str, text: str) -> Any:
         values = [_convert(kind, text, rule)]
     for value in values:
         rule.check(value)
-    return tuple(values if rule.repeats else dict.fromkeys(values)) if is_list else values[0]
+    if not is_list:
+        return values[0]
+    return tuple(values if rule.repeats else dict.fromkeys(values))
 
 
 def parse_numbers(text: str) -> tuple[float, ...]:
-    """The list of an axis that a method brings itself. Raises ValueError with the reason."""
+    """Parse the values of a parameter that only one method has. Raises ValueError with the reason."""
     return tuple(dict.fromkeys(_convert(float, item.strip(), Rule("")) for item in text.split(",") if item.strip()))
 
 
@@ -127,7 +129,7 @@ def as_text(options: Any, *names: str) -> dict[str, str]:
 
 
 def stamped(options: Any, *names: str) -> dict[str, str]:
-    """The same, for the stamp of an output that depends on them."""
+    """As `as_text`, for the stamp of an output. Options that have their neutral value are left out."""
     declared = rules(type(options))
     kept = [
         name
@@ -138,7 +140,7 @@ def stamped(options: Any, *names: str) -> dict[str, str]:
 
 
 def from_text(section: type[T], texts: Mapping[str, str]) -> T:
-    """The section that as_text spelt. An option that it lacks did nothing."""
+    """The inverse of `as_text`. An option that `texts` lacks gets its neutral value, if it has one."""
     neutral = {name: rule.neutral for name, rule in rules(section).items() if rule.neutral is not None}
     given = {name: parse_value(section, name, texts[flag(name)]) for name in rules(section) if flag(name) in texts}
     return section(**neutral | given)
@@ -158,9 +160,15 @@ def given_options(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def with_dashes(words: Iterable[str]) -> list[str]:
-    """Options may be spelt with underscores."""
-    parts = (word.partition("=") if word.startswith("--") else ("", "", word) for word in words)
-    return [name.replace("_", "-") + sign + value for name, sign, value in parts]
+    """Turn underscores in the names of options into dashes. Values stay as they are."""
+    result = []
+    for word in words:
+        if word.startswith("--"):
+            name, sign, value = word.partition("=")
+            result.append(name.replace("_", "-") + sign + value)
+        else:
+            result.append(word)
+    return result
 
 
 def positive(text: str) -> int:

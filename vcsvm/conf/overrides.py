@@ -15,17 +15,22 @@ def _parsed(text: str, sections: Mapping[str, type]) -> tuple[str, str]:
     name, sign, value = (part.strip() for part in text.partition("="))
     file, _, key = name.lstrip("-").replace(".conf.", ".", 1).partition(".")
     if not key:
-        homes = [own for own, section in sections.items() if file.replace("-", "_") in rules(section)]
-        example = f"{min(homes, key=len)}.{file}" if homes else "ubm.num-gauss"
-        raise UserError(f"--set {text}: expected FILE.KEY=VALUE, such as {example}={value if homes else 256}")
+        files_with_key = [stem for stem, section in sections.items() if file.replace("-", "_") in rules(section)]
+        example = f"{min(files_with_key, key=len)}.{file}={value}" if files_with_key else "ubm.num-gauss=256"
+        raise UserError(f"--set {text}: expected FILE.KEY=VALUE, such as {example}")
     if file not in sections:
         raise UserError(f"--set {text}: there is no {file}.conf{nearest(file, sections)}")
     if not sign:
         raise UserError(f"--set {text}: has no =VALUE")
     if "#" in value or len(value.splitlines()) > 1:
         raise UserError(f"--set {name}: a value is one line without #, as in a conf file")
-    one_set, dot, key = key.lstrip("-").rpartition(".") if sections[file] is Sets else ("", "", key.lstrip("-"))
-    section, problems, key = OneSet if one_set else sections[file], Problems(), key.lower().replace("_", "-")
+    key = key.lstrip("-")
+    one_set, dot = "", ""
+    if sections[file] is Sets:  # Its keys may start with a set's name, as in dev.trials.
+        one_set, dot, key = key.rpartition(".")
+    key = key.lower().replace("_", "-")
+    section = OneSet if one_set else sections[file]
+    problems = Problems()
     assign(section, {}, f"--set {text}", key, value, problems)
     problems.stop_if_any()
     return f"{file}.{one_set}{dot}{key}", absolute_paths(section, key.replace("-", "_"), value)
@@ -38,7 +43,11 @@ def overridden(
     sections = {**sections, **{f"{name}_{system}": sections[name] for name in PER_SYSTEM for system in systems}}
     values = dict(known)
     for text in texts:
-        values = values | dict([_parsed(text, sections)]) if text else {}
+        if text:
+            name, value = _parsed(text, sections)
+            values[name] = value
+        else:
+            values = {}
     return values
 
 

@@ -3,7 +3,6 @@
 A section's `__post_init__` raises ValueError for options that contradict each other.
 """
 
-import operator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -252,7 +251,7 @@ class Report:
 
     def __post_init__(self) -> None:
         lows, highs = self.det_limits[::2], self.det_limits[1::2]
-        if len(self.det_limits) not in (0, 2, 4) or any(map(operator.ge, lows, highs)):
+        if len(self.det_limits) not in (0, 2, 4) or any(low >= high for low, high in zip(lows, highs, strict=True)):
             raise ValueError("--det-limits is LOW,HIGH or LOW,HIGH,LOW,HIGH, as in 0.1,40")
 
 

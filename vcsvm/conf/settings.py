@@ -57,11 +57,13 @@ def read_section(section: type[T], files: Iterable[Path], problems: Problems, gi
     values: dict[str, Any] = {}
     existing = [path for path in files if path.is_file()]
     command_line = [("command line", key, text) for key, text in (given or {}).items()]
-    for layer in (*(_assignments(path, problems) for path in existing), command_line):
-        own: dict[str, Any] = {}
+    layers: list[Iterable[tuple[str, str, str]]] = [_assignments(path, problems) for path in existing]
+    merge = getattr(section, "overridden", operator.or_)  # A section may have its own rule for merging layers.
+    for layer in (*layers, command_line):
+        layer_values: dict[str, Any] = {}
         for place, key, text in layer:
-            assign(section, own, place, key, text, problems)
-        values = getattr(section, "overridden", operator.or_)(values, own)
+            assign(section, layer_values, place, key, text, problems)
+        values = merge(values, layer_values)
     try:
         return section(**values)
     except ValueError as error:
@@ -75,8 +77,10 @@ class Settings:
     def __init__(
         self, layers: Sequence[Path], systems: Mapping[str, type | None], other_files: Sequence[str] = ()
     ) -> None:
-        """`systems` has the section of each system that has one."""
-        self.layers, self.problems, self._systems = list(layers), Problems(), systems
+        """`systems` maps each system's name to its conf section, or to None."""
+        self.layers = list(layers)
+        self.problems = Problems()
+        self._systems = systems
         self._other_files = other_files
         self.sections = SECTIONS | {name: section for name, section in systems.items() if section}
         self._read: dict[tuple[type, str], Any] = {}
@@ -112,23 +116,27 @@ class Settings:
         if not folders or not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
             known = [folder.name for layer in self.layers for folder in layer.glob("streams/*/")]
             raise UserError(f"run.conf: --streams: no conf folder has streams/{name}{nearest(name, known)}")
-        for file in (file for folder in folders for file in folder.glob("*.conf") if file.stem not in FRONT_END):
-            raise UserError(f"{file}: a stream sets only {', '.join(FRONT_END)}")
+        for folder in folders:
+            for file in folder.glob("*.conf"):
+                if file.stem not in FRONT_END:
+                    raise UserError(f"{file}: a stream sets only {', '.join(FRONT_END)}")
         return folders
 
     def of_stream(self, name: str) -> "Settings":
-        own = Settings([*self.layers, *self.stream_folders(name)], self._systems, self._other_files)
+        settings = Settings([*self.layers, *self.stream_folders(name)], self._systems, self._other_files)
         for stem in FRONT_END:
-            own.get(self.sections[stem])
-        own.problems.stop_if_any()
-        return own
+            settings.get(self.sections[stem])
+        settings.problems.stop_if_any()
+        return settings
 
     def one_set(self, name: str) -> OneSet:
         return OneSet(**self._per_set.get(name, {}))
 
     def _check_names(self, layer: Path, known: list[str]) -> None:
+        if not layer.is_dir():
+            return
         stems = {name.removesuffix(".conf") for name in known}
-        for path in sorted(layer.iterdir()) if layer.is_dir() else ():
+        for path in sorted(layer.iterdir()):
             if path.name in known and not path.is_file():
                 self.problems.add(f"{path}: is a link to nothing, or is no file")
             if path.name in known or path.name.startswith(".") or not path.is_file():
@@ -140,15 +148,16 @@ class Settings:
 
     def _read_sets(self, files: list[Path]) -> None:
         roles: dict[str, Any] = {}
-        named, places = {"train", "dev", "eval"}, {}
+        named = {"train", "dev", "eval"}  # The sets that are in use.
+        places = {}  # For each set that has options, the last line that gives one.
         for path in filter(Path.is_file, files):
             for place, key, text in _assignments(path, self.problems):
                 name, _, part = key.rpartition(".")
-                assign(
-                    OneSet if name else Sets, self._per_set[name] if name else roles, place, part, text, self.problems
-                )
                 if name:
+                    assign(OneSet, self._per_set[name], place, part, text, self.problems)
                     places[name] = place
+                else:
+                    assign(Sets, roles, place, part, text, self.problems)
                 if not name or part == "enroll":
                     named |= {item.strip() for item in text.split(",")}
         named |= {f"{name}_enroll" for name in named}

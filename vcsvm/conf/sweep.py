@@ -23,7 +23,9 @@ def scoring_of(point: Point, svm: Svm) -> dict[str, Any]:
     """The value on each scoring axis that the point's method has."""
     lists = _scoring_lists(point.method, svm)
     values = {axis: getattr(point, axis) or next(iter(listed), None) for axis, listed in lists.items()}
-    return values | ({"impostor_c": values["impostor_c"] or values["c"]} if "c" in values else {})
+    if "c" in values and not values["impostor_c"]:
+        values["impostor_c"] = values["c"]
+    return values
 
 
 def shared_options(svm: Svm, sweep: Sweep, subspace: Subspace) -> dict[str, Any]:
@@ -51,12 +53,15 @@ def _conf_list(method: str, axis: str, sweep: Sweep) -> tuple[Any, ...]:
 
 
 def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]:
-    """From METHOD:AXIS=VALUE/VALUE:..."""
+    """Parse METHOD:AXIS=VALUE/VALUE:... into the method, and the list of values of each axis."""
     method, *parts = text.split(":")
     try:
         if method not in METHODS:
             raise ValueError(f"unknown method {method}{nearest(method, METHODS)}")
-        given = {axis.replace("-", "_"): values for axis, _, values in (part.partition("=") for part in parts)}
+        given = {}
+        for part in parts:
+            axis, _, values = part.partition("=")
+            given[axis.replace("-", "_")] = values
         axes = [*METHODS[method].axes, *_scoring_lists(method, svm)]
         if given.keys() - set(axes) or not all(values.strip("/") for values in given.values()):
             scoring = ", ".join(_scoring_lists(method, svm)).replace("_", "-")
@@ -67,10 +72,14 @@ def _lists(text: str, option: str, svm: Svm) -> tuple[str, dict[str, list[Any]]]
 
 
 def _grid(method: str, lists: Mapping[str, Sequence[Any]], svm: Svm) -> list[Point]:
-    """In an order where neighbours have similar kernels. A list of svm.conf counts if it has several values."""
+    """Return every combination of the lists' values, in an order in which neighbours have similar kernels.
+
+    A list of svm.conf is an axis too, if it has several values.
+    """
     lists = {axis: values for axis, values in _scoring_lists(method, svm).items() if len(values) > 1} | dict(lists)
     names = [axis for axis in (*METHODS[method].axes, *SCORING_AXES) if axis in lists]
-    return [Point.at(method, dict(zip(names, v, strict=True))) for v in product(*(sorted(lists[n]) for n in names))]
+    combinations = product(*(sorted(lists[axis]) for axis in names))
+    return [Point.at(method, dict(zip(names, values, strict=True))) for values in combinations]
 
 
 def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
@@ -85,7 +94,7 @@ def parse_points(texts: Iterable[str], option: str, svm: Svm) -> list[Point]:
 
 
 def swept_points(sweep: Sweep, svm: Svm, system: str, limit: int, short: bool) -> list[Point]:
-    """The grid from which each method's best point is chosen. `short` says whether the vectors are."""
+    """The grid from which each method's best point is chosen. `short` is true for i-vectors and their like."""
     grids, size = [], 0
     for text in sweep.methods or PAPERS_METHODS + (SHORT_METHODS if short else LONG_METHODS):
         method, given = _lists(text, "sweep.conf: --methods", svm)

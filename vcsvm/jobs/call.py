@@ -63,9 +63,12 @@ def parse_call(description: str | None, arguments: Sequence[str] | None = None) 
     parser.add_argument("--max-jobs-run", "--max_jobs_run", type=_count, help="jobs that run at once")
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
-    words, jobs, variable = options.words, range(1, 2), ""
+    words = options.words
+    jobs, variable = range(1, 2), ""
     if words and (match := re.fullmatch(r"([A-Za-z_]\w*)=([0-9]+)(?::([0-9]+))?", words[0])):
-        words, jobs, variable = words[1:], range(int(match[2]), int(match[3] or match[2]) + 1), match[1]
+        variable = match[1]
+        jobs = range(int(match[2]), int(match[3] or match[2]) + 1)
+        words = words[1:]
     if len(words) < 2 or not jobs:
         parser.error("a job range that is not empty, a log file and a command are needed")
     call = Call(jobs, variable, words[0], words[1:], options.mem, options.num_threads, options.max_jobs_run)

@@ -16,7 +16,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -40,17 +39,19 @@ def resolved_cmd(cmd: str, root: Path, conf_layers: Sequence[Path]) -> list[str]
     except ValueError as error:
         raise UserError(f"--cmd '{cmd}' is not a command") from error
     candidates = [program, str(root / program)] if "/" in program else [shutil.which(program) or ""]
-    found = next((os.path.abspath(path) for path in candidates if os.path.isfile(path)), None)
-    if found is None:
+    launcher = next((os.path.abspath(path) for path in candidates if os.path.isfile(path)), None)
+    if launcher is None:
         raise UserError(f"--cmd: cannot find {program}; utils/run.py and utils/slurm.py come with the recipe")
     options = [os.path.abspath(word) if os.path.isfile(word) else word for word in options]
-    name = Path(found).name
+    name = Path(launcher).name
     if name == "run.pl" and "--max-jobs-run" not in options:
         options += ["--max-jobs-run", str(cores())]
     site_files = [layer / name.replace(".pl", ".conf") for layer in (Path("conf").absolute(), *conf_layers)]
     if name in _QUEUE_LAUNCHERS and "--config" not in options:
-        options += [word for path in site_files if path.is_file() for word in ("--config", str(path))][-2:]
-    return [found, *options]
+        existing = [path for path in site_files if path.is_file()]
+        if existing:
+            options += ["--config", str(existing[-1])]
+    return [launcher, *options]
 
 
 @dataclass
@@ -67,12 +68,13 @@ class Launcher:
         program = Path(self.cmd[0]).name
         cmd = [sys.executable, *self.cmd] if program.endswith(".py") else self.cmd
         if program in ("run.py", "slurm.py"):
-            job = next(
-                word for n in count() if (word := "JOB" + "S" * n) not in shlex.join([*self.step, str(self.logs)])
-            )
-            cmd[2:2] = ["--num-threads", str(threads)] * (program == "run.py" and threads > 1)
-            own = [*self.step[:2], "--job", f"{name}.{job}", *self.step[2:]]
-            return [*cmd, f"{job}=1:{jobs}", f"{self.logs}/{name}.{job}.log", *own], self.folder
+            job = "JOB"  # The launcher replaces this word, so it must not occur in any path.
+            while job in shlex.join([*self.step, str(self.logs)]):
+                job += "S"
+            if program == "run.py" and threads > 1:
+                cmd = [*cmd[:2], "--num-threads", str(threads), *cmd[2:]]
+            job_command = [*self.step[:2], "--job", f"{name}.{job}", *self.step[2:]]
+            return [*cmd, f"{job}=1:{jobs}", f"{self.logs}/{name}.{job}.log", *job_command], self.folder
         folder = self.folder
         # slurm.pl and queue.pl also put their working directory into a command, unquoted.
         if program in _QUEUE_LAUNCHERS and re.search(r"[^\w/.+-]|JOB", str(folder.resolve())):
@@ -83,9 +85,14 @@ class Launcher:
         exports = [f"export {name}={shlex.quote(os.environ[name])}" for name in _PASSED_ON if name in os.environ]
         write_text(folder / "path.sh", "\n".join([*exports, ""]))
         variables = dict.fromkeys(THREAD_VARIABLES, str(threads if program == "run.pl" else 1)) | KEEP_MEMORY
-        lines = [". ./path.sh", "export " + " ".join(map("=".join, variables.items()))]
-        lines += [f'set -- {shlex.join(self.step[:2])} --job "$1" {shlex.join(self.step[2:])}']
-        write_text(folder / "job.sh", "\n".join([*lines, """echo "#$(printf ' %q' "$@")\"""", 'exec "$@"', ""]))
+        lines = [
+            ". ./path.sh",
+            "export " + " ".join(f"{variable}={value}" for variable, value in variables.items()),
+            f'set -- {shlex.join(self.step[:2])} --job "$1" {shlex.join(self.step[2:])}',
+            """echo "#$(printf ' %q' "$@")\"""",
+            'exec "$@"',
+        ]
+        write_text(folder / "job.sh", "\n".join(lines) + "\n")
         return [*cmd, f"JOB=1:{jobs}", f"log/{name}.JOB.log", "bash", "job.sh", f"{name}.JOB"], folder
 
     def run(
@@ -98,26 +105,40 @@ class Launcher:
     ) -> list[Any]:
         """The result of each task. Those with a receipt are not run again. On this machine, a job gets `threads`."""
         if todo := [task for task in tasks if not task.receipt.exists()]:
-            shares, name = dealt(todo, self.nj), re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
+            name = re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")
+            shares = dealt(todo, self.nj)
             for folder in (self.folder, self.logs):
                 folder.mkdir(parents=True, exist_ok=True)
             module = function.__module__
-            module = module if "." in module or module == "__main__" else inspect.getfile(function)
-            for job, own in enumerate(shares, 1):
-                work = {"module": module, "function": function.__name__, "shared": shared or {}}
-                write_json(self.folder / f"{name}.{job}.json", work | {"tasks": own})
-            with Progress(title, len(todo)) as progress:
-                tick = lambda: progress.poll(lambda: sum(task.receipt.exists() for task in todo))  # noqa: E731
-                status, said = self._launch(name, len(shares), threads, tick)
-                deadline = time.monotonic() + FILE_SYSTEM_DELAY * (Path(self.cmd[0]).stem != "run")
-                while not status and not all(task.receipt.exists() for task in todo) and time.monotonic() < deadline:
-                    time.sleep(0.5)
-                unfinished = [job for job, own in enumerate(shares, 1) if not all(t.receipt.exists() for t in own)]
-                if status or unfinished:
-                    named = re.search(rf"{name}\.([0-9]+)\.log", said)
-                    raise self._failure(title, f"{name}.{named[1] if named else (unfinished or [1])[0]}.log", said)
+            if "." not in module and module != "__main__":
+                module = inspect.getfile(function)
+            work = {"module": module, "function": function.__name__, "shared": shared or {}}
+            for job, share in enumerate(shares, 1):
+                write_json(self.folder / f"{name}.{job}.json", work | {"tasks": share})
+            self._run_jobs(title, name, shares, threads)
             shutil.rmtree(self.folder, ignore_errors=True)
         return [read_json(task.receipt) for task in tasks]
+
+    def _run_jobs(self, title: str, name: str, shares: Sequence[Sequence[Task]], threads: int) -> None:
+        """Run one job for each share of the tasks, and raise unless every task then has its receipt."""
+        tasks = [task for share in shares for task in share]
+
+        def count_done(some_tasks: Sequence[Task]) -> int:
+            return sum(task.receipt.exists() for task in some_tasks)
+
+        with Progress(title, len(tasks)) as progress:
+            status, output = self._launch(name, len(shares), threads, lambda: progress.poll(lambda: count_done(tasks)))
+            deadline = time.monotonic()
+            if Path(self.cmd[0]).stem != "run":  # The jobs ran on other machines.
+                deadline += FILE_SYSTEM_DELAY
+            while not status and count_done(tasks) < len(tasks) and time.monotonic() < deadline:
+                time.sleep(0.5)
+            unfinished = [job for job, share in enumerate(shares, 1) if count_done(share) < len(share)]
+            if status or unfinished:
+                failed_job = str(unfinished[0]) if unfinished else "1"
+                if named := re.search(rf"{name}\.([0-9]+)\.log", output):
+                    failed_job = named[1]
+                raise self._failure(title, f"{name}.{failed_job}.log", output)
 
     def run_one(self, title: str, function: Callable[..., Any], folder: Path, **arguments: Any) -> Any:
         """Work that is not cut into shares, and so may use the cores of all the jobs."""
@@ -160,9 +181,9 @@ class Launcher:
             output.seek(0)
             return status, output.read().decode(errors="replace").strip()
 
-    def _failure(self, title: str, log_name: str, said: str) -> UserError:
+    def _failure(self, title: str, log_name: str, output: str) -> UserError:
         log = self.logs / log_name
-        message = f"{title} failed: {said.removeprefix('error: ') or 'a job left its work undone'}"
+        message = f"{title} failed: {output.removeprefix('error: ') or 'a job left its work undone'}"
         if log.exists():
             lines = log.read_text(errors="replace").splitlines()[1:][-_LOG_LINES:]
             message += f"\nThe end of {log}:\n" + "\n".join(f"    {line}" for line in lines)

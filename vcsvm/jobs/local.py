@@ -84,7 +84,8 @@ def run_locally(call: Call, work: Callable[[int], None] | None = None, tick: Cal
     """
     threads = min(call.num_threads or 1, cores())
     slots = min(cores() // threads, call.max_jobs_run or cores())
-    waiting, running = list(reversed(call.jobs)), dict[int, tuple[int, float]]()
+    waiting = list(reversed(call.jobs))
+    running: dict[int, tuple[int, float]] = {}  # The process id and the start time of each job.
     try:
         while waiting or running:
             while waiting and len(running) < slots:
@@ -94,9 +95,10 @@ def run_locally(call: Call, work: Callable[[int], None] | None = None, tick: Cal
             if tick:
                 tick()
             for job, (process, started) in list(running.items()):
-                if (ended := os.waitpid(process, os.WNOHANG))[0]:
+                ended, wait_status = os.waitpid(process, os.WNOHANG)
+                if ended:
                     del running[job]
-                    status = os.waitstatus_to_exitcode(ended[1])
+                    status = os.waitstatus_to_exitcode(wait_status)
                     outcome = f"with status {status}" if status >= 0 else f"by signal {-status}"
                     call.close_log(job, outcome, time.monotonic() - started)
                     if status:

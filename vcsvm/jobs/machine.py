@@ -19,8 +19,10 @@ def cores() -> int:
     grants = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "NSLOTS"))
     limits += [int(grant) for grant in grants if grant.isdigit()]
     quota_file = Path("/sys/fs/cgroup/cpu.max")
-    if quota_file.is_file() and (quota := quota_file.read_text().split())[0] != "max":
-        limits.append(math.ceil(int(quota[0]) / int(quota[1])))
+    if quota_file.is_file():
+        quota = quota_file.read_text().split()  # Microseconds of CPU time, and the period in which they may be used.
+        if quota[0] != "max":
+            limits.append(math.ceil(int(quota[0]) / int(quota[1])))
     return max(1, min(limits))
 
 

@@ -33,7 +33,8 @@ def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
 
 def _submit(call: Call, site: Cluster, folder: Path) -> list[str]:
     """Returns the words that name the array to squeue and scancel."""
-    threads, at_once = call.num_threads or site.num_threads, call.max_jobs_run or site.max_jobs_run
+    threads = call.num_threads or site.num_threads
+    at_once = call.max_jobs_run or site.max_jobs_run
     lines = ["#!/usr/bin/env bash", f"cd {shlex.quote(os.getcwd())} || exit 1"]
     status = shlex.quote(str(folder)) + "/$SLURM_ARRAY_TASK_ID"
     lines += [f"rm -f {status}"]  # That of an earlier attempt, if the task was requeued.
@@ -55,18 +56,20 @@ def _submit(call: Call, site: Cluster, folder: Path) -> list[str]:
         f"--array={call.jobs[0]}-{call.jobs[-1]}" + (f"%{at_once}" if at_once else ""),
         f"--cpus-per-task={threads}",
         f"--output={str(folder).replace('%', '%%')}/%a.out",
-        *([f"--mem={call.mem or site.mem}"] if call.mem or site.mem else []),
-        *shlex.split(site.sbatch_options),
     ]
+    if mem := call.mem or site.mem:
+        options.append(f"--mem={mem}")
+    options += shlex.split(site.sbatch_options)
     done = _slurm("sbatch", *options, str(folder / "array.sh"))
     if done.returncode:
         raise UserError(f"sbatch refused the jobs: {done.stderr.strip()}; see cluster.conf")
     # With --clusters, a line of prose may come too, and the number is followed by the cluster that was chosen.
-    found = re.search(r"^([0-9]+)(?:;(\S+))?$|job ([0-9]+)(?: on cluster (\S+))?$", done.stdout, re.MULTILINE)
-    if not found:
+    match = re.search(r"^([0-9]+)(?:;(\S+))?$|job ([0-9]+)(?: on cluster (\S+))?$", done.stdout, re.MULTILINE)
+    if not match:
         raise UserError(f"sbatch gave no job number: {(done.stdout + done.stderr).strip()}; see cluster.conf")
-    cluster = found[2] or found[4]
-    return [*[f"--clusters={cluster}"] * bool(cluster), found[1] or found[3]]
+    cluster = match[2] or match[4]
+    number = match[1] or match[3]
+    return [f"--clusters={cluster}", number] if cluster else [number]
 
 
 def _queued(array: list[str]) -> set[int] | None:
@@ -87,25 +90,28 @@ def _fail(call: Call, folder: Path, job: int, outcome: str, seconds: float) -> U
 
 def _statuses(folder: Path, jobs: set[int]) -> dict[int, tuple[int, int]]:
     """The exit status and the seconds of those jobs that have ended."""
-    found, names = {}, set(os.listdir(folder))
+    names = set(os.listdir(folder))
+    statuses = {}
     for job in sorted(jobs):
         if str(job) in names:
             with suppress(FileNotFoundError):  # A requeued task has just started again.
                 status, seconds = (folder / str(job)).read_text().split()
-                found[job] = int(status), int(seconds)
-    return found
+                statuses[job] = int(status), int(seconds)
+    return statuses
 
 
 def _wait(call: Call, array: list[str], folder: Path) -> None:
     """A task has failed only once it has left the queue. Until then Slurm may run it again, as after preemption."""
     started = asked = time.monotonic()
-    news = started  # The last time that a task ended with an error. The controller is asked soon after that.
-    pending, with_error = set(call.jobs), set[int]()
+    last_error = started  # The last time that a task ended with an error. The controller is asked soon after that.
+    pending = set(call.jobs)
+    with_error: set[int] = set()
     gone: dict[int, float] = {}  # Since when each task has been out of the queue.
     while pending:
         time.sleep(_FILE_POLL)
         stop_if_abandoned()
-        now, statuses = time.monotonic(), _statuses(folder, pending)
+        now = time.monotonic()
+        statuses = _statuses(folder, pending)
         for job, (status, seconds) in statuses.items():
             if status == 0:
                 pending.remove(job)
@@ -114,13 +120,14 @@ def _wait(call: Call, array: list[str], folder: Path) -> None:
                 raise _fail(call, folder, job, f"with status {status}", seconds)
             elif job not in with_error:
                 with_error.add(job)
-                news = now
+                last_error = now
         for job in sorted(pending):
             if now - gone.get(job, now) > FILE_SYSTEM_DELAY:
                 raise _fail(call, folder, job, "without a status: Slurm cancelled or lost it", now - started)
         shortest = 0.5 if with_error & pending else 2
-        if pending and now - asked > min(_LONGEST_QUEUE_POLL, shortest + (now - news) / 10):
-            asked, queued = now, _queued(array)
+        if pending and now - asked > min(_LONGEST_QUEUE_POLL, shortest + (now - last_error) / 10):
+            asked = now
+            queued = _queued(array)
             if queued is not None:
                 gone = {job: gone.get(job, now) for job in pending - queued}
 
@@ -130,7 +137,8 @@ def run_on_slurm(call: Call, site: Cluster) -> None:
     beside_logs = call.log(call.jobs[0]).parent.resolve()
     with tempfile.TemporaryDirectory(prefix=".slurm", dir=beside_logs, ignore_cleanup_errors=True) as folder:
         # Ctrl-C must wait until the array has a number by which to cancel it.
-        stops, array = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}, None
+        stops = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+        array = None
         signal.pthread_sigmask(signal.SIG_BLOCK, stops)
         try:
             array = _submit(call, site, Path(folder))

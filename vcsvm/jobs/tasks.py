@@ -25,8 +25,8 @@ class Task(NamedTuple):
     folder: Path
     name: str
     arguments: dict[str, Any]
-    cost: float = 1.0  # A guess, beside the other tasks.
-    kin: str = ""  # A task is quicker after one of its kin.
+    cost: float = 1.0  # An estimate, relative to the other tasks.
+    warm_start_group: str = ""  # A task is quicker when it runs after another of the same group, in the same job.
 
     @property
     def receipt(self) -> Path:
@@ -40,19 +40,26 @@ def shards(items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequ
 
 
 def dealt(tasks: Sequence[Task], jobs: int) -> list[list[Task]]:
-    """Shares of even cost for up to so many jobs. Neighbours of one kin stay together, as far as that allows."""
-    shares, loads, even = [list[Task]() for _ in range(jobs)], [0.0] * jobs, sum(task.cost for task in tasks) / jobs
-    for _, run in groupby(sorted(tasks, key=lambda task: -task.cost), lambda task: task.kin or id(task)):
+    """Deal the tasks into at most `jobs` shares of even cost.
+
+    Consecutive tasks of one warm start group stay in one share, until that has its even part of the cost.
+    """
+    shares: list[list[Task]] = [[] for _ in range(jobs)]
+    loads = [0.0] * jobs
+    even_load = sum(task.cost for task in tasks) / jobs
+    costliest_first = sorted(tasks, key=lambda task: -task.cost)
+    for _, group in groupby(costliest_first, lambda task: task.warm_start_group or id(task)):
         job = loads.index(min(loads))
-        for task in run:
-            job = job if loads[job] < even else loads.index(min(loads))
+        for task in group:
+            if loads[job] >= even_load:
+                job = loads.index(min(loads))
             shares[job].append(task)
             loads[job] += task.cost
-    return [own for own in shares if own]
+    return [share for share in shares if share]
 
 
 def import_file(path: Path) -> ModuleType:
-    """Import a step, or a module of a recipe's local/ folder, with its neighbours in reach."""
+    """Import a step, or a module of a recipe's local/ folder. It can import the other modules of its folder."""
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     return importlib.import_module(path.stem)
@@ -63,20 +70,23 @@ def do_tasks(
 ) -> None:
     """What a job does: the tasks in its file that have no receipt yet.
 
-    Jobs on one machine note in `claims` what they begin. One that is `helping` another takes its last tasks, but none
-    with kin, since those would be rounded otherwise from run to run.
+    Jobs on one machine note in `claims` what they begin. A job that is `helping` another takes that one's last tasks.
+    It takes none of a warm start group, since their rounding would then differ from run to run.
     """
     work = read_json(share)
     module = import_file(Path(work["module"])) if "/" in work["module"] else importlib.import_module(work["module"])
-    tasks = [*enumerate(Task(Path(folder), *rest) for folder, *rest in work["tasks"])]
-    for number, task in reversed(tasks) if helping else tasks:
-        if not (helping and task.kin) and not task.receipt.exists() and _claimed(claims, f"{share.name}.{number}"):
-            if helping:
-                print(f"# Taken over from {share.stem}: {task.name}", flush=True)
-            function = getattr(module, work["function"])
-            write_json(task.receipt, function(task.folder, task.name, **work["shared"], **task.arguments))
-            if after_each:
-                after_each()
+    tasks = list(enumerate(Task(Path(folder), *rest) for folder, *rest in work["tasks"]))
+    if helping:
+        tasks = [(number, task) for number, task in reversed(tasks) if not task.warm_start_group]
+    for number, task in tasks:
+        if task.receipt.exists() or not _claimed(claims, f"{share.name}.{number}"):
+            continue
+        if helping:
+            print(f"# Taken over from {share.stem}: {task.name}", flush=True)
+        function = getattr(module, work["function"])
+        write_json(task.receipt, function(task.folder, task.name, **work["shared"], **task.arguments))
+        if after_each:
+            after_each()
 
 
 def _claimed(claims: Path | None, name: str) -> bool:
