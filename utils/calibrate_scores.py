@@ -34,7 +34,7 @@ _MOST_OUTSIDE = 0.2
 
 
 def with_others(trials: Trials, first: Array, files: list[Path], columns: Columns, negate: bool) -> Array:
-    """(files, trials), in the order of the first file."""
+    """Return the scores of all files as (files, trials). `first` are those of files[0], whose order is used."""
     if len(files) > 1 and not trials.models[0]:
         raise UserError(f"{files[0]}: has no ids, by which its scores could be joined to those of {files[1]}")
     others = [read_scores(path, trials, columns) for path in files[1:]]
@@ -42,7 +42,10 @@ def with_others(trials: Trials, first: Array, files: list[Path], columns: Column
 
 
 def trained(trials: Trials, scores: Array, prior: float) -> tuple[Calibration, Array]:
-    """With the scores that judge it. A speaker is whatever target trials link."""
+    """Return the calibration, and its LLRs on these trials, which for a fusion are cross-validated.
+
+    Models and tests that target trials link count as one speaker.
+    """
     if len(scores) == 1:
         calibration = Calibration.fit(scores, trials.target, prior)
         return calibration, calibration(scores)
@@ -52,16 +55,16 @@ def trained(trials: Trials, scores: Array, prior: float) -> tuple[Calibration, A
 
 
 def ranges_of(files: list[Path], trials: Trials, scores: Array) -> list[ScoreRange]:
-    for path, own in zip(files, scores, strict=True):
-        if len(set(trials.target[own > REJECT].tolist())) < 2:
+    for path, file_scores in zip(files, scores, strict=True):
+        if len(set(trials.target[file_scores > REJECT].tolist())) < 2:
             raise UserError(f"{path}: one class has no score above {REJECT:g}, which stands for no speech; scale them")
-    return [ScoreRange.of(own, trials.target) for own in scores]
+    return [ScoreRange.of(file_scores, trials.target) for file_scores in scores]
 
 
 def note_placeholders(files: list[Path], ranges: list[ScoreRange], trials: Trials, scores: Array) -> None:
-    for path, known, own in zip(files, ranges, scores, strict=True):
-        if len(rows := np.flatnonzero(known.is_placeholder(own))):
-            listed = first_few(f"{trials.pair(row)} {own[row]:g}".strip() for row in rows[:6])
+    for path, known, file_scores in zip(files, ranges, scores, strict=True):
+        if len(rows := np.flatnonzero(known.is_placeholder(file_scores))):
+            listed = first_few(f"{trials.pair(row)} {file_scores[row]:g}".strip() for row in rows[:6])
             print(
                 f"note: {path}: {len(rows)} scores lie far outside dev's, like placeholders: {listed}", file=sys.stderr
             )
@@ -69,8 +72,8 @@ def note_placeholders(files: list[Path], ranges: list[ScoreRange], trials: Trial
 
 def check_direction(files: list[Path], trials: Trials, scores: Array) -> None:
     """The regression follows the means of the classes, which must agree with their ranks."""
-    for path, own in zip(files, scores, strict=True):
-        values, target = own[own > REJECT], trials.target[own > REJECT]
+    for path, file_scores in zip(files, scores, strict=True):
+        values, target = file_scores[file_scores > REJECT], trials.target[file_scores > REJECT]
         if tendency(values, target) * (values[target].mean() - values[~target].mean()) < 0:
             extreme = values[np.abs(values - np.median(values)).argmax()]
             raise UserError(
@@ -103,7 +106,7 @@ def check_like_dev(options: argparse.Namespace, ranges: list[ScoreRange], trials
 
 
 def bounded(ranges: list[ScoreRange], scores: Array) -> Array:
-    return np.stack([known.bounded(own) for known, own in zip(ranges, scores, strict=True)])
+    return np.stack([known.bounded(file_scores) for known, file_scores in zip(ranges, scores, strict=True)])
 
 
 def main() -> None:
@@ -129,19 +132,21 @@ def main() -> None:
     ranges = ranges_of(options.dev, trials, scores)
     note_placeholders(options.dev, ranges, trials, scores)
     # As a trial without speech, one with a placeholder takes no part in the training.
-    ordinary = np.stack([np.where(r.is_placeholder(own), REJECT, own) for r, own in zip(ranges, scores, strict=True)])
+    ordinary = np.stack(
+        [np.where(known.is_placeholder(row), REJECT, row) for known, row in zip(ranges, scores, strict=True)]
+    )
     check_direction(options.dev, trials, ordinary)
-    calibration, judged = trained(trials, ordinary, given_costs(options).effective_prior)
+    calibration, dev_llrs = trained(trials, ordinary, given_costs(options).effective_prior)
     scores = bounded(ranges, scores)
-    for path, weight, own in zip(options.dev, calibration.weights, scores, strict=True):
-        print(
-            f"{path}: weight {-weight if options.negate else weight:.6g}, EER {Roc.of(own, trials.target).eer():.2f}%"
-        )
-    fused = f", cross-validated EER {Roc.of(judged, trials.target).eer():.2f}%" * (len(scores) > 1)
+    for path, weight, file_scores in zip(options.dev, calibration.weights, scores, strict=True):
+        eer = Roc.of(file_scores, trials.target).eer()
+        print(f"{path}: weight {-weight if options.negate else weight:.6g}, EER {eer:.2f}%")
+    fused = f", cross-validated EER {Roc.of(dev_llrs, trials.target).eer():.2f}%" if len(scores) > 1 else ""
     print(f"offset {calibration.offset:.6g}; on dev, Cllr {cllr(calibration(scores), trials.target):.3f}{fused}")
     if options.eval:
         given = options.eval_columns.split(",") if options.eval_columns else options.columns
-        trials, first = read_any_scores(options.eval[0], columns := Columns(given, "--eval-columns"))
+        columns = Columns(given, "--eval-columns")
+        trials, first = read_any_scores(options.eval[0], columns)
         scores = with_others(trials, -first if options.negate else first, options.eval, columns, options.negate)
         check_like_dev(options, ranges, trials, scores)
         note_placeholders(options.eval, ranges, trials, scores)

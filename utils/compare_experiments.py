@@ -44,7 +44,8 @@ def notes(comparison: Comparison) -> Iterator[str]:
 def write(comparison: Comparison, folder: Path, limits: tuple[float, ...]) -> Page:
     descriptions = dict.fromkeys(run.results.description for run in comparison.runs)
     tag = next(filter(None, map(title_tag, descriptions)), "")
-    tag = tag if all(map(title_tag, descriptions)) else tag.replace("(", "(in part ")
+    if not all(map(title_tag, descriptions)):
+        tag = tag.replace("(", "(in part ")
     pictures = save_plots([*figures.against_settings(comparison, tag), *figures.dets(comparison, tag, limits)], folder)
     members = [(group.label, " ".join(run.name for run in group.runs)) for group in comparison.groups]
     head = "Comparison of experiments", MAKER, " ".join(descriptions).strip(), answer(comparison)
@@ -73,8 +74,8 @@ def main() -> None:
         raise UserError("no experiment has trials with labels, so there is nothing to compare")
     comparison = Comparison(runs, only)
     known = {word for method in comparison.all_methods for word in (*method, ":".join(method))}
-    for word in sorted(set(only) - known):
-        raise UserError(f"--only: no experiment has {word}{nearest(word, known)}")
+    if unknown := sorted(set(only) - known):
+        raise UserError(f"--only: no experiment has {unknown[0]}{nearest(unknown[0], known)}")
     with Output(out, 1, about={"step": MAKER}).building(afresh=True) as folder:
         page = write(comparison, folder, limits)
     first = page.tables[0]

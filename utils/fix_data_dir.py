@@ -6,7 +6,6 @@ The old tables go to DATA/.backup/N. The trial list is never changed.
 
 import argparse
 import shutil
-from itertools import count
 from pathlib import Path
 
 import _environment  # noqa: F401
@@ -23,17 +22,23 @@ def main() -> None:
     data = parser.parse_args().data
     tables = read_tables(data, forgiving=True)
     whole, partial = utterances(tables)
-    for name in filter(lambda name: keyed_by(name) == "utterance" or "segments" not in tables, tables):
+    for name in tables:
+        if keyed_by(name) != "utterance" and "segments" in tables:
+            continue
         lost = [utterance for utterance in partial if utterance not in tables[name]]
         if name.endswith((".scp", "segments")) and (cause := near_miss(lost, tables[name].keys() & partial)):
             raise UserError(f"{data}: nothing was changed, since between {name} and the other tables {cause}")
     if not whole:
         sizes = ", ".join(f"{name} has {len(table)}" for name, table in tables.items())
         raise UserError(f"{data}: no utterance is in all of its tables ({sizes}), so nothing was changed")
-    backup = next(path for n in count(1) if not (path := data / ".backup" / str(n)).exists())
+    number = 1
+    while (data / ".backup" / str(number)).exists():
+        number += 1
+    backup = data / ".backup" / str(number)
     with new_directory(backup) as folder:
-        for name in filter(lambda name: (data / name).exists(), {*tables, "spk2utt"}):
-            shutil.copy2(data / name, folder)
+        for name in {*tables, "spk2utt"}:
+            if (data / name).exists():
+                shutil.copy2(data / name, folder)
     fixed = restricted(tables, whole)
     write_data_dir(data, fixed)
     for name in tables.keys() - fixed.keys():

@@ -47,7 +47,7 @@ def _refuse_ids(source: Path, ids: Path | None) -> None:
 def from_folder(folder: Path) -> Embeddings:
     paths = list(files_below(folder, (".npy",))) or list(files_below(folder, (".npz", ".txt", ".csv", ".pt")))
     parts = [path.relative_to(folder).with_suffix("").parts for path in paths]
-    speakers = [own[0] for own in parts] if all(len(own) > 1 for own in parts) else []
+    speakers = [names[0] for names in parts] if all(len(names) > 1 for names in parts) else []
     return _words(map("/".join, parts)), map(read_numbers, paths), _words(speakers)
 
 
@@ -75,8 +75,11 @@ def from_matrix(source: Path, matrix: Array, ids: Path | None) -> Embeddings:
     if {len(words) for words in lines} not in ({1}, {2}):
         raise UserError(f"{ids}: each line must be an id, or each an id and its speaker")
     if matrix.ndim < 2 or len(matrix) != len(lines):
-        hint = "; remove any header" if len(np.atleast_2d(matrix)) + 1 == len(lines) else ""
-        hint = "; transpose it, to a row for each" if matrix.shape[-1:] == (len(lines),) else hint
+        hint = ""
+        if matrix.shape[-1:] == (len(lines),):
+            hint = "; transpose it, to a row for each"
+        elif len(np.atleast_2d(matrix)) + 1 == len(lines):
+            hint = "; remove any header"
         raise UserError(f"{source}: has the shape {matrix.shape}, but {ids} lists {len(lines)} ids{hint}")
     return [words[0] for words in lines], matrix, [words[1] for words in lines if words[1:]]
 
@@ -85,13 +88,13 @@ def _roles(source: Path, arrays: Mapping[str, Array], has_ids: bool) -> list[str
     """The names of the matrix, the ids and the speakers; empty for one that is not there."""
     matrices = [name for name, values in arrays.items() if values.squeeze().ndim > 1]
     lists = [name for name, values in arrays.items() if values.ndim == 1 and values.dtype.kind in "USiu"]
-    found = {role: [name for name in lists if re.fullmatch(form, name.lower())] for role, form in _NAMES.items()}
-    if len(matrices) != 1 or any(len(names) > 1 for names in found.values()) or not (found["ids"] or has_ids):
+    by_role = {role: [name for name in lists if re.fullmatch(form, name.lower())] for role, form in _NAMES.items()}
+    if len(matrices) != 1 or any(len(names) > 1 for names in by_role.values()) or not (by_role["ids"] or has_ids):
         shapes = first_few(f"{name} {values.shape}" for name, values in arrays.items())
         raise UserError(
             f"{source}: holds {shapes}; say which is which with --arrays VECTORS,IDS,SPEAKERS, or give --ids"
         )
-    return [matrices[0], "".join(found["ids"]), "".join(found["speakers"])]
+    return [matrices[0], "".join(by_role["ids"]), "".join(by_role["speakers"])]
 
 
 def _is_by_id(arrays: Mapping[str, Array], has_utt2spk: bool) -> bool:
@@ -104,10 +107,9 @@ def _is_by_id(arrays: Mapping[str, Array], has_utt2spk: bool) -> bool:
 
 def from_bundle(source: Path, arrays: Mapping[str, Array], names: list[str], ids: Path | None) -> Embeddings:
     names = [*names, "", ""][:3] if names else _roles(source, arrays, bool(ids))
-    matrix, keys, speakers = (
-        arrays[names[0]],
-        *(_words(arrays[name].ravel().tolist()) if name else [] for name in names[1:]),
-    )
+    matrix = arrays[names[0]]
+    keys = _words(arrays[names[1]].ravel().tolist()) if names[1] else []
+    speakers = _words(arrays[names[2]].ravel().tolist()) if names[2] else []
     if keys:
         _refuse_ids(source, ids)
     else:
@@ -150,7 +152,8 @@ def checked(ids: list[str], vectors: Iterable[Array]) -> Iterator[tuple[str, Arr
             raise UserError(f"{name}: has the shape {vector.shape}, but {wanted}")
         if len(crops) > size:
             raise UserError(f"{name}: has the shape {vector.shape}; if those are crops, transpose it to a row for each")
-        averaged += len(crops) > 1
+        if len(crops) > 1:
+            averaged += 1
         yield name, crops.mean(axis=0)
     if averaged:
         print(f"{averaged} ids have several rows, which are taken for crops and averaged")

@@ -23,8 +23,9 @@ def main() -> None:
     tables = tables_of_tree(options.tree)
     with new_directory(options.output) as folder:
         write_data_dir(folder, tables)
-    counts = len(tables["wav.scp"]), *(len(set(tables[name].values())) for name in ("utt2spk", "utt2session"))
-    print("{}: {} utterances, {} speakers, {} sessions".format(options.output, *counts))
+    speakers = len(set(tables["utt2spk"].values()))
+    sessions = len(set(tables["utt2session"].values()))
+    print(f"{options.output}: {len(tables['wav.scp'])} utterances, {speakers} speakers, {sessions} sessions")
 
 
 if __name__ == "__main__":

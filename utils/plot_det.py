@@ -31,15 +31,17 @@ def from_row(exp: Path, system: str, set_name: str, method: str) -> Roc:
     results = Results.of_report(exp / "report")
     if set_name in {s.name for s in results.all_sets if not s.trials.labelled}:
         raise UserError(f"{exp}: {set_name} has no labels, and so no DET curve")
-    keys = {
-        point.name: Key(system, point)
-        for point in (results.tunings[system].dev.points if system in results.tunings else ())
-    }
-    tuned = results.tunings[system].selected if system in results.tunings else {}
-    tuned = {"logistic": Point("logistic")} if system == FUSION and len(results.parts) > 1 else tuned
+    keys = {}
+    tuned = {}
+    if system in results.tunings:
+        keys = {point.name: Key(system, point) for point in results.tunings[system].dev.points}
+        tuned = results.tunings[system].selected
+    if system == FUSION and len(results.parts) > 1:
+        tuned = {"logistic": Point("logistic")}
     keys |= {name: Key(system, point) for name, point in tuned.items()}
-    for trial_set in (trial_set for trial_set in results.sets if trial_set.name == set_name and method in keys):
-        return Roc.of(results.scored(keys[method], trial_set)[0], trial_set.trials.target)
+    for trial_set in results.sets:
+        if trial_set.name == set_name and method in keys:
+            return Roc.of(results.scored(keys[method], trial_set)[0], trial_set.trials.target)
     raise UserError(f"{exp} has no row {system} {set_name} {method}; its methods there: {', '.join(tuned) or 'none'}")
 
 
@@ -61,13 +63,14 @@ def main() -> None:
     if not options.curves or options.output.suffix not in (".png", ".pdf", ".svg"):
         parser.error("at least one curve is needed, and an output that ends in .png, .pdf or .svg")
     costs, limits = given_costs(options), given_det_limits(options)
-    rocs = [
-        Curve(
-            label, from_row(Path(words[0]), *words[1:]) if len(words) == 4 else from_files(options, *map(Path, words))
-        )
-        for label, *words in options.curves
-    ]
-    if fonts.lacks_letters(figure := det_figure(rocs, options.title, costs, limits)):
+    rocs = []
+    for label, *words in options.curves:
+        if len(words) == 4:  # From --row.
+            rocs.append(Curve(label, from_row(Path(words[0]), *words[1:])))
+        else:
+            rocs.append(Curve(label, from_files(options, *map(Path, words))))
+    figure = det_figure(rocs, options.title, costs, limits)
+    if fonts.lacks_letters(figure):
         print(f"{options.output}: {fonts.CURE}")
     save_figure(figure, options.output)
 

@@ -48,46 +48,63 @@ def parse(words: list[str]) -> tuple[Recipe, argparse.Namespace]:
     return recipe, options
 
 
-def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> Experiment:
-    """Replace what the command line gives anew. An empty --conf or --systems goes back to the default."""
-    name, sections = os.path.relpath(recipe.folder, root()), all_sections() | {recipe.name: recipe.module.Options}
-    new = (
-        Experiment(known.vcsvm_format, recipe=name, kept_layer=known.kept_layer)
-        if options.recipe and name != known.recipe
-        else dataclasses.replace(known)
-    )
-    new.script = options.script
-    overrides, own = overridden(new.overrides, options.set, sections, list(all_systems())), f"{recipe.name}."
-    new.overrides = {key: value for key, value in overrides.items() if not key.startswith(own)}
-    given = {key.removeprefix(own).replace("-", "_"): v for key, v in overrides.items() if key.startswith(own)}
-    given |= given_options(options)
+def default_data(experiment: Experiment) -> str:
+    """Where stage 0 writes its data, if --data is not given."""
+    home = root() / experiment.recipe
+    return str(home / "data" / (experiment.default_name or Recipe(home).name))
+
+
+def update_places(experiment: Experiment, options: argparse.Namespace) -> None:
+    """Take over --data and --conf."""
     if options.data:
         if not options.recipe and not os.path.isdir(options.data):
             raise UserError(f"--data {options.data}: no such directory")
-        if os.path.abspath(options.data) != new.data:
-            new.prepares_data, new.prepared = False, {}
-        new.data, new.workdir = os.path.abspath(options.data), os.getcwd()
-    new.conf = new.conf if options.conf is None else options.conf and os.path.abspath(options.conf)
-    if new.conf and not os.path.isdir(new.conf):
-        raise UserError(f"--conf {new.conf}: no such directory; --conf '' goes back to the defaults")
-    new.systems = new.systems if options.systems is None else ",".join(checked_systems(options.systems.split(",")))
-    new.prepares_data |= bool(options.recipe)
-    home = root() / new.recipe
+        if os.path.abspath(options.data) != experiment.data:
+            experiment.prepares_data = False
+            experiment.prepared = {}
+        experiment.data = os.path.abspath(options.data)
+        experiment.workdir = os.getcwd()
+    if options.conf is not None:
+        experiment.conf = os.path.abspath(options.conf) if options.conf else ""
+    if experiment.conf and not os.path.isdir(experiment.conf):
+        raise UserError(f"--conf {experiment.conf}: no such directory; --conf '' goes back to the defaults")
+
+
+def updated(known: Experiment, recipe: Recipe, options: argparse.Namespace) -> Experiment:
+    """Replace what the command line gives anew. An empty --conf or --systems goes back to the default."""
+    name = os.path.relpath(recipe.folder, root())
+    sections = all_sections() | {recipe.name: recipe.module.Options}
+    if options.recipe and name != known.recipe:
+        new = Experiment(known.vcsvm_format, recipe=name, kept_layer=known.kept_layer)
+    else:
+        new = dataclasses.replace(known)
+    new.script = options.script
+    overrides = overridden(new.overrides, options.set, sections, list(all_systems()))
+    prefix = f"{recipe.name}."  # Keys with this prefix are options of stage 0.
+    new.overrides = {key: value for key, value in overrides.items() if not key.startswith(prefix)}
+    given = {key.removeprefix(prefix).replace("-", "_"): v for key, v in overrides.items() if key.startswith(prefix)}
+    given |= given_options(options)
+    update_places(new, options)
+    if options.systems is not None:
+        new.systems = ",".join(checked_systems(options.systems.split(",")))
+    if options.recipe:
+        new.prepares_data = True
     if given and not new.prepares_data:
-        hint = "; the UBM's seed is --seed in ubm.conf, or --set ubm.seed=N" * ("seed" in given)
+        hint = "; the UBM's seed is --seed in ubm.conf, or --set ubm.seed=N" if "seed" in given else ""
         raise UserError(f"{flag(min(given))} is for the simulated voices, not for your data{hint}")
     if given and name != new.recipe:
-        raise UserError(f"this experiment belongs to {home / 'run.sh'}; give stage 0's options to that")
+        raise UserError(f"this experiment belongs to {root() / new.recipe / 'run.sh'}; give stage 0's options to that")
     if new.prepares_data:
-        default_data = lambda: str(home / "data" / (new.default_name or Recipe(home).name))  # noqa: E731
-        was_default = not options.data and new.data in ("", default_data())
+        was_default = not options.data and new.data in ("", default_data(new))
         new.recipe_options = new.recipe_options | {
-            k: absolute_paths(recipe.module.Options, k, v) for k, v in given.items()
+            key: absolute_paths(recipe.module.Options, key, value) for key, value in given.items()
         }
-        found = new.read_recipe_options()
-        new.condition, new.variant = getattr(found, "condition", ""), getattr(found, "variant", "")
+        stage0_options = new.read_recipe_options()
+        new.condition = getattr(stage0_options, "condition", "")
+        new.variant = getattr(stage0_options, "variant", "")
         if was_default:
-            new.data, new.workdir = default_data(), new.workdir or os.getcwd()
+            new.data = default_data(new)
+            new.workdir = new.workdir or os.getcwd()
     return new
 
 
@@ -104,9 +121,10 @@ def first_options(reused: list[str]) -> Experiment:
 
 
 def protect_shared_data(experiment: Experiment) -> None:
-    was = experiment.prepared if experiment.prepares_data and experiment.data == experiment.shared_data else {}
-    for name, wanted in experiment.preparation().items() if was else ():
-        if name != "data" and was.get(name, wanted) != wanted:
+    if not (experiment.prepares_data and experiment.data == experiment.shared_data and experiment.prepared):
+        return
+    for name, wanted in experiment.preparation().items():
+        if name != "data" and experiment.prepared.get(name, wanted) != wanted:
             raise UserError(
                 f"with another {name}, stage 0 would replace {experiment.data}; give --data a new directory"
             )

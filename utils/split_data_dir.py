@@ -73,15 +73,16 @@ def split_speakers(data: DataDir, tables: Tables, options: argparse.Namespace, f
             "and the report will say so; a second session for some speakers would give a real test"
         )
         sessions = merged({utterance: utterance for utterance in people}, data.utt2uniq)
-    candidates, total = shuffled(with_two_sessions(people, sessions), options.seed), len(set(people.values()))
+    candidates = shuffled(with_two_sessions(people, sessions), options.seed)
+    total = len(set(people.values()))
     genders = {people[u]: sex for u in people if (sex := data.spk2gender.get(data.utt2spk[u]))}
     candidates.sort(key=lambda person: genders.get(person, ""))
     size = max(2, round(options.test_share * total))
     check_enough_speakers(options.data, size, len(candidates), total)
     # Evenly through the list, so that both sets get their share of each sex.
     held_out = [candidates[n * len(candidates) // (2 * size)] for n in range(2 * size)]
-    for name, own in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
-        part = {utterance: person for utterance, person in people.items() if person in own}
+    for name, set_people in (("dev", set(held_out[::2])), ("eval", set(held_out[1::2]))):
+        part = {utterance: person for utterance, person in people.items() if person in set_people}
         renamed = {data.utt2spk[u]: person for u, person in part.items() if person != data.utt2spk[u]}
         write_set(folder / name, tables | {"model2spk": renamed}, list(part))
         originals = {data.utt2uniq.get(u, u): u for u in reversed(part)}.values()  # Copies stay out of the trials.
@@ -101,7 +102,8 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
     trial_set = TrialSet.in_directory(data)
     trial_set.trials_file = options.trials
     trial_set.require_labels("a split")
-    trials, (model_person, test_person) = trial_set.trials, trial_set.linked_people()
+    trials = trial_set.trials
+    model_person, test_person = trial_set.linked_people()
     people = shuffled(np.unique(model_person).tolist(), options.seed)
     people += shuffled(np.setdiff1d(test_person, model_person).tolist(), options.seed)
     sessions = sessions_of(tables, [*trials.tests, *(utt for utts in trial_set.enrolments for utt in utts)])
@@ -112,8 +114,9 @@ def split_trials(data: DataDir, tables: Tables, options: argparse.Namespace, fol
         print("every target trial lies within one session. They are kept, but their error rates will be far too low")
         same_session[:] = False
     dropped = len(trials)
-    for name, own in (("dev", people[::2]), ("eval", people[1::2])):
-        keep = np.isin(model_person, own)[trials.model] & np.isin(test_person, own)[trials.test] & ~same_session
+    for name, set_people in (("dev", people[::2]), ("eval", people[1::2])):
+        both_in_set = np.isin(model_person, set_people)[trials.model] & np.isin(test_person, set_people)[trials.test]
+        keep = both_in_set & ~same_session
         check_classes(name, trials.target[keep].sum(), keep.sum())
         enrolment = {utt for model in np.unique(trials.model[keep]) for utt in trial_set.enrolments[model]}
         used = {trials.tests[test] for test in np.unique(trials.test[keep])}
@@ -161,7 +164,10 @@ def main() -> None:
                 f"{options.data}: {len(partial)} utterances are missing from some table; run utils/fix_data_dir.py"
             )
         with new_directory(options.output) as folder:
-            (split_trials if options.trials else split_speakers)(data, tables, options, folder)
+            if options.trials:
+                split_trials(data, tables, options, folder)
+            else:
+                split_speakers(data, tables, options, folder)
 
 
 if __name__ == "__main__":

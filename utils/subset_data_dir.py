@@ -30,7 +30,8 @@ def listed(path: Path, known: list[str]) -> list[str]:
 
 
 def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
-    keep, speaker = shuffled(utterances(tables)[0], options.seed), tables.get("utt2spk", {})
+    keep = shuffled(utterances(tables)[0], options.seed)
+    speaker = tables.get("utt2spk", {})
     if not speaker and (options.spk_list or options.gender or options.speakers or options.per_spk):
         raise UserError(f"{options.data}: has no utt2spk to choose speakers by")
     if options.utt_list:
@@ -40,18 +41,20 @@ def choose(tables: Tables, options: argparse.Namespace) -> list[str]:
         speakers = listed(options.spk_list, speakers)
     if options.gender:
         speakers = [name for name in speakers if tables.get("spk2gender", {}).get(name) == options.gender]
-    wanted, taken = set(shuffled(speakers, options.seed)[: options.speakers]), Counter[str]()
+    wanted = set(shuffled(speakers, options.seed)[: options.speakers])
+    taken: Counter[str] = Counter()
     chosen = []
     for utterance in keep:
         if not speaker or speaker[utterance] in wanted:
-            taken[name := speaker.get(utterance, "")] += 1
+            name = speaker.get(utterance, "")
+            taken[name] += 1
             if taken[name] <= (options.per_spk or len(keep)):
                 chosen.append(utterance)
     return chosen[: options.utts]
 
 
 def kept_trials(trial_set: TrialSet, keep: set[str], everything: set[str], gender: str | None) -> Array:
-    """A model that is enrolled in another directory goes with its speaker, or its sex."""
+    """Return a mask of the trials to keep. A model enrolled in another directory is kept with its speaker, or sex."""
     trials, data = trial_set.trials, trial_set.data
     if trial_set.enrol_data is data:
         models = [not keep.isdisjoint(utts) or everything.isdisjoint(utts) for utts in trial_set.enrolments]
@@ -79,12 +82,14 @@ def main() -> None:
     keep = choose(tables, options)
     if not keep:
         raise UserError(f"no utterance of {options.data} is left")
-    part, everything = restricted(tables, keep), set().union(*utterances(tables))
+    part = restricted(tables, keep)
+    everything = set().union(*utterances(tables))
     with new_directory(options.output) as folder:
         write_data_dir(folder, part)
         if trials_in(options.data).exists():
             trial_set = TrialSet.in_directory(DataDir(options.data.resolve(), ""))
-            trials, kept = trial_set.trials, kept_trials(trial_set, set(keep), everything, options.gender)
+            trials = trial_set.trials
+            kept = kept_trials(trial_set, set(keep), everything, options.gender)
             write_some_trials(folder / "trials", trials, kept)
             print(f"{options.output}: {kept.sum()} of {len(trials)} trials")
     print(f"{options.output}: {len(keep)} of {len(everything)} utterances")

@@ -45,7 +45,9 @@ def conf_file(section: type) -> str:
     lines = [f"# {inspect.getdoc(section)}", ""]
     for name, rule in rules(section).items():
         # Kaldi's own program can read mfcc.conf, as long as the one option that it lacks is a comment.
-        setting = "# " * (name == "mel_floor") + f"{flag(name)}={show(getattr(section, name))}"
+        setting = f"{flag(name)}={show(getattr(section, name))}"
+        if name == "mel_floor":
+            setting = f"# {setting}"
         line = f"{setting:<34}# {_meaning(rule)}"
         comment = textwrap.wrap(
             _meaning(rule), 120, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False

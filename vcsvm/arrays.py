@@ -39,7 +39,7 @@ def encode(labels: Sequence[object]) -> Array:
 
 
 def components(count: int, links: Array) -> Array:
-    """A number for each of `count` items, shared by those that the (2, n) `links` join."""
+    """Return the connected component of each of `count` nodes, in the graph whose edges are the (2, n) `links`."""
     from scipy import sparse
 
     graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
@@ -47,7 +47,7 @@ def components(count: int, links: Array) -> Array:
 
 
 def single_precision(values: Array) -> Array:
-    """As finite float32. Raises ValueError, with the end of a sentence about the values, if that would lose them."""
+    """Convert to float32. Raises ValueError for values that it cannot hold; the caller adds the message's subject."""
     if not np.isfinite(values).all():
         raise ValueError("holds NaN or infinity; extract it again, or remove the utterance")
     if values.dtype == np.float32:
@@ -61,21 +61,26 @@ def single_precision(values: Array) -> Array:
 def as_rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
     """A float32 copy of what a caller gave, with one vector in each row. Raises ValueError."""
     rows = np.array(vectors, ndmin=2)
-    rows = rows if rows.dtype == np.float32 else rows.astype(np.float64)
+    if rows.dtype != np.float32:
+        rows = rows.astype(np.float64)
     if rows.ndim != 2 or not rows.size or rows.shape[1] != (dimension or rows.shape[1]):
         raise ValueError(f"expected vectors of shape (n, {dimension or 'dimension'}), got {rows.shape}")
     try:
-        return np.stack([single_precision(row) for row in rows]) if rows.dtype != np.float32 else single_precision(rows)
+        if rows.dtype == np.float32:
+            return single_precision(rows)
+        return np.stack([single_precision(row) for row in rows])
     except ValueError as error:
         raise ValueError(f"a vector {error}") from None
 
 
 def runs(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
-    """Consecutive items, as many at a time as make their sizes add up to `least`."""
+    """Group consecutive items into lists whose sizes add up to at least `least`. The last list may be smaller."""
     waiting, count = [], 0
     for item in items:
         waiting.append(item)
-        if (count := count + size(item)) >= least:
+        count += size(item)
+        if count >= least:
             yield waiting
             waiting, count = [], 0
-    yield from [waiting] if waiting else ()
+    if waiting:
+        yield waiting

@@ -16,7 +16,7 @@ from vcsvm.jobs.machine import cores
 
 _PARTS = ("run.sh", "path.sh", "cmd.sh", "README.md", "conf", "docs", "egs", "local", "steps", "utils")
 _RECORDING = "audio, or for a system of embeddings a vector as .npy, .npz or text"
-_PLACES = {
+_POSITIONAL_HELP = {
     "directory": "new, or empty",
     "exp": "a finished experiment",
     "system": "the directory of a trained system",
@@ -56,18 +56,18 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=vcsvm.__version__)
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
 
-    def command(name: str, about: str, *places: str) -> Callable[..., object]:
+    def command(name: str, about: str, *positionals: str) -> Callable[..., object]:
         add = commands.add_parser(name, help=about, description=about, allow_abbrev=False).add_argument
-        for place in places:
-            kind = str if place == "name" else Path
+        for positional in positionals:
+            kind = str if positional == "name" else Path
             add(
-                place,
+                positional,
                 type=kind,
-                metavar=place.upper().replace("FILES", "FILE"),
-                nargs="+" if place == "files" else None,
-                help=_PLACES[place],
+                metavar=positional.upper().replace("FILES", "FILE"),
+                nargs="+" if positional == "files" else None,
+                help=_POSITIONAL_HELP[positional],
             )
-        if "speakers" in places:
+        if "speakers" in positionals:
             add("--channel", type=int, choices=range(8), metavar="N", help="of audio whose channels differ, from 0")
         return add
 
@@ -93,13 +93,16 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     def run() -> None:
         words = sys.argv[1:]
-        options = _parser().parse_args(["enrol", *words[1:]] if words[:1] == ["enroll"] else words)
+        if words[:1] == ["enroll"]:
+            words[0] = "enrol"
+        options = _parser().parse_args(words)
         if options.command == "init":
-            return init(options.directory)
+            init(options.directory)
+            return
         from vcsvm.trained import commands
 
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-        gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
-        return getattr(commands, options.command)(options)
+        gc.freeze()  # At exit, Python would spend a tenth of a second on freeing the numerical libraries.
+        getattr(commands, options.command)(options)
 
     run_program(run)

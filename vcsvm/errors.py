@@ -18,7 +18,7 @@ class UserError(Exception):
 
 
 class InputError(UserError, ValueError):
-    """The same, for callers of the API."""
+    """A UserError that callers of the API can catch as a ValueError."""
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def first_few(items: Iterable[object]) -> str:
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word."""
+    """Return "; the nearest is ...", to end a message about an unknown word."""
     match = difflib.get_close_matches(word, list(known), n=1, cutoff=0)
     return f"; the nearest is {match[0]}" if match else ""
 
@@ -78,26 +78,33 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 
 
 def near_miss(lost: Sequence[str], have: Iterable[str]) -> str:
-    """How the `lost` ids differ from some that are there, if most of them plainly do. Else empty."""
-    mine, theirs = {name: name for name in lost[:100]}, {name: name for name in have if lost}
+    """Return advice if most of the `lost` ids are only spelt differently from ids in `have`. Else return ""."""
+    if not lost:
+        return ""
+    # Both map a simplified spelling to the id as it was written.
+    missing = {name: name for name in lost[:100]}
+    known = {name: name for name in have}
     for separator in ",;|*+:":
-        joined = [name for name in mine if separator in name and theirs.keys() & name.split(separator)]
-        if 2 * len(joined) > len(mine) > 0:
+        joined = [name for name in missing if separator in name and known.keys() & name.split(separator)]
+        if 2 * len(joined) > len(missing):
             return f"{joined[0]} is several fields with '{separator}' between them; separate them by blanks"
-    for what, plain in _SPELLINGS.items():
-        mine, theirs = ({plain(form): name for form, name in names.items()} for names in (mine, theirs))
-        if 2 * len(both := sorted(mine.keys() & theirs.keys())) > len(mine):
-            return f"the ids differ only by {what}, as {mine[both[0]]} and {theirs[both[0]]} do; spell them alike"
-    for short, long in ((mine, theirs), (theirs, mine)):
+    for what, simplify in _SPELLINGS.items():
+        missing = {simplify(form): name for form, name in missing.items()}
+        known = {simplify(form): name for form, name in known.items()}
+        both = sorted(missing.keys() & known.keys())
+        if 2 * len(both) > len(missing):
+            return f"the ids differ only by {what}, as {missing[both[0]]} and {known[both[0]]} do; spell them alike"
+    for short, long in ((missing, known), (known, missing)):
         parts = {part: name for form, name in long.items() for part in _ends(form) if part in short}
-        if 2 * len(parts if short is mine else set(parts.values())) > len(mine):
+        explained = set(parts) if short is missing else set(parts.values())
+        if 2 * len(explained) > len(missing):
             part = min(parts)
             return f"one id is only a part of the other, as {short[part]} is of {parts[part]}; spell them alike"
     return ""
 
 
 def _ends(path: str) -> Iterator[str]:
-    """The folders that a path is in, and the path without them."""
+    """Yield what is before and what is after each slash: a, b/c, a/b and c, for a/b/c."""
     for cut in re.finditer("/", path):
         yield from (path[: cut.start()], path[cut.end() :])
 

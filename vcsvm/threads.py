@@ -1,4 +1,4 @@
-"""Loops over small matrices, on which BLAS threads are idle or in each other's way, shared among threads of our own."""
+"""Run a loop over small matrices in several threads. On such matrices, the threads of BLAS itself do not help."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 @lru_cache(maxsize=1)
 def _blas(modules: int) -> ThreadpoolController:
-    """Looked for again after an import, as scipy brings a BLAS of its own."""
+    """Find the BLAS libraries. `modules` is only the cache's key: after an import, scipy may have loaded another."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -23,4 +23,6 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     blas = _blas(len(sys.modules))
     count = max((library["num_threads"] for library in blas.info()), default=1)
     with blas.limit(limits=1), ThreadPoolExecutor(count) as pool:
-        return list((pool.map if count > 1 else map)(function, items))
+        if count > 1:
+            return list(pool.map(function, items))
+        return list(map(function, items))
