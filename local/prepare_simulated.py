@@ -30,7 +30,8 @@ def _write(target: Target, options: Options, folder: Path) -> None:
     sizes = {"train": options.train_speakers, "dev": options.test_speakers, "eval": options.test_speakers}
     sets, first = {}, 0
     for name, size in sizes.items():
-        numbers = range(first, first := first + size)
+        numbers = range(first, first + size)
+        first += size
         sets[name] = {f"sim{n:04d}-{session:02d}": n for n in numbers for session in range(options.sessions)}
     everyone = [pair for speakers in sets.values() for pair in speakers.items()]
     tasks = [Task(folder, str(n), {"speakers": dict(part)}) for n, part in enumerate(shards(everyone, 16))]

@@ -24,7 +24,8 @@ def _continue(url: str, partial: Path) -> None:
         if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # Nothing is left to get.
             return
         raise
-    have *= response.status == http.HTTPStatus.PARTIAL_CONTENT
+    if response.status != http.HTTPStatus.PARTIAL_CONTENT:  # The server sends the whole file.
+        have = 0
     total = have + int(response.headers.get("Content-Length", 0))
     with response, partial.open("ab" if have else "wb") as stream, Progress(f"download {url}", total) as progress:
         while block := response.read1(1 << 20):
@@ -48,10 +49,10 @@ def download(url: str, path: Path, md5: str | None = None) -> None:
             if attempt == _ATTEMPTS:
                 raise UserError(f"cannot download {url}: {error}. Run again to resume, or give --corpus") from error
     with partial.open("rb") as stream:
-        found = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if md5 and found != md5:
+        actual_md5 = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if md5 and actual_md5 != md5:
         partial.unlink()
-        raise UserError(f"{url} arrived damaged: its MD5 is {found}, not {md5}. Run again to download it anew")
+        raise UserError(f"{url} arrived damaged: its MD5 is {actual_md5}, not {md5}. Run again to download it anew")
     partial.rename(path)
 
 

@@ -16,7 +16,8 @@ def render_chapter(
     """Write each piece once for each of its ids. Returns their channel labels."""
     decoded = [decode(path, "") for path in files]
     samples = resample(np.concatenate([audio[:, 0] for audio, _ in decoded]) / INT16_SCALE, decoded[0][1], RATE)
-    length, labels = round(seconds * RATE), {}
+    length = round(seconds * RATE)
+    labels = {}
     for number, utterances in enumerate(pieces):
         for utterance in utterances:
             piece = samples[number * length : (number + 1) * length]

@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 
 def _tuned(system: str, first: str, second: str) -> Callable[[Evidence], Sides]:
-    """Here and below, the system "" is the one with short vectors."""
+    """The two methods at their tuned points. Here and below, the system "" is the one with short vectors."""
     return lambda e: ([e.tuned(system or e.short, first)], [e.tuned(system or e.short, second)])
 
 
@@ -68,12 +68,12 @@ def _grids(system: str, *methods: str) -> Callable[[Evidence], Sides]:
 
 def _coranks(system: str) -> Callable[[Evidence], Sides]:
     def sides(e: Evidence) -> Sides:
-        own = system or e.short
-        if len(coranks := {point.corank or 0 for point in e.grid(own, "nap")}) < 2:
+        name = system or e.short
+        coranks = sorted({point.corank or 0 for point in e.grid(name, "nap")})
+        if len(coranks) < 2:
             raise MissingError
-        first, second = (
-            [e.tuned(own, method, "dev", corank=n) for n in sorted(coranks)] for method in (WEIGHTED, "nap")
-        )
+        first = [e.tuned(name, WEIGHTED, "dev", corank=corank) for corank in coranks]
+        second = [e.tuned(name, "nap", "dev", corank=corank) for corank in coranks]
         return first, second
 
     return sides
@@ -150,7 +150,7 @@ CLAIMS = [
 
 
 def verdicts(evidence: Evidence) -> Iterator[tuple[Claim, Verdict]]:
-    """For the claims that it can test."""
+    """Yield the verdict on each claim that the evidence can test."""
     for claim in CLAIMS:
         with suppress(MissingError):
             sides = claim.sides(evidence)

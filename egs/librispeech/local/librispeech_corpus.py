@@ -66,7 +66,8 @@ def read_chapters(corpus: Path, subsets: Sequence[str], seconds: float) -> list[
                 raise UserError(f"{corpus / 'SPEAKERS.TXT'} lacks speaker {speaker}")
             total, used = 0.0, 0
             while used < len(paths) and total < PIECES_PER_CHAPTER * seconds + 1:
-                total, used = total + audio_info(paths[used], "").seconds, used + 1
+                total += audio_info(paths[used], "").seconds
+                used += 1
             if pieces := min(PIECES_PER_CHAPTER, int((total + 1e-6) / seconds)):
                 chapters.append(Chapter(subset, speaker, sex[speaker], folder.name, tuple(paths[:used]), pieces))
     return sorted(chapters, key=lambda chapter: (int(chapter.speaker), int(chapter.name)))

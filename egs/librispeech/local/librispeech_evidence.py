@@ -38,12 +38,14 @@ class Fold:
         raise MissingError
 
     def eer(self, key: Key, set_name: str) -> Estimate:
-        for results, trial_set in ((own, s) for own in self.experiments for s in own.sets):
-            if trial_set.name == set_name and key in results.keys(trial_set) and (key, set_name) not in self._eers:
-                self._eers[key, set_name] = results.bootstrap(trial_set).estimate(results.scores(key, trial_set)[0])
-        if (key, set_name) not in self._eers:
-            raise MissingError
-        return self._eers[key, set_name]
+        if (key, set_name) in self._eers:
+            return self._eers[key, set_name]
+        for results in self.experiments:
+            for trial_set in results.sets:
+                if trial_set.name == set_name and key in results.keys(trial_set):
+                    self._eers[key, set_name] = results.bootstrap(trial_set).estimate(results.scores(key, trial_set)[0])
+                    return self._eers[key, set_name]
+        raise MissingError
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Evidence:
         return pooled(fold.eer(Key(system, point), "dev") for fold in self.folds)
 
     def tuned(self, system: str, method: str, set_name: str = "eval", **but: Any) -> Estimate:
-        """At the point that each fold's own dev chose, `but` for some of its axes."""
+        """The pooled EER at the point that each fold's dev chose. `but` replaces some of that point's axes."""
         keys = [Key(system, fold.tuning(system, method).selected[method]._replace(**but)) for fold in self.folds]
         return pooled(fold.eer(key, set_name) for fold, key in zip(self.folds, keys, strict=True))
 
@@ -77,7 +79,7 @@ class Evidence:
         """The points from which all folds chose."""
         first, *others = (fold.tuning(system, method).dev.points for fold in self.folds)
         swept = (point for point, about in first.items() if about["swept"] and point.selectable)
-        return [point for point in swept if point.method == method and all(point in own for own in others)]
+        return [point for point in swept if point.method == method and all(point in points for points in others)]
 
 
 def fold_of(run: Run) -> int:
@@ -88,15 +90,17 @@ def _title(run: Run) -> str:
     tunings, paper = run.results.tunings, read_settings([root() / "conf/paper"])
     if "vectors" in tunings:
         return "embeddings"
-    own = next(iter(tunings.values())).dev.settings
-    is_papers = (own["features"], own["map"]) == (as_text(paper.get(Features)), as_text(paper.get(Map)))
+    settings = next(iter(tunings.values())).dev.settings
+    is_papers = (settings["features"], settings["map"]) == (as_text(paper.get(Features)), as_text(paper.get(Map)))
     return ", ".join(filter(None, ["papers'" if is_papers else "ours", run.experiment.condition]))
 
 
 def _settings(run: Run) -> str:
-    """A digest of the data's and the first system's, but for the fold, the sweep and where the corpus lay."""
+    """A digest of the settings of the data and the first system, without the fold, the sweep and the corpus's path."""
     free = re.compile(r"sweep\.|report\.|librispeech\.(fold|corpus|download-dir|url)")
-    kept = [{key: v for key, v in own.items() if not free.match(key)} for own in [*run.settings.values()][:2]]
+    kept = []
+    for settings in list(run.settings.values())[:2]:
+        kept.append({key: value for key, value in settings.items() if not free.match(key)})
     return digest([kept, run.results.options.resamples])
 
 
@@ -105,15 +109,20 @@ def _rank(title: str) -> tuple[int, str]:
 
 
 def bodies(runs: Sequence[Run]) -> list[Evidence]:
-    """The folds hold all speakers of the default protocol, so where all are there, they take its place."""
+    """Group the runs into bodies of evidence.
+
+    The folds hold all speakers of the default protocol. So if all folds are there, the run without folds is left out.
+    """
     present = Counter(title for title, fold in {(_title(run), fold_of(run)) for run in runs} if fold)
     rotated = {title for title, count in present.items() if count == FOLDS}
     groups: dict[tuple[str, str], list[Run]] = {}
-    for run in (run for run in runs if run.results.dev and (fold_of(run) or _title(run) not in rotated)):
-        groups.setdefault((_title(run), _settings(run) if fold_of(run) else run.name), []).append(run)
-    titles, found = Counter(title for title, _ in groups), []
-    for (title, _), own in sorted(groups.items(), key=lambda pair: _rank(pair[0][0])):
-        own.sort(key=lambda run: (fold_of(run), -len(run.results.keys(run.results.sets[0]))))
-        folds = [Fold([run.results for run in same]) for _, same in groupby(own, fold_of)]
-        found.append(Evidence(title if titles[title] == 1 else f"{title} ({own[0].name})", folds))
-    return found
+    for run in runs:
+        if run.results.dev and (fold_of(run) or _title(run) not in rotated):
+            groups.setdefault((_title(run), _settings(run) if fold_of(run) else run.name), []).append(run)
+    titles = Counter(title for title, _ in groups)
+    evidence = []
+    for (title, _), group in sorted(groups.items(), key=lambda pair: _rank(pair[0][0])):
+        group.sort(key=lambda run: (fold_of(run), -len(run.results.keys(run.results.sets[0]))))
+        folds = [Fold([run.results for run in same]) for _, same in groupby(group, fold_of)]
+        evidence.append(Evidence(title if titles[title] == 1 else f"{title} ({group[0].name})", folds))
+    return evidence

@@ -48,14 +48,13 @@ def rotate_speakers(chapters: list[Chapter], fold: int) -> dict[str, list[Chapte
 
 def single_utterance_trials(chapters: list[Chapter]) -> list[Trial]:
     """Each chapter's first utterances against all of the same sex from other chapters."""
-    return [
-        (model, test, other.speaker == chapter.speaker)
-        for chapter in chapters
-        for model in chapter.utterances[:MODELS_PER_CHAPTER]
-        for other in chapters
-        if other is not chapter and other.sex == chapter.sex
-        for test in other.utterances
-    ]
+    trials = []
+    for chapter in chapters:
+        others = [other for other in chapters if other is not chapter and other.sex == chapter.sex]
+        for model in chapter.utterances[:MODELS_PER_CHAPTER]:
+            for other in others:
+                trials += [(model, test, other.speaker == chapter.speaker) for test in other.utterances]
+    return trials
 
 
 def enrolment_trials(chapters: list[Chapter]) -> tuple[dict[str, list[str]], list[Trial]]:

@@ -43,7 +43,7 @@ class Options:
 
     @property
     def variant(self) -> str:
-        return f"fold{self.fold}" * bool(self.fold)
+        return f"fold{self.fold}" if self.fold else ""
 
 
 def _write_enrolment_sets(folder: Path, chapters: list[Chapter]) -> None:
@@ -69,7 +69,8 @@ def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None
         sets = rotate_speakers([chapter for chapters in sets.values() for chapter in chapters], options.fold)
     if not all(sets.values()):
         raise UserError(f"{corpus} has too few chapters of {options.utterance_length:g} s; lower --utterance-length")
-    telephone, tasks, speakers = options.condition == "telephone", [], {}
+    telephone = options.condition == "telephone"
+    tasks, speakers = [], {}
     for name, chapters in sets.items():
         suffixes = [f"-r{n + 1}" for n in range(options.renderings)] if telephone and name == "train" else [""]
         speakers[name] = {utt + end: c.speaker for c in chapters for utt in c.utterances for end in suffixes}
@@ -94,7 +95,9 @@ def _write(target: Target, options: Options, corpus: Path, folder: Path) -> None
     _write_enrolment_sets(folder, sets["eval"])
     channel = "telephone condition: real speech through a simulated channel" if telephone else "clean condition"
     text = f"{CREDIT}, {options.utterance_length:g} s utterances at 8 kHz, {channel}."
-    write_text(folder / DESCRIPTION, text + f" Fold {options.fold} of {FOLDS}." * bool(options.fold) + "\n")
+    if options.fold:
+        text += f" Fold {options.fold} of {FOLDS}."
+    write_text(folder / DESCRIPTION, text + "\n")
 
 
 def prepare(target: Target, options: Options) -> None:

@@ -24,8 +24,9 @@ class Options(NistOptions):
 
 def _enrolment_lists(corpus: NistCorpus, index: Path) -> tuple[Path, ...]:
     """SRE06 has lists of the same names, with other models."""
-    models, found = {row[1].lower() for row in rows(index)}, corpus.lists("*male/8conv4w.trn")
-    if lists := tuple(path for path in found if any(row[1].lower() in models for row in rows(path))):
+    models = {row[1].lower() for row in rows(index)}
+    candidates = corpus.lists("*male/8conv4w.trn")
+    if lists := tuple(path for path in candidates if any(row[1].lower() in models for row in rows(path))):
         return lists
     raise UserError("--corpus holds no male/8conv4w.trn with the models of the index; give --enrolment-lists")
 

@@ -44,23 +44,22 @@ class NistCorpus:
         self.options, self.errata = options, Errata(options.errata)
         self._lists: list[Path] = []
         self.audio: dict[str, Path] = {}
-        for path in (
-            p for root in options.corpus for p in files_below(root.absolute(), (".sph", ".trn", ".ndx", ".key"))
-        ):
-            if path.suffix.lower() == ".sph":
-                self.audio.setdefault(path.stem.lower(), path)
-            else:
-                self._lists.append(path)
+        for root in options.corpus:
+            for path in files_below(root.absolute(), (".sph", ".trn", ".ndx", ".key")):
+                if path.suffix.lower() == ".sph":
+                    self.audio.setdefault(path.stem.lower(), path)
+                else:
+                    self._lists.append(path)
 
     def lists(self, pattern: str) -> list[Path]:
         """The lists whose path ends like `pattern`."""
         return [path for path in self._lists if fnmatch.fnmatch(str(path).lower(), f"*/{pattern.lower()}")]
 
     def one_list(self, pattern: str, option_name: str) -> Path:
-        found = self.lists(pattern)
-        if len(found) != 1:
-            raise UserError(f"--corpus holds {len(found)} files like {pattern}; name the right one with {option_name}")
-        return found[0]
+        paths = self.lists(pattern)
+        if len(paths) != 1:
+            raise UserError(f"--corpus holds {len(paths)} files like {pattern}; name the right one with {option_name}")
+        return paths[0]
 
     def fingerprint(self, *keys: Path | None) -> str:
         extra = [path for folder in self.options.extra_data for path in sorted(folder.glob("*"))]
@@ -79,22 +78,25 @@ class NistCorpus:
 
     def write_evaluations(self, folder: Path, sets: Mapping[str, Evaluation]) -> tuple[list[str], dict[Side, str]]:
         """One directory for sets that share their audio. Returns their lines of sets.conf, and each side's speaker."""
-        (speakers, genders), lines = _people(sets.values()), []
+        speakers, genders = _people(sets.values())
+        lines = []
         folder.mkdir(exist_ok=True)
-        for name, found in sets.items():
-            models = {model: found.models[model] for model, *_ in found.trials}
-            counts = f"{len(models)} models, {len(found.trials)} trials, {sum(t[2] for t in found.trials)} targets"
-            say("; ".join([f"{name}: {counts}", *(f"{n} {why} left out" for why, n in found.left_out.items())]))
-            if not found.trials:
+        for name, evaluation in sets.items():
+            models = {model: evaluation.models[model] for model, *_ in evaluation.trials}
+            targets = sum(is_target for _, _, is_target, _ in evaluation.trials)
+            counts = f"{len(models)} models, {len(evaluation.trials)} trials, {targets} targets"
+            left_out = [f"{count} {why} left out" for why, count in evaluation.left_out.items()]
+            say("; ".join([f"{name}: {counts}", *left_out]))
+            if not evaluation.trials:
                 raise UserError(f"{name}: the keys hold no trials of this condition; see the recipe's README.md")
             trials: Iterable[Any] = (
-                (model, _utterance(side, speakers[side]), y, *flags) for model, side, y, flags in found.trials
+                (model, _utterance(side, speakers[side]), y, *flags) for model, side, y, flags in evaluation.trials
             )
             write_trials(folder / f"trials_{name}", trials)
             enrolments = {m: " ".join(_utterance(side, speakers[side]) for side in models[m].sides) for m in models}
             write_table(folder / f"model2utt_{name}", enrolments)
             files = (f"{table}={folder.name}/{table}_{name}" for table in ("trials", "model2utt"))
-            parts = f"dir={folder.name}", *files, f"conditions={','.join(found.conditions)}", "as-is=true"
+            parts = f"dir={folder.name}", *files, f"conditions={','.join(evaluation.conditions)}", "as-is=true"
             lines += [f"--{name}.{part}" for part in parts]
         if lost := sorted({f"{side.name}.sph" for side in speakers if side.name not in self.audio}):
             raise UserError(f"{folder.name}: {len(lost)} files of the trials are not below --corpus: {first_few(lost)}")
@@ -106,11 +108,13 @@ class NistCorpus:
         listed = read_speaker_list(self.options.speaker_list, corpora) if self.options.speaker_list else {}
         present = {side: speaker for side, (speaker, _) in listed.items() if side.name in self.audio}
         say(f"train: {len(present)} of the {len(listed)} listed sides of {', '.join(corpora)} are below --corpus")
-        parts = [self._tables(present, dict(listed.values()))] * bool(present) + [*map(_extra, self.options.extra_data)]
+        parts = [self._tables(present, dict(listed.values()))] if present else []
+        parts += [_extra(path) for path in self.options.extra_data]
         if not parts:
             raise UserError("there is no background; give --speaker-list with its audio, or --extra-data")
         tables = combined(parts)[0]
-        taken, speaker = {*tested.values(), *(present[side] for side in tested if side in present)}, tables["utt2spk"]
+        speaker = tables["utt2spk"]
+        taken = {*tested.values(), *(present[side] for side in tested if side in present)}
         keep = [utterance for utterance in utterances(tables)[0] if speaker[utterance] not in taken]
         kept = {speaker[utterance] for utterance in keep}
         removed = len(set(speaker.values()) - kept)
@@ -128,20 +132,30 @@ def _utterance(side: Side, speaker: str) -> str:
 
 
 def _people(sets: Collection[Evaluation]) -> tuple[dict[Side, str], dict[str, str]]:
-    """The speaker of each side in use, and the sex of each. Whom the keys do not know, a target trial may tell."""
-    speakers, genders = dict[Side, str](), dict[str, str]()
-    for found in sets:
-        known = {m: found.speakers[side] for m, side, target, _ in found.trials if target and side in found.speakers}
-        names = {m: found.models[m].speaker or known.get(m) or f"model_{m}" for m, *_ in found.trials}
+    """Return the speaker of each side in use, and the sex of each speaker.
+
+    Where the keys do not name a speaker, a target trial may tell who it is.
+    """
+    speakers: dict[Side, str] = {}
+    genders: dict[str, str] = {}
+    for evaluation in sets:
+        models, test_speakers, trials = evaluation.models, evaluation.speakers, evaluation.trials
+        known = {model: test_speakers[side] for model, side, target, _ in trials if target and side in test_speakers}
+        names = {model: models[model].speaker or known.get(model) or f"model_{model}" for model, *_ in trials}
         for model, name in names.items():
-            speakers |= dict.fromkeys(found.models[model].sides, name)
-            genders[name] = found.models[model].gender
-        for model, side, target, _ in found.trials:
-            if speaker := found.speakers.get(side) or (target and names[model]):
-                genders.setdefault(speakers.setdefault(side, speaker), found.models[model].gender)
-    for found in sets:
-        for model, side, *_ in found.trials:
-            genders.setdefault(speakers.setdefault(side, side.utterance), found.models[model].gender)
+            speakers |= dict.fromkeys(models[model].sides, name)
+            genders[name] = models[model].gender
+        for model, side, target, _ in trials:
+            speaker = test_speakers.get(side)
+            if not speaker and target:
+                speaker = names[model]
+            if speaker:
+                speakers.setdefault(side, speaker)
+                genders.setdefault(speakers[side], models[model].gender)
+    for evaluation in sets:  # A side that is still unknown is a speaker of its own.
+        for model, side, *_ in evaluation.trials:
+            speakers.setdefault(side, side.utterance)
+            genders.setdefault(speakers[side], evaluation.models[model].gender)
     return speakers, genders
 
 

@@ -78,9 +78,11 @@ class Row:
 
     def side(self, name: str, letter: str = "") -> Side:
         """From NAME and a letter, or from NAME.sph:A, which a language may follow. With none, the first channel."""
-        name, own, *_ = *name.split(":"), ""
-        letter = (own or letter).lower()
-        if (letter := _CHANNELS.get(letter, letter)) not in ("a", "b", *_SUMMED):
+        name, *suffixes = name.split(":")
+        if suffixes and suffixes[0]:
+            letter = suffixes[0]
+        letter = _CHANNELS.get(letter.lower(), letter.lower())
+        if letter not in ("a", "b", *_SUMMED):
             raise UserError(f"{self.place}: the side of {name} is '{letter}', not A or B")
         return Side(name.rpartition("/")[2].lower().removesuffix(".sph"), letter)
 
@@ -105,64 +107,97 @@ class Errata:
     """A line is a model; or a segment and five models, where x is a filler and m0000 stands for every model."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._names, self._pairs = set[str](), set[tuple[str, str]]()
-        for row in (row for path in paths for row in rows(path)):
-            name, others = row.side(row[1]).name, " ".join(row.fields[1:]).lower().partition("#")[0].split()
-            if others and _ALL_MODELS not in others and all(re.fullmatch(r"x|[a-z]?[0-9]+", word) for word in others):
-                self._pairs.update((model, name) for model in others)
-            else:
-                self._names.add(name)
+        self._names: set[str] = set()
+        self._pairs: set[tuple[str, str]] = set()
+        for path in paths:
+            for row in rows(path):
+                name = row.side(row[1]).name
+                others = " ".join(row.fields[1:]).lower().partition("#")[0].split()
+                are_models = all(re.fullmatch(r"x|[a-z]?[0-9]+", word) for word in others)
+                if others and are_models and _ALL_MODELS not in others:
+                    self._pairs.update((model, name) for model in others)
+                else:
+                    self._names.add(name)
 
     def void(self, model: str, test: Side) -> bool:
         return model in self._names or test.name in self._names or (model, test.name) in self._pairs
 
 
 def _flags(*values: bool) -> tuple[str, ...]:
-    return tuple("NY"[value] for value in values)
+    return tuple("Y" if value else "N" for value in values)
 
 
-def _index(path: Path, found: Evaluation, errata: Errata) -> Iterator[tuple[str, Side]]:
+def _index(path: Path, evaluation: Evaluation, errata: Errata) -> Iterator[tuple[str, Side]]:
     """The trials that the errata leave."""
     for row in rows(path):
         model, side = row[1].lower(), row.side(row[3], row[4])
         if errata.void(model, side):
-            found.left_out["void"] += 1
-        elif model not in found.models:
+            evaluation.left_out["void"] += 1
+        elif model not in evaluation.models:
             raise UserError(f"{row.place}: the model {row[1]} is in no enrolment list or model key")
         else:
             yield model, side
 
 
+def _has_handheld_test(row: Row, side: Side, handheld: set[str] | None) -> bool:
+    """The user's list of `handheld` segments, if there is one, replaces the word in SRE05's key."""
+    if handheld is None:
+        return row.handheld(15)
+    return side.name in handheld or side.utterance in handheld
+
+
+def _sre05_models(lists: Sequence[Path], model_speakers: dict[str, str]) -> dict[str, Model]:
+    models = {}
+    for path in lists:
+        gender = path.parent.name.lower()[0]
+        for row in rows(path):
+            model = row[1].lower()
+            models[model] = Model(row.sides(2), model_speakers.get(model), gender)
+    return models
+
+
 def read_sre05(lists: Sequence[Path], index: Path, key: Path, errata: Errata, handheld: set[str] | None) -> Evaluation:
     """The key lists target pairs, so an index trial is labelled by comparing speakers."""
-    found = Evaluation({}, ["english", "english_handheld"])
-    model_speakers, foreign, other_microphone = dict[str, str](), set[str](), set[str]()
-    english, held = set[Side](), set[Side]()
+    evaluation = Evaluation({}, ["english", "english_handheld"])
+    model_speakers: dict[str, str] = {}
+    foreign, other_microphone = set[str](), set[str]()  # Of models.
+    english, held = set[Side](), set[Side]()  # Of tests.
     for row in rows(key):
         model, side = row[1].lower(), row.side(row[2], row[5])
         if row[6] and (speaker := row.known(6)):
-            model_speakers[model] = found.speakers[side] = speaker
-        english |= {side} if row.english(3) else set()
-        held |= {side} if (row.handheld(15) if handheld is None else {side.name, side.utterance} & handheld) else set()
-        foreign |= {model} if row.known(11) and not row.english(11) else set()
-        other_microphone |= {model} if handheld is None and row.known(19) and not row.handheld(19) else set()
-    for path in lists:
-        for row in rows(path):
-            model = row[1].lower()
-            found.models[model] = Model(row.sides(2), model_speakers.get(model), path.parent.name.lower()[0])
-    for model, side in _index(index, found, errata):
-        if model not in model_speakers or side not in found.speakers:
-            found.left_out["with a side whose speaker the key does not know"] += 1
+            model_speakers[model] = evaluation.speakers[side] = speaker
+        if row.english(3):
+            english.add(side)
+        if _has_handheld_test(row, side, handheld):
+            held.add(side)
+        if row.known(11) and not row.english(11):
+            foreign.add(model)
+        if handheld is None and row.known(19) and not row.handheld(19):
+            other_microphone.add(model)
+    evaluation.models = _sre05_models(lists, model_speakers)
+    for model, side in _index(index, evaluation, errata):
+        if model not in model_speakers or side not in evaluation.speakers:
+            evaluation.left_out["with a side whose speaker the key does not know"] += 1
             continue
         in_english = side in english and model not in foreign
         flags = _flags(in_english, in_english and side in held and model not in other_microphone)
-        found.trials.append((model, side, found.speakers[side] == model_speakers[model], flags))
-    return found
+        evaluation.trials.append((model, side, evaluation.speakers[side] == model_speakers[model], flags))
+    return evaluation
 
 
 def has_trials(test_key: Path) -> bool:
     """Whether an SRE06 test key has a line for each trial. The short form has nine fields, once for each side."""
     return any(len(row.fields) > 9 for row in islice(rows(test_key), 1))
+
+
+def _labelled_by_speakers(index: Path, evaluation: Evaluation, errata: Errata) -> list[tuple[str, Side, bool]]:
+    labelled = []
+    for model, side in _index(index, evaluation, errata):
+        if speaker := evaluation.models[model].speaker:
+            labelled.append((model, side, evaluation.speakers.get(side) == speaker))
+        else:
+            evaluation.left_out["with a model whose speaker the key does not know"] += 1
+    return labelled
 
 
 def read_sre06(model_key: Path, test_key: Path, enrolment: str, errata: Errata, index: Path | None) -> Evaluation:
@@ -172,24 +207,28 @@ def read_sre06(model_key: Path, test_key: Path, enrolment: str, errata: Errata, 
     """
     chosen = (row for row in rows(model_key) if row[2].lower() == enrolment)
     models = {row[1].lower(): Model(row.sides(6), row.known(3), row.gender(4), row.english(5)) for row in chosen}
-    found, english, labelled = Evaluation(models, ["english"]), set(), []
-    for row in (row for row in rows(test_key) if row[2].lower() == "1conv4w"):
+    evaluation = Evaluation(models, ["english"])
+    english = set()
+    labelled = []
+    for row in rows(test_key):
+        if row[2].lower() != "1conv4w":
+            continue
         side = row.side(row[1], row[7])
-        english |= {side} if row.english(8) else set()
+        if row.english(8):
+            english.add(side)
         if speaker := row.known(5):
-            found.speakers[side] = speaker
+            evaluation.speakers[side] = speaker
         if not index and (model := row[10].lower()) in models:
-            if (label := row.choice(16, "target", "nontarget", "bad")) == "bad" or errata.void(model, side):
-                found.left_out["void"] += 1
+            label = row.choice(16, "target", "nontarget", "bad")
+            if label == "bad" or errata.void(model, side):
+                evaluation.left_out["void"] += 1
             else:
                 labelled.append((model, side, label == "target"))
-    for model, side in _index(index, found, errata) if index else ():
-        if models[model].speaker:
-            labelled.append((model, side, found.speakers.get(side) == models[model].speaker))
-        else:
-            found.left_out["with a model whose speaker the key does not know"] += 1
-    found.trials = [(m, side, target, _flags(models[m].english and side in english)) for m, side, target in labelled]
-    return found
+    if index:
+        labelled = _labelled_by_speakers(index, evaluation, errata)
+    for model, side, target in labelled:
+        evaluation.trials.append((model, side, target, _flags(models[model].english and side in english)))
+    return evaluation
 
 
 def read_sre08(model_key: Path, trial_key: Path, errata: Errata) -> Evaluation:
@@ -197,13 +236,15 @@ def read_sre08(model_key: Path, trial_key: Path, errata: Errata) -> Evaluation:
     models = {
         row[1].lower(): Model(row.sides(3), row.known(4), row.gender(2)) for row in rows(model_key, ",", header=True)
     }
-    found = Evaluation(models, [f"cond{number}" for number in range(1, 9)])
+    evaluation = Evaluation(models, [f"cond{number}" for number in range(1, 9)])
     for row in rows(trial_key, ",", header=True):
-        model, side, target = row[1].lower(), row.side(row[2], row[3]), row.choice(4, "target", "nontarget") == "target"
+        model, side = row[1].lower(), row.side(row[2], row[3])
+        target = row.choice(4, "target", "nontarget") == "target"
         if model not in models:
             raise UserError(f"{row.place}: the model {row[1]} is not in {model_key}")
         if errata.void(model, side):
-            found.left_out["void"] += 1
+            evaluation.left_out["void"] += 1
             continue
-        found.trials.append((model, side, target, _flags(*(row.choice(n, "y", "n") == "y" for n in range(5, 13)))))
-    return found
+        flags = _flags(*(row.choice(column, "y", "n") == "y" for column in range(5, 13)))
+        evaluation.trials.append((model, side, target, flags))
+    return evaluation

@@ -37,8 +37,9 @@ def _sre06(corpus: NistCorpus, options: Options, model_key: Path, test_key: Path
                 say(f"sre06_{n}conv is left out: the short test key needs the index {name}")
                 continue
             index = index or corpus.one_list(name, "--sre06-indexes")
-        sets[f"sre06_{n}conv"] = found = read_sre06(model_key, test_key, f"{n}conv4w", corpus.errata, index)
-        if index and (unkeyed := sum(side not in found.speakers for _, side, *_ in found.trials)):
+        evaluation = read_sre06(model_key, test_key, f"{n}conv4w", corpus.errata, index)
+        sets[f"sre06_{n}conv"] = evaluation
+        if index and (unkeyed := sum(side not in evaluation.speakers for _, side, *_ in evaluation.trials)):
             say(f"sre06_{n}conv: {unkeyed} trials count as non-targets, as the key gives their test to no speaker")
     return sets
 
@@ -46,7 +47,8 @@ def _sre06(corpus: NistCorpus, options: Options, model_key: Path, test_key: Path
 def prepare(target: Target, options: Options) -> None:
     require(options, "corpus", "sre06_model_key", "sre06_test_key")
     assert options.sre06_model_key is not None and options.sre06_test_key is not None
-    corpus, sre06_keys = NistCorpus(options), (options.sre06_model_key, options.sre06_test_key)
+    corpus = NistCorpus(options)
+    sre06_keys = options.sre06_model_key, options.sre06_test_key
     sre08_keys = (
         options.sre08_model_key or corpus.one_list("NIST_SRE08_short2.model.key", "--sre08-model-key"),
         options.sre08_trial_key or corpus.one_list("NIST_SRE08_short2-short3.trial.key", "--sre08-trial-key"),

@@ -43,8 +43,20 @@ def _held_out_trials(background: list[str], count: int) -> tuple[list[tuple[str,
     chosen = set(shuffled(with_two_sessions(speakers, sessions), 0)[:count])
     if len(chosen) < count or len(set(speakers.values())) < count + 2:
         raise UserError(f"too few speakers lie outside the trial lists for --dev-speakers={count} and train; lower it")
-    own = {utterance: speaker for utterance, speaker in speakers.items() if speaker in chosen}
-    return cross_session_trials(own, sessions, {}, models_per_speaker=8, trials_per_model=100, seed=0), chosen
+    utt2spk = {utterance: speaker for utterance, speaker in speakers.items() if speaker in chosen}
+    return cross_session_trials(utt2spk, sessions, {}, models_per_speaker=8, trials_per_model=100, seed=0), chosen
+
+
+def _sets_conf(options: Options, evals: list[str], official: list[str]) -> list[str]:
+    """The lines of sets.conf. The `official` sets have VoxCeleb's own trial lists."""
+    lines = [f"--eval={','.join(evals)}"]
+    lines += [f"--{name}.as-is=true" for name in official]
+    if options.embeddings and not options.dev_trials:
+        lines.append(
+            "--dev.note=held-out training speakers. "
+            "If the extractor was trained on them, tune with --dev-trials instead."
+        )
+    return lines
 
 
 def _write(options: Options, entries: dict[str, str], folder: Path) -> None:
@@ -57,7 +69,9 @@ def _write(options: Options, entries: dict[str, str], folder: Path) -> None:
     names = ["eval"] + [f"eval_{re.sub(r'[^A-Za-z0-9]+', '_', path.stem)}" for path in options.trials[1:]]
     if len(set(names)) < len(names):
         raise UserError("--trials: two lists have the same name; rename one")
-    lists = dict(zip(names, options.trials, strict=True)) | ({"dev": options.dev_trials} if options.dev_trials else {})
+    lists = dict(zip(names, options.trials, strict=True))
+    if options.dev_trials:
+        lists["dev"] = options.dev_trials
     tested: set[str] = set()
     for name, path in lists.items():
         trials = read_trials(path)
@@ -80,14 +94,7 @@ def _write(options: Options, entries: dict[str, str], folder: Path) -> None:
     if not train:
         raise UserError("every speaker is in a trial list, so none is left for train; add VoxCeleb2")
     write_set("train", train)
-    note = (
-        "--dev.note=held-out training speakers. If the extractor was trained on them, tune with --dev-trials instead."
-    )
-    write_lines(
-        folder / "sets.conf",
-        [f"--eval={','.join(names)}", *(f"--{name}.as-is=true" for name in lists)]
-        + [note] * (bool(options.embeddings) and not options.dev_trials),
-    )
+    write_lines(folder / "sets.conf", _sets_conf(options, names, list(lists)))
     write_text(folder / DESCRIPTION, f"VoxCeleb, from {options.condition}; eval is {options.trials[0].name}.\n")
 
 

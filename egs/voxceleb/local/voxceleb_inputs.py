@@ -27,11 +27,13 @@ def utterance_id(name: str) -> str | None:
 def find_audio(roots: Sequence[Path]) -> dict[str, str]:
     """wav.scp entries. VoxCeleb2's AAC files are taken unless a converted copy is there too."""
     entries = {}
-    for path in (path for root in roots for path in files_below(root.absolute(), (".wav", ".flac", ".m4a"))):
-        if (utterance := utterance_id(str(path))) is None:
-            continue
-        if path.suffix.lower() != ".m4a" or utterance not in entries:
-            entries[utterance] = str(path)
+    for root in roots:
+        for path in files_below(root.absolute(), (".wav", ".flac", ".m4a")):
+            utterance = utterance_id(str(path))
+            if utterance is None:
+                continue
+            if path.suffix.lower() != ".m4a" or utterance not in entries:
+                entries[utterance] = str(path)
     return entries
 
 
@@ -46,10 +48,10 @@ def find_embeddings(sources: Sequence[Path]) -> dict[str, str]:
                 key: value if is_pipe(value) else os.path.abspath(value) for key, value in read_table(source).items()
             }
         # Kaldi's augmented copies, such as id10001-1zcIwhmdeo4-00001-reverb, are passed over.
-        found = [(utterance, entry) for name, entry in named.items() if (utterance := utterance_id(name))]
-        if not found:
+        embeddings = [(utterance, entry) for name, entry in named.items() if (utterance := utterance_id(name))]
+        if not embeddings:
             raise UserError(f"{source}: holds no embedding with a VoxCeleb name, such as id10270/x6uYqmx31kE/00001.wav")
-        for utterance, entry in found:
+        for utterance, entry in embeddings:
             if entries.setdefault(utterance, entry) != entry:
                 raise UserError(f"{source}: {utterance} has two embeddings: {entry} and {entries[utterance]}; keep one")
     return entries
