@@ -34,8 +34,8 @@ def identity_of(folder: Path) -> str:
 
 def identities(out: Path, sources: Iterable[Path]) -> dict[str, str]:
     """For the record of `out`. The paths start there, so that they hold when an experiment is moved."""
-    found = {os.path.relpath(source, out): identity_of(source) for source in sources}
-    return {path: identity for path, identity in found.items() if identity}
+    by_path = {os.path.relpath(source, out): identity_of(source) for source in sources}
+    return {path: identity for path, identity in by_path.items() if identity}
 
 
 def sources_of(folder: Path, record: Mapping[str, Any]) -> dict[Path, str]:
