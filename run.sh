@@ -77,9 +77,11 @@ if stage 3 "UBM"; then
 fi
 
 join_streams() { # SET
-  local stream centres=(--centre "$exp/gsv/vectors/$impostor_set") parts=("$exp/gsv/vectors/$1")
+  local stream centre centres parts=("$exp/gsv/vectors/$1")
+  centre=$(plan centre_set)
+  centres=(--centre "$exp/gsv/vectors/$centre")
   for stream in $(plan streams); do
-    centres+=(--centre "$exp/streams/$stream/vectors/$impostor_set")
+    centres+=(--centre "$exp/streams/$stream/vectors/$centre")
     parts+=("$exp/streams/$stream/vectors/$1")
   done
   steps/join_vectors.py "${opts[@]}" "${centres[@]}" "${parts[@]}" "$exp/gsv/joined/$1"

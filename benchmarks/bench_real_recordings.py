@@ -48,7 +48,7 @@ class Protocol:
             with suppress(ValueError):
                 enrolled[name] = self.system.enrol(of_enrolment(samples), RATE)
         everyone = vcsvm.System.load(self.system.path)
-        everyone.costs = everyone.costs._replace(c_miss=1e100)  # So `identify` returns all of them.
+        everyone.costs = everyone.costs._replace(c_miss=1e12)  # So `identify` returns all of them.
         for owner, samples in self.tests:
             found = {}
             with suppress(ValueError):

@@ -53,12 +53,12 @@ def rerun(folder: Path, release: Path) -> None:
 
 
 def telephone(folder: Path, release: Path, data: Path) -> None:
-    changed = import_file(root() / "egs/librispeech/local/librispeech_changes.py").CHANGED
+    changed = import_file(root() / "utils/_kept_conf.py").CHANGED_IN_LIBRISPEECH
     files = {file.stem: file.read_text().split("\n") for file in (root() / "egs/librispeech/conf").glob("*.conf")}
     files = {name: [line for line in own if line.startswith("--")] for name, own in files.items()}
     for name, options in (
         *LIKE_KALDI.items(),
-        *((n, f"{flag(k)}={v[0]}") for n in changed for k, v in changed[n].items()),
+        *((Path(n).name, f"{flag(k)}={v[0]}") for n in changed for k, v in changed[n].items()),
     ):
         files.setdefault(name, []).append(options)
     del files["librispeech"]

@@ -92,8 +92,14 @@ class MakeReport(Step):
         return sorted(PACKAGE.glob("report/templates/[!.]*"))
 
     def staleness_for_reader(self) -> str | None:
-        """A report of an earlier version still has the scores that an export needs."""
-        return None if read_stamp(self.out)["version"] < _VERSION else super().staleness_for_reader()
+        """A report of an earlier version still has the scores that an export needs, but its settings must hold."""
+        stamp = read_stamp(self.out)
+        if stamp["version"] == _VERSION:
+            return super().staleness_for_reader()
+        same_options = stamp["options"].items() <= self.output.options.items()
+        if same_options and stamp["about"]["sweeps"] == self.output.about["sweeps"]:
+            return None
+        return "its settings have changed"
 
     def plan(self) -> Output:
         file = Path(self.arguments.description)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
+from _format_2 import SHIPPED_METHODS
 from _point_jobs import inner_products, number_vectors, score_points
 from _point_tasks import collected_scores, point_tasks
 from _scoring import ScoringStep
@@ -143,8 +144,12 @@ class ScoreTrials(ScoringStep):
         return options
 
     def outputs(self) -> dict[Point, Output]:
-        points = [point for point, reason in self.reasons.items() if not reason]
-        return {p: Output(self.out / p.name, 1, self._stamped(p), {"set": self.products.key}) for p in points}
+        outputs = {}
+        for point, reason in self.reasons.items():
+            if not reason:
+                outputs[point] = Output(self.out / point.name, 1, self._stamped(point), {"set": self.products.key})
+                outputs[point].former_options = {"code": SHIPPED_METHODS.get(point.method, "")}
+        return outputs
 
     def about_point(self, point: Point) -> dict[str, Any]:
         return {"swept": self.requested[point], **scoring_of(point, self.get(Svm))}

@@ -200,4 +200,5 @@ def test_a_changed_role_or_label_shows_in_a_later_stage(vectors):
     assert "V 18" in vectors.run("--stage", 6, "--stop-stage", 6)
     shutil.copytree(vectors.data / "train", vectors.data / "more")
     vectors.set(sets="--impostors=more")
-    assert "more is out of date: it has not been made. Run again with --stage 4" in vectors.run("--stage", 7, ok=False)
+    assert "Run again with --stage 6" in vectors.run("--stage", 7, ok=False)
+    assert "more is out of date: it has not been made. Run again with --stage 4" in vectors.run("--stage", 6, ok=False)

@@ -112,6 +112,24 @@ def test_any_sequence_of_edits_and_partial_runs(lab, seed):
         lab.assert_as_fresh()
 
 
+def test_a_new_conf_key_and_a_step_of_the_users_own(own, vectors):
+    scores, again = own / "exp/default/vectors/scores/dev/none/scores", "./run.sh --stage 7 --stop-stage 7"
+    schema, step = own / "vcsvm/conf/schema.py", own / "local/train_subspaces.py"
+    toggle(schema, "    renorm: bool = option(", '    cost_scale: float = option(1.0, "")\n    renorm: bool = option(')
+    toggle(
+        own / "vcsvm/backend/trial_vectors.py", 'options["impostor_c"]', 'options["cost_scale"] * options["impostor_c"]'
+    )
+    for name in ("train_subspaces.py", "_environment.py"):
+        shutil.copy(own / "steps" / name, own / "local")
+    toggle(own / "run.sh", "steps/train_subspaces.py", "local/train_subspaces.py")
+    shell(f"./run.sh --data {vectors.data} --stop-stage 7", own)
+    before = score_file(scores)
+    shell(f"{again} --set svm.cost-scale=0.0001", own)
+    assert score_file(scores) != before
+    step.write_text(step.read_text() + "print('mine')\n")
+    assert "local/train_subspaces.py has been edited. Run again with --stage 6" in shell(f"! {again} 2>&1", own)
+
+
 def test_refusals_that_name_their_cause(lab):
     def refusal(command):
         return shell(f". ./path.sh; ! {command} 2>&1", lab.folder)

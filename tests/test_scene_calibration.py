@@ -5,7 +5,8 @@ import pytest
 from scipy import optimize, stats
 
 from vcsvm.evaluation.conditions import BOTH_ODD, QUALITY_SIZE, Profiles, trial_conditions
-from vcsvm.evaluation.scene_calibration import BOTH, NEITHER, Examples, SceneCalibration, loss_and_gradient
+from vcsvm.evaluation.scene_calibration import Examples, SceneCalibration, loss_and_gradient
+from vcsvm.evaluation.sides import BOTH, NEITHER
 
 
 def test_the_conditions_of_each_trial_are_its_own():

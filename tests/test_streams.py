@@ -57,6 +57,6 @@ def test_tempered_supervectors_and_joined_streams(audio, tmp_path):
     arguments = "--posterior-scale=0.5", exp / "ubm", exp / "vad/dev", tmp_path / "out"
     assert "is for --posterior-scale=0.4" in call("steps/extract_vectors.py", *arguments, ok=False)
     audio.set(**settings, map="--posterior-scale=0.4 --frame-subsampling=2", run="--streams=")
-    assert "Run again with --stage 6" in audio.run("--stage", 7, ok=False)
+    assert "Run again with --stage 4" in audio.run("--stage", 7, ok=False)
     audio.set(**settings, run="--streams=wid")
     assert "streams/wid; the nearest is wide" in audio.run("--stop-stage", 1, ok=False)

@@ -28,7 +28,7 @@ _CHANGED = {
     "sweep": {"methods": (_PAPERS_METHODS, "")},
     "gmm": {"relevance_factor": ("0", "16")},
 }
-_CHANGED_IN_LIBRISPEECH = {
+CHANGED_IN_LIBRISPEECH = {
     "recipe/map": {"relevance_factor": ("4", "2")},
     "recipe/gmm": {"relevance_factor": ("0", "2"), "score_norm": ("auto", "as"), "top_gaussians": ("5", "10")},
     "recipe/sweep_gsv": {"methods": (_LIBRISPEECH_METHODS, f"{_LIBRISPEECH_METHODS},cosine-combined")},
@@ -43,7 +43,7 @@ _STAMPS_WITH = {"features": "ubm", "ubm": "ubm", "map": "gsv/vectors/*", "gmm": 
 
 
 def _changed(experiment: Experiment) -> dict[str, dict[str, tuple[str, str]]]:
-    return _CHANGED | _CHANGED_IN_LIBRISPEECH if experiment.recipe == "egs/librispeech" else _CHANGED
+    return _CHANGED | CHANGED_IN_LIBRISPEECH if experiment.recipe == "egs/librispeech" else _CHANGED
 
 
 def _made_with(exp: Path, experiment: Experiment) -> Values:

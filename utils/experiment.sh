@@ -15,7 +15,7 @@
 #   speech_sets, embedding_sets      those that get supervectors, and those that bring their own vectors
 #   augmented_sets, scene_sets       the set that gets distorted copies, and dev in simulated scenes
 #   detected_sets                    those that the speech detector works on
-#   streams                          the further front ends
+#   streams                          the further front ends. They are centred on the mean of centre_set
 #   feature_mapping                  `true`, or empty. For a stream it is `feature_mapping_of STREAM`
 #   data_of SET                      its data dir, after the options that it is read with
 #   audio_of SET                     the same for make_mfcc.py, with the speech detector's output
@@ -73,7 +73,6 @@ open_experiment() {
   python utils/open_experiment.py "$exp" "${_first_stage:?}" "${_last_stage:?}" "${_experiment:?}" "${opts[@]}"
   ((_last_stage > 0)) || exit 0
   export VCSVM_EXP=$exp
-  trap '(($? == 0)) && _end_stage && rm -f "$exp/.upgrading"' EXIT
 }
 
 _running_stage=''
@@ -89,6 +88,9 @@ _end_stage() { # A later run can then tell the user which stage was never finish
 # left out. Their steps then take what is there, and compute nothing.
 stage() {
   _end_stage
+  if [[ -e $exp/.upgrading && ${VCSVM_EXP:-} && $1 == "$(plan last_stage)" ]]; then
+    rm "$exp/.upgrading"
+  fi
   export VCSVM_STAGE=$1
   if ((_first_stage <= $1 && $1 <= _last_stage)); then
     echo "stage $1: $2"

@@ -41,12 +41,12 @@ def write_plan(wiring: Wiring, stages: range, reuses: bool) -> None:
     """One file for each entry, with a word on each line."""
     entries = wiring.plan | {f"digest_of/{stage}": [wiring.digest_of(stage)] for stage in wiring.script.stages}
     entries["stages_to_pass"] = [str(stage) for stage in stages_to_pass(wiring, stages, reuses)]
+    entries["last_stage"] = [str(max(wiring.script.stages, default=0))]
     folder = wiring.exp / PLAN
     shutil.rmtree(folder, ignore_errors=True)
     for name, words in entries.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(os.fsencode("".join(f"{word}\n" for word in words)))
-    Run.begin(wiring, stages)
 
 
 def main() -> None:
@@ -66,6 +66,8 @@ def main() -> None:
         upgrade(exp, experiment.vcsvm_format, wiring.script)
         experiment.vcsvm_format = FORMAT
     write_plan(wiring, stages, reuses=any(word.startswith("--reuse=") for word in sys.argv[5:]))
+    remembered.vcsvm_format, remembered.script = FORMAT, experiment.script
+    Run.begin(wiring, stages, remembered)
     experiment.write(exp)
 
 

@@ -8,6 +8,7 @@ import ast
 import hashlib
 import io
 import json
+import re
 import tokenize
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -152,6 +153,18 @@ def edits_behind(scripts: Iterable[Path], root: Path) -> Edits:
         return {}  # The usual case, which needs no parsing.
     edits = {name_of(file, root): _edit_of(file, root) for file in reachable(scripts, root)}
     return {name: edit for name, edit in sorted(edits.items()) if edit}
+
+
+def words_in_edited(scripts: Iterable[Path], root: Path) -> set[str]:
+    """The words of the files that `edits_behind` names."""
+    scripts, root = [script.parent.resolve() / script.name for script in scripts], root.resolve()
+    texts = [file.read_text(encoding="utf-8") for file in reachable(scripts, root) if _edit_of(file, root)]
+    return set(re.findall(r"\w+", " ".join(texts)))
+
+
+def of_files(edits: Edits) -> Edits:
+    """Without the conf keys that a step adds, as in `svm.conf --renorm`."""
+    return {name: edit for name, edit in edits.items() if " --" not in name}
 
 
 @cache

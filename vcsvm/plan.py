@@ -144,6 +144,7 @@ def plan_of(exp: Path, experiment: Experiment) -> Plan:
         _add_distortions(plan, exp, roles, settings)
     plan |= _front_ends(plan, exp, settings)
 
+    plan["centre_set"] = plan["impostor_set"] if plan["streams"] else []
     plan["report_options"] = [f"--description={experiment.data}/description.txt"]
     if not roles.dev:
         plan["report_options"].append("--no-dev")

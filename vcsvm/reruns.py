@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vcsvm.dirs.records import identity_of, record_of, sources_of
-from vcsvm.edits import Edits
+from vcsvm.edits import Edits, of_files
 from vcsvm.errors import UserError
-from vcsvm.experiment import Experiment
+from vcsvm.experiment import FILE, Experiment
 from vcsvm.io.files import read_json, write_json
 from vcsvm.io.output import LOST
 from vcsvm.origin import Wiring
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 PLAN = ".plan"  # The folder of an experiment in which the present run keeps its plan.
 FINISHED = ".finished"  # Has a file for each stage that was run to its end, with the stage's digest.
-_RUN, _CHECKED = ".run.json", ".checked"
+_RUN, _CHECKED, _BEFORE = ".run.json", ".checked", ".before.json"
 
 StepNamed = Callable[[str], "type[Step] | None"]
 
@@ -43,7 +43,7 @@ def _stage_of(record: dict[str, Any]) -> int | None:
 
 def require_same_sources(folder: Path, record: dict[str, Any], stage: int | None) -> None:
     for source, identity in sources_of(folder, record).items():
-        if identity_of(source) not in (identity, ""):
+        if identity and identity_of(source) not in (identity, ""):
             raise OutOfDate(folder, f"{source} has been made anew since", stage)
 
 
@@ -62,7 +62,7 @@ def require_consistent(output: Path) -> Edits:
         for source in sources_of(folder, record):
             follow(source)
         require_same_sources(folder, record, _stage_of(record))
-        edits.update(record["code"])
+        edits.update(of_files(record["code"]))
 
     follow(Path(os.path.abspath(output)))
     return edits
@@ -111,7 +111,7 @@ class Checker:
 
     def _step_for(self, folder: Path, record: dict[str, Any]) -> "Step | None":
         """The step that made an output, with the arguments that it had and the conf files as they are now."""
-        kind = self._step_named(record["step"])
+        kind = self._step_named(record.get("script") or record["step"])
         if kind is None:
             return None
         origin, experiment = record.get("origin", {}), self.wiring.experiment
@@ -165,8 +165,9 @@ class Run(Checker):
         self.checked = {Path(json.loads(line)) for line in self._checked_file.read_text().splitlines()}
 
     @staticmethod
-    def begin(wiring: Wiring, stages: range) -> None:
-        """Store what the steps of a run need to know of it."""
+    def begin(wiring: Wiring, stages: range, before: Experiment) -> None:
+        """Store what the steps of a run need to know of it, and what the experiment remembered `before`."""
+        write_json(wiring.exp / PLAN / _BEFORE, asdict(before))
         run = {"experiment": asdict(wiring.experiment), "plan": wiring.plan, "stages": [stages.start, stages.stop]}
         write_json(wiring.exp / PLAN / _RUN, run)
         (wiring.exp / PLAN / _CHECKED).write_text("")
@@ -181,6 +182,17 @@ class Run(Checker):
         experiment = Experiment(**run["experiment"])
         wiring = Wiring(exp, experiment, run["plan"], Script(Path(experiment.script)))
         return cls(wiring, step_named, range(*run["stages"]))
+
+    def require(self, folders: Iterable[Path]) -> None:
+        """A run that is refused at its first step leaves the experiment the options that it had."""
+        before = self.exp / PLAN / _BEFORE
+        try:
+            super().require(folders)
+        except UserError:
+            if before.exists():
+                before.replace(self.exp / FILE)
+            raise
+        before.unlink(missing_ok=True)
 
     def note_checked(self, folder: Path) -> None:
         """So that the later steps of this run need not check it again."""

@@ -13,11 +13,11 @@ from typing import Any, ClassVar, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, with_dashes
+from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, show, with_dashes
 from vcsvm.conf.settings import Settings
 from vcsvm.dirs.data import InputDir
-from vcsvm.dirs.records import identities, record_of
-from vcsvm.edits import Edits, edits_behind
+from vcsvm.dirs.records import identities, paths_among, record_of
+from vcsvm.edits import Edits, edits_behind, words_in_edited
 from vcsvm.errors import UserError, run_program
 from vcsvm.io.files import locked
 from vcsvm.io.output import Output, aside
@@ -116,7 +116,7 @@ class Step:
         for folder in arguments.reuse:
             if not os.path.isdir(folder):
                 raise UserError(f"--reuse {folder}: no such directory")
-        for place in self._paths() if self.output_help else ():
+        for place in paths_among(self._recorded_arguments) if self.output_help else ():
             if place.resolve() == self.out.resolve():
                 raise UserError(f"{place} is an input, and is never written to; name a new directory as the output")
 
@@ -125,17 +125,9 @@ class Step:
         arguments = vars(self.arguments)
         return {name: arguments[name] for name in arguments if name not in _HOW_TO_RUN and not name.startswith("key.")}
 
-    def _paths(self) -> list[Path]:
-        paths = []
-        for name, value in self._recorded_arguments.items():
-            for word in value if isinstance(value, list) else [value]:
-                if isinstance(word, str) and os.path.isabs(word) and not name.endswith("root"):
-                    paths.append(Path(word))
-        return list(dict.fromkeys(paths))
-
     def sources(self) -> list[Path]:
         """The files and the directories that it reads."""
-        return self._paths()
+        return paths_among(self._recorded_arguments)
 
     @property
     def takes_lists(self) -> bool:
@@ -147,8 +139,20 @@ class Step:
 
     @cached_property
     def code(self) -> Edits:
-        """The edits of all that it can run."""
-        return edits_behind([self.script, *self.further_code()], self.script.parents[1])
+        """The edits of all that it can run, with the value of each conf key that an edited file names.
+
+        `plan` knows which keys the shipped code reads, but an edit may read any.
+        """
+        scripts, home = [self.script, *self.further_code()], self.script.parents[1]
+        edits = edits_behind(scripts, home)
+        words = words_in_edited(scripts, home) if edits else set()
+        for file, section in self.settings.sections.items():
+            if section in self.keys or section.__name__ in words:
+                for name in sorted(words & rules(section).keys()):
+                    value = getattr(self.get(section), name)
+                    if not isinstance(value, tuple):  # A list of the sweep gives each value a point of its own.
+                        edits[f"{file}.conf {flag(name)}"] = show(value)
+        return edits
 
     @property
     def afresh(self) -> bool:
@@ -187,7 +191,10 @@ class Step:
 
     def lineage(self) -> dict[str, Any]:
         """What reruns.py follows: the outputs that it is made from, and its place in run.sh."""
-        return {"sources": identities(self.out, self.sources()), "origin": self.origin}
+        lineage: dict[str, Any] = {"sources": identities(self.out, self.sources()), "origin": self.origin}
+        if self.script.parent.name != "steps":
+            lineage["script"] = os.path.relpath(self.script, root())
+        return lineage
 
     @cached_property
     def launcher(self) -> "Launcher":
@@ -303,9 +310,10 @@ class Step:
 
     @classmethod
     def named(cls, name: str, home: Path | None = None) -> "type[Step] | None":
-        """The step in steps/NAME.py of the recipe directory, if there is one."""
-        file = (home or root()) / "steps" / f"{name}.py"
+        """The step in steps/NAME.py of the recipe directory, or in the file of that name, if there is one."""
+        file = (home or root()) / (name if name.endswith(".py") else f"steps/{name}.py")
         if not file.is_file():
             return None
-        classes = [value for value in vars(import_file(file)).values() if isinstance(value, type)]
-        return next((kind for kind in classes if kind.__module__ == name and issubclass(kind, Step)), None)
+        module = import_file(file)
+        classes = [value for value in vars(module).values() if isinstance(value, type)]
+        return next((kind for kind in classes if kind.__module__ == module.__name__ and issubclass(kind, Step)), None)

@@ -16,13 +16,14 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.data.varied import with_varied_enrolment
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.dirs.records import INDEX
+from vcsvm.edits import of_files
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest
 from vcsvm.io.output import checksum, identity, read_stamp, read_versioned
 from vcsvm.io.text import read_lines
 
 SCORES, CONSTANT = "scores", "constant"
-_NO_FACTS = ("place", "arguments", "request", "sources", "origin", "code")  # Of set.json.
+_NO_FACTS = ("place", "arguments", "request", "sources", "origin", "script", "code")  # Of set.json.
 _LABEL_TABLES = ("utt2spk", "spk2utt", "spk2gender", "model2spk", "utt2uniq", "model2utt")
 
 
@@ -113,7 +114,7 @@ class ScoreDir:
 
     def _made_with(self, point: Point) -> dict[str, Any]:
         stamp = read_stamp(self.path / point.name)
-        return {"model": self.index["model"], **stamp.get("options", {}), "code": stamp.get("code", {})}
+        return {"model": self.index["model"], **stamp.get("options", {}), "code": of_files(stamp.get("code", {}))}
 
     def check_made_like(self, other: ScoreDir, point: Point) -> None:
         """A calibration holds only for scores of the same model and settings."""

@@ -77,6 +77,7 @@ class Output:
     about: dict[str, Any] = field(default_factory=dict)
     carried: dict[str, bytes] = field(default_factory=dict)
     code: Edits = field(default_factory=dict)  # The step fills this in.
+    former_options: Mapping[str, str] = field(default_factory=dict)  # Those that an earlier format recorded too.
 
     @property
     def _recipe(self) -> dict[str, Any]:
@@ -90,8 +91,7 @@ class Output:
         """Whether an output with this stamp was made with the same options, inputs and code."""
         if not stamp.get("key") or stamp.get("code", {}) != self.code:
             return False
-        # In experiments of format 2, a point had a digest of the shipped code among its options.
-        options = {name: value for name, value in stamp["options"].items() if name != "code"}
+        options = {name: value for name, value in stamp["options"].items() if self.former_options.get(name) != value}
         return {"version": stamp["version"], "options": options, "inputs": stamp["inputs"]} == self._recipe
 
     def staleness(self) -> str | None:
@@ -103,7 +103,11 @@ class Output:
             lost = [n for n in stamp["files"] if n not in stamp.get("carried", ()) and not (self.path / n).exists()]
             return f"{LOST} {first_few(lost)}" if lost else None
         was, now = stamp["options"], self.options
-        changed = [name for name in {**now, **was} if name != "code" and was.get(name) != now.get(name)]
+        changed = [
+            name
+            for name in {**now, **was}
+            if was.get(name) not in (now.get(name), self.former_options.get(name, now.get(name)))
+        ]
         reasons = [f"{name} is {now.get(name)}, but was {was.get(name)}" for name in changed]
         reasons += [f"its {name} changed" for name, key in self.inputs.items() if stamp["inputs"].get(name) != key]
         reasons += [f"{file} has been edited" for file in changed_files(stamp.get("code", {}), self.code)]

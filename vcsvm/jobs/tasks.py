@@ -4,7 +4,7 @@ How work is cut into tasks depends on the data alone, never on --nj. Each finish
 receipt, so results are the same for any number of jobs, and a rerun does only what is missing.
 """
 
-import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -62,7 +62,16 @@ def import_file(path: Path) -> ModuleType:
     """Import a step, or a module of a recipe's local/ folder. It can import the other modules of its folder."""
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    return importlib.import_module(path.stem)
+    module = importlib.import_module(path.stem)
+    if Path(module.__file__ or "").resolve() == path.resolve():
+        return module
+    # Another folder has a file of the same name, as when a user has copied a step into local/.
+    if str(path) not in sys.modules:
+        spec = importlib.util.spec_from_file_location(str(path), path)
+        assert spec and spec.loader
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+    return sys.modules[str(path)]
 
 
 def do_tasks(

@@ -127,6 +127,13 @@ def _towards(program: Program, beta: Array, goal: Array) -> Array:
     return moved
 
 
+def _inside_box(program: Program, beta: Array) -> Array:
+    """The examples whose α is neither 0 nor C."""
+    low, high = program.box
+    room = np.minimum(beta - low, high - beta)
+    return np.flatnonzero(room > _AT_AN_END * np.minimum(program.costs, np.abs(beta).max()))
+
+
 def _from_guess(program: Program, guess: Array, tolerance: float, attempts: int) -> Solution | None:
     """The optimum, if SMO finds from this β which α lie inside their boxes, and there are any."""
     beta, (low, high) = guess.copy(), program.box
@@ -134,8 +141,7 @@ def _from_guess(program: Program, guess: Array, tolerance: float, attempts: int)
     for _ in range(attempts):
         smo(program.kernel, beta, program.gradient(beta), low, high, accuracy, _SMO_STEPS * len(beta))
         accuracy = max(accuracy / 100, tolerance / 10)
-        room = np.minimum(beta - low, high - beta)
-        inside = np.flatnonzero(room > _AT_AN_END * np.minimum(program.costs, np.abs(beta).max()))
+        inside = _inside_box(program, beta)
         if not len(inside):
             continue
         try:
@@ -177,10 +183,10 @@ def solve(program: Program, guess: Array, tolerance: float) -> Solution:
         return refined
     # No α is left inside its box. An interior point only comes near such a corner, so SMO takes it the rest of the way.
     smo(program.kernel, beta, program.gradient(beta), *program.box, tolerance / 10, _SMO_STEPS * len(beta))
-    solution = checked(program, beta)
-    if solution.violation > tolerance:
+    corner = checked(program, beta)
+    if corner.violation > tolerance or len(_inside_box(program, beta)):
         raise NotOptimalError(f"the optimality conditions are off by {solution.violation:.1e}")
-    return solution
+    return corner
 
 
 def solve_whole(program: Program) -> tuple[Array, float]:

@@ -115,6 +115,8 @@ class Copier:
             model.path, model.identity, vectors.stamp["inputs"].get("extractor") or vectors.stamp["inputs"]["UBM"]
         )
         feats = InputDir(_place(arguments["feats"], vectors), vectors.root)
+        if "VAD" in vectors.stamp["inputs"]:
+            _unchanged(feats.path, feats.identity("vad"), vectors.stamp["inputs"]["VAD"])
         spec = self._supervectors(model, feats, vectors.settings["map"])
         if "system" not in model.about:
             return spec

@@ -4,9 +4,12 @@ import os
 from functools import partial
 from pathlib import Path
 
+from vcsvm.dirs.data import moved
+from vcsvm.dirs.records import record_of
 from vcsvm.edits import Edits
 from vcsvm.errors import UserError
 from vcsvm.experiment import FILE, FORMAT, Experiment
+from vcsvm.jobs.tasks import import_file
 from vcsvm.origin import Wiring
 from vcsvm.plan import plan_of
 from vcsvm.recipes import scripts_home
@@ -17,19 +20,29 @@ from vcsvm.step import Step
 _AS_IS = "To export it with the settings and the code that it was made with, give --as-is"
 
 
+def _script(exp: Path, experiment: Experiment) -> Path:
+    """Its run.sh, which may have been moved or copied along with it."""
+    report = record_of(exp / "report")
+    return Path(moved(experiment.script, report, exp / "report") if report else experiment.script)
+
+
 def _recipe_directory(exp: Path, experiment: Experiment) -> Path | None:
-    """Where its run.sh and conf/ are, if they are still there. Format 2 did not record that."""
-    places = [Path(experiment.script).parent] if experiment.script else []
-    places += [*exp.parents, Path(experiment.workdir)]
+    """Where its conf/ is, if that is still there. Format 2 did not record it."""
+    places = [_script(exp, experiment).parent] if experiment.script else [*exp.parents, Path(experiment.workdir)]
     for place in places:
         if (place / "path.sh").is_file() and (place / "utils/experiment.sh").is_file():
             return place.resolve()
     return None
 
 
-def home_of_steps(experiment: Experiment) -> Path:
+def home_of_steps(exp: Path) -> Path:
     """The recipe directory whose steps apply: its own, with the user's edits, unless that is gone or is an old one."""
-    return Path(experiment.script).parent if os.path.isfile(experiment.script) else scripts_home()
+    exp = Path(os.path.abspath(exp))
+    experiment = Experiment.read(exp)
+    script = _script(exp, experiment)
+    return (
+        script.parent.resolve() if experiment.vcsvm_format == FORMAT and script.is_file() else scripts_home().resolve()
+    )
 
 
 def _checker(exp: Path) -> Checker | None:
@@ -38,8 +51,10 @@ def _checker(exp: Path) -> Checker | None:
     recipe = _recipe_directory(exp, experiment) if (exp / FILE).exists() else None
     if not recipe or not all(os.path.isdir(folder) for folder in (experiment.data, experiment.conf) if folder):
         return None
+    home = home_of_steps(exp)
+    os.environ["VCSVM_ROOT"] = str(home)
+    import_file(home / "steps" / "_environment.py")  # In any other environment it would start the program again.
     os.environ["VCSVM_ROOT"] = str(recipe)
-    home = recipe if experiment.vcsvm_format == FORMAT else scripts_home()  # An earlier format's steps are old too.
     script = home / Path(experiment.script or "run.sh").name
     if not script.is_file():
         return None
@@ -61,6 +76,8 @@ def require_current(exp: Path, as_is: bool) -> Edits | None:
         if checker:
             checker.require([exp / "report"])
             return None
+    except ImportError as error:
+        raise UserError(f"{exp} was run with the steps of another version of vcsvm ({error}). {_AS_IS}") from error
     except UserError as error:
         try:
             require_consistent(exp / "report")

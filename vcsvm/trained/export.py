@@ -18,7 +18,6 @@ from vcsvm.dirs.models import conf_files
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import summarise
-from vcsvm.experiment import Experiment
 from vcsvm.io import npy
 from vcsvm.io.files import new_directory, workspace, write_json, write_text
 from vcsvm.report.calibrator import FUSED, Key
@@ -138,7 +137,7 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
     key = _chosen(results, system, method)
     calibrator = results.calibrator
     parts = list(calibrator.parts(key))
-    recipe = home_of_steps(Experiment.read(exp))
+    recipe = home_of_steps(exp)
     with new_directory(target) as home, workspace(home.parent) as scratch:
         _complete_calibration_scores(results, parts, recipe, scratch)
         calibration = calibrator.calibration(key)
@@ -182,6 +181,8 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         write_json(home / INDEX, sealed(index), indent=1)
         by_distortion = distortion_table(results, key) if scenes else None
     lines = [f"{target}: {index['name']}, {sum(sizes.values()) / 1e6:,.1f} MB"]
+    if made_with is not None and not as_is:
+        lines.append("Its data, conf folder or run.sh is no longer there, so it was exported as it was made.")
     if key == FUSED:
         lines += [f"  part: {part.system} {part.label}" for part, _ in weighted]
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
