@@ -42,7 +42,7 @@ def mfcc(data: DataDir, folder: Path) -> dict[str, str]:
             partial(job_seconds, "make_mfcc", [data.path], "__main__.compute_mfcc", [task]),
             kaldi,
         )
-    return read_json(task.receipt)
+    return read_json(task.receipt)["feats"]
 
 
 def e_step(cepstra: dict[str, str], folder: Path) -> None:

@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from vcsvm.arrays import Array, seeded
 from vcsvm.io.audio import write_wav
 
 RATE = 8000
 _HOP = 128
-_HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
+_HERTZ = scipy.fft.rfftfreq(2 * _HOP, 1 / RATE)
 _PHONES = 400
 _BANDS = 10
 _SESSION_DB = 1.4
@@ -67,14 +67,14 @@ def _speech(speaker: int, seconds: float, seed: int, voice_db: float, session: n
     source = voicing * pulses + (1.05 - voicing) * session.standard_normal(len(pulses))
     window = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))
     pieces = np.lib.stride_tricks.sliding_window_view(source, 2 * _HOP)[::_HOP] * window
-    pieces = fft.irfft(fft.rfft(pieces) * envelopes[phone] * loudness[:, None]) * window
+    pieces = scipy.fft.irfft(scipy.fft.rfft(pieces) * envelopes[phone] * loudness[:, None]) * window
     return (pieces[1:, :_HOP] + pieces[:-1, _HOP:]).ravel()
 
 
 def _channel(speech: Array, session: np.random.Generator) -> tuple[Array, str]:
-    size = fft.next_fast_len(len(speech), real=True)
+    size = scipy.fft.next_fast_len(len(speech), real=True)
     gains_db = np.interp(np.linspace(0, 6, size // 2 + 1), np.arange(7), session.normal(0, 3, 7))
-    line = fft.irfft(fft.rfft(speech, size) * 10 ** (gains_db / 20), size)[: len(speech)]
+    line = scipy.fft.irfft(scipy.fft.rfft(speech, size) * 10 ** (gains_db / 20), size)[: len(speech)]
     line /= line.std()
     distorted = session.random() < 0.4
     if distorted:

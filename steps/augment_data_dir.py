@@ -15,13 +15,17 @@ import _environment  # noqa: F401
 from _distorting import AUDIO_KEYS, DistortingStep
 from _importing import audio_shards
 
+from vcsvm.arrays import seeded
 from vcsvm.conf.options import positive, stamped
 from vcsvm.conf.schema import Augment, Mfcc
 from vcsvm.data.datadir import parse_segment, parse_side
+from vcsvm.data.material import material_of, openings
 from vcsvm.data.writing import spk2utt_of
 from vcsvm.dirs.data import table_text
 from vcsvm.distortion.kinds import CLEAN, KINDS
+from vcsvm.distortion.scenes import draw_scene
 from vcsvm.errors import UserError, first_few
+from vcsvm.io.audio import write_wav
 from vcsvm.io.files import digest
 from vcsvm.io.output import Output
 from vcsvm.io.text import read_table
@@ -35,10 +39,6 @@ def kind_of(copy: str) -> str:
 
 def distort(folder: Path, _: str, material: Any, seconds: float, cuts: Any, files: dict[str, dict[str, str]]) -> None:
     """`files` has, for each utterance, the ids of its copies with their files."""
-    from vcsvm.arrays import seeded
-    from vcsvm.data.material import material_of, openings
-    from vcsvm.distortion.scenes import draw_scene
-    from vcsvm.io.audio import write_wav
 
     sounds = material_of(**material)
     for utterance, samples in openings(cuts, material["root"], Mfcc(**material["mfcc"]), seconds):

@@ -12,14 +12,21 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
+import numpy as np
 from _distorting import AUDIO_KEYS, DistortingStep
 from _trial_arguments import add_trial_arguments
 
+from vcsvm.arrays import seeded
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Augment, Mfcc
+from vcsvm.data.material import material_of, openings
+from vcsvm.data.scene_trials import ScenePlan, speaker_name
+from vcsvm.data.writing import write_data_dir, write_trials
 from vcsvm.dirs.data import InputDir, table_text
-from vcsvm.dirs.scores import labels_digest
+from vcsvm.dirs.scores import labels_digest, trials_between
+from vcsvm.distortion.scenes import draw_scene, excerpt
 from vcsvm.errors import UserError
+from vcsvm.io.audio import write_wav
 from vcsvm.io.output import Output
 from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import path
@@ -34,12 +41,6 @@ def file_of(scene: int) -> str:
 
 def record_scenes(folder: Path, _: str, material: Any, scenes: list[Any]) -> dict[str, str]:
     """Each scene is its number, its kind, and its takes with their cuts and roots. Returns their lines of segments."""
-    import numpy as np
-
-    from vcsvm.arrays import seeded
-    from vcsvm.data.material import material_of, openings
-    from vcsvm.distortion.scenes import draw_scene, excerpt
-    from vcsvm.io.audio import write_wav
 
     sounds = material_of(**material)
     mfcc = Mfcc(**material["mfcc"])
@@ -92,9 +93,6 @@ class MakeScenes(DistortingStep):
         return Output(self.out, 1, options, inputs | self.sound_inputs(), about, {"wav.scp": table_text(files)})
 
     def make(self, folder: Path) -> None:
-        from vcsvm.data.scene_trials import ScenePlan, speaker_name
-        from vcsvm.data.writing import write_data_dir, write_trials
-        from vcsvm.dirs.scores import trials_between
 
         dev = trials_between(self.data.name, self.data, self.enrolment, vars(self.arguments))
         dev.require_labels("calibration")

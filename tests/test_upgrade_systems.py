@@ -76,6 +76,14 @@ def test_it_refuses_what_needs_no_training(stored):
         system.score(ann, signal.resample(signal.resample(samples, len(samples) // 2), len(samples)), rate)
 
 
+def test_its_experiment_is_exported_until_its_vad_has_been_made_anew(stored, tmp_path):
+    exp = shutil.copytree(stored.folder / "exp", tmp_path / "exp")
+    vcsvm("export", exp, tmp_path / "system")
+    run("--exp", exp, "--set", "vad.vad-energy-threshold=10", "--stop-stage", 2)
+    assert "--stage 3" in vcsvm("export", exp, tmp_path / "other", ok=False)
+    assert "since" in vcsvm("export", "--as-is", exp, tmp_path / "other", ok=False)
+
+
 def test_the_experiment_keeps_its_settings_and_a_new_export_fits_the_store(stored, tmp_path):
     exp = stored.folder / "exp"
     os.link(next((exp / "gsv/vectors/dev").glob("*.ark")), tmp_path / "reused.ark")  # As its --reuse did.

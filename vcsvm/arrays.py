@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
@@ -40,10 +41,8 @@ def encode(labels: Sequence[object]) -> Array:
 
 def components(count: int, links: Array) -> Array:
     """Return the connected component of each of `count` nodes, in the graph whose edges are the (2, n) `links`."""
-    from scipy import sparse
-
-    graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
+    graph = scipy.sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def single_precision(values: Array) -> Array:

@@ -91,4 +91,5 @@ class Wiring:
 
     def digest_of(self, stage: int) -> str:
         """Of all that decides which outputs a stage makes."""
-        return digest([self.script.edit_of(stage), self._entries(stage, "", with_loops=True)])
+        entries = self._entries(stage, "", with_loops=True)
+        return digest([self.script.edit_of(stage), {name: entries[name] for name in entries if "/" not in name}])

@@ -6,6 +6,7 @@ scipy's solvers multiply one vector at a time, and so read all the data a thousa
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 
 from vcsvm.arrays import Array, seeded
 
@@ -25,8 +26,6 @@ def _next_block(rest: Array, basis: Sequence[Array], rng: np.random.Generator) -
 
 def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tuple[Array, Array]:
     """The `count` largest eigenvalues, falling, and their vectors. `times` multiplies by a semidefinite matrix."""
-    from scipy import linalg  # Slow to load, and scoring does without.
-
     rng = seeded("lanczos")
     count = min(count, size)
     basis: list[Array] = []
@@ -44,7 +43,7 @@ def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tup
         basis_size = len(projected)
         if basis_size >= min(next_check, size):
             largest = (basis_size - count, basis_size - 1)
-            values, coordinates = linalg.eigh(projected, lower=True, subset_by_index=largest)
+            values, coordinates = scipy.linalg.eigh(projected, lower=True, subset_by_index=largest)
             residuals = np.linalg.norm(rest @ coordinates[-width:], axis=0)
             next_check = 1.15 * basis_size
             if basis_size == size or (residuals <= _TOLERANCE * np.maximum(values, NOISE * values[-1])).all():

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.axes import ALL
@@ -26,7 +26,7 @@ def group_means(matrix: Array, groups: Array) -> Array:
     means = np.zeros((len(sizes), matrix.shape[1]))
     for rows in row_blocks(matrix):
         present, places = np.unique(groups[rows], return_inverse=True)
-        shares = sparse.csr_array((1 / sizes[groups[rows]], (places, np.arange(len(places)))))
+        shares = scipy.sparse.csr_array((1 / sizes[groups[rows]], (places, np.arange(len(places)))))
         means[present] += shares @ matrix[rows]
     return means
 
@@ -74,9 +74,7 @@ def leading(symmetric: Array, scale: float) -> tuple[Array, Array]:
     if len(symmetric) < 1000:
         values, vectors = np.linalg.eigh(symmetric)
     else:
-        from scipy import linalg  # Slow to load, but it needs no copy.
-
-        values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = scipy.linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     keep = np.flatnonzero(values > RANK_CUTOFF * max(values[-1], scale))[::-1]
     return values[keep], vectors[:, keep]
 

@@ -4,9 +4,9 @@ import io
 import math
 
 import numpy as np
+import scipy
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, interpolate, ndimage, signal
 
 from vcsvm.arrays import Array
 
@@ -30,28 +30,32 @@ def add_noise(samples: Array, noise: Array, snr_db: float) -> Array:
 def reverberate(samples: Array, response: Array) -> Array:
     """Convolve with a room's impulse response. Its strongest tap has no delay, so the speech stays in place."""
     start = int(np.argmax(np.abs(response)))
-    convolve = signal.oaconvolve if len(samples) > 40 * len(response) else signal.fftconvolve  # The quicker one.
+    convolve = (
+        scipy.signal.oaconvolve if len(samples) > 40 * len(response) else scipy.signal.fftconvolve
+    )  # The quicker one.
     return convolve(samples, response.astype(samples.dtype))[start : start + len(samples)]
 
 
 def gain_curve(gains_db: Array, size: int) -> Array:
     """A smooth magnitude response through gains that are evenly spaced up to half the rate, for an rfft of `size`."""
-    curve_db = interpolate.PchipInterpolator(np.linspace(0, 0.5, len(gains_db)), gains_db)(fft.rfftfreq(size))
+    curve_db = scipy.interpolate.PchipInterpolator(np.linspace(0, 0.5, len(gains_db)), gains_db)(
+        scipy.fft.rfftfreq(size)
+    )
     return 10 ** (curve_db / 20)
 
 
 def colour(samples: Array, gains_db: Array) -> Array:
     """Filter by the response that `gain_curve` makes of `gains_db`, with zero phase."""
-    size = fft.next_fast_len(len(samples) + 512, real=True)
-    spectrum = fft.rfft(samples, size)
+    size = scipy.fft.next_fast_len(len(samples) + 512, real=True)
+    spectrum = scipy.fft.rfft(samples, size)
     spectrum *= gain_curve(gains_db, size)
-    return fft.irfft(spectrum, size)[: len(samples)]
+    return scipy.fft.irfft(spectrum, size)[: len(samples)]
 
 
 def band_pass(samples: Array, rate: float, low: float, high: float, order: int = 4) -> Array:
     """A Butterworth filter, with its edges in Hz."""
-    sections = signal.butter(order, (low, high), "bandpass", fs=rate, output="sos")
-    return signal.sosfilt(sections.astype(samples.dtype), samples)
+    sections = scipy.signal.butter(order, (low, high), "bandpass", fs=rate, output="sos")
+    return scipy.signal.sosfilt(sections.astype(samples.dtype), samples)
 
 
 def clip_hard(samples: Array, limit: float) -> Array:
@@ -72,9 +76,9 @@ def change_dynamics(samples: Array, rate: int, threshold_db: float, slope: float
     """
     block = rate // 100
     padded = np.pad(samples, (0, -len(samples) % block)).reshape(-1, block)
-    power = ndimage.uniform_filter1d(np.vecdot(padded, padded) / block, 5) / rms(samples) ** 2
+    power = scipy.ndimage.uniform_filter1d(np.vecdot(padded, padded) / block, 5) / rms(samples) ** 2
     gains = np.clip(power / 10 ** (threshold_db / 10), 1e-5, 1) ** (slope / 2)
-    smooth = ndimage.uniform_filter1d(np.repeat(gains, block), block)
+    smooth = scipy.ndimage.uniform_filter1d(np.repeat(gains, block), block)
     return samples * smooth[: len(samples)].astype(samples.dtype)
 
 
@@ -83,13 +87,13 @@ def suppress_noise(samples: Array, rate: int, strength: float, echo: float) -> A
 
     It takes away `strength` times the steady noise, and `echo` times the sound of 50 ms before.
     """
-    hop = fft.next_fast_len(rate // 64, real=True)
+    hop = scipy.fft.next_fast_len(rate // 64, real=True)
     window = np.sin(np.pi * (np.arange(2 * hop, dtype=samples.dtype) + 0.5) / (2 * hop))
     frames = sliding_window_view(np.pad(samples, (hop, 2 * hop)), 2 * hop)[::hop]
-    spectra = fft.rfft(frames * window)
+    spectra = scipy.fft.rfft(frames * window)
     power = np.abs(spectra) ** 2 + 1e-20
     unwanted = strength * np.quantile(power[::8], 0.2, axis=0) + echo * np.roll(power, 3, axis=0)
-    frames = fft.irfft(spectra * np.maximum(power / (power + unwanted), 0.03)) * window
+    frames = scipy.fft.irfft(spectra * np.maximum(power / (power + unwanted), 0.03)) * window
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)]
 
 

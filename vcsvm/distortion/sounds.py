@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from vcsvm.arrays import Array
 from vcsvm.distortion.effects import gain_curve, rms
@@ -23,13 +23,13 @@ def looped(sound: Array, size: int, rng: np.random.Generator) -> Array:
 def _with_spectrum(magnitudes: Array, size: int, rng: np.random.Generator) -> Array:
     """Gaussian noise with these magnitudes of its rfft."""
     white = rng.standard_normal(2 * len(magnitudes), np.float32).view(np.complex64)
-    noise = fft.irfft(white * magnitudes.astype(np.float32), size)
+    noise = scipy.fft.irfft(white * magnitudes.astype(np.float32), size)
     return noise / rms(noise)
 
 
 def _random_colour(size: int, rate: int, rng: np.random.Generator) -> Array:
     """Magnitudes that fall like those of white to brown noise, with some broad bumps."""
-    hertz = np.maximum(fft.rfftfreq(size, 1 / rate), rng.uniform(40, 300))
+    hertz = np.maximum(scipy.fft.rfftfreq(size, 1 / rate), rng.uniform(40, 300))
     return hertz ** -max(0, rng.uniform(-0.3, 1)) * gain_curve(rng.normal(0, rng.uniform(0, 5), 9), size)
 
 
@@ -49,7 +49,7 @@ def _harmonics(pitch: float, strengths: Array, size: int, rate: int) -> Array:
     bins = np.rint(pitch * size / rate * np.arange(1, len(strengths) + 1)).astype(int)
     audible = bins < len(spectrum)
     spectrum[bins[audible]] = strengths[audible]
-    return fft.irfft(spectrum, size) * size
+    return scipy.fft.irfft(spectrum, size) * size
 
 
 def hum(rate: int, rng: np.random.Generator) -> Array:
@@ -62,7 +62,7 @@ def hum(rate: int, rng: np.random.Generator) -> Array:
 
 def _knock(rate: int, rng: np.random.Generator) -> Array:
     """A click or a thud that dies away, and may ring."""
-    size = fft.next_fast_len(int(np.exp(rng.uniform(np.log(0.02), np.log(0.5))) * rate), real=True)
+    size = scipy.fft.next_fast_len(int(np.exp(rng.uniform(np.log(0.02), np.log(0.5))) * rate), real=True)
     magnitudes = gain_curve(rng.normal(0, 10, int(rng.integers(4, 30))), size)
     return _with_spectrum(magnitudes, size, rng) * np.exp(np.linspace(0, -6, size, dtype=np.float32))
 
@@ -116,7 +116,7 @@ def music(rate: int, rng: np.random.Generator) -> Array:
     for _ in range(rng.integers(1, 5)):
         length = beat * int(rng.choice([1, 1, 2, 4]))
         lowest = key * 2 ** rng.integers(4)
-        size = fft.next_fast_len(length, real=True)
+        size = scipy.fft.next_fast_len(length, real=True)
         strengths = np.arange(1, 16) ** -rng.uniform(0.5, 2.5) * rng.lognormal(0, 0.7, 15) * rng.lognormal(0, 0.5)
         place = np.linspace(0, 1, size, dtype=np.float32)
         envelope = np.minimum(1, 40 * np.minimum(place, 1 - place)) * np.exp(-rng.uniform(0, 5) * place)
@@ -153,16 +153,16 @@ def microphone_response(rate: int, rng: np.random.Generator) -> Array:
     """The impulse response of a filter with random bumps and dips."""
     size = 2 * (rate // 64)
     gains_db = rng.normal(0, rng.uniform(0, 8), rng.integers(5, 30))
-    return fft.fftshift(fft.irfft(gain_curve(gains_db, size), size)) * np.hanning(size)
+    return scipy.fft.fftshift(scipy.fft.irfft(gain_curve(gains_db, size), size)) * np.hanning(size)
 
 
 def room_response(rate: int, rng: np.random.Generator) -> Array:
     """The direct sound, some early reflections, and a tail of noise whose high frequencies die first."""
     decay_time = np.exp(rng.uniform(np.log(0.15), np.log(1.5)))  # Seconds to fall by 60 dB.
-    size = fft.next_fast_len(int(0.8 * decay_time * rate), real=True)
+    size = scipy.fft.next_fast_len(int(0.8 * decay_time * rate), real=True)
     fall = -3 * np.log(10) * np.arange(size, dtype=np.float32) / np.float32(decay_time * rate)
     magnitudes = gain_curve(rng.normal(0, 3, 9), size)
-    low_share = 1 / (1 + (fft.rfftfreq(size, 1 / rate) / rng.uniform(300, 2000)) ** 2)
+    low_share = 1 / (1 + (scipy.fft.rfftfreq(size, 1 / rate) / rng.uniform(300, 2000)) ** 2)
     tail = _with_spectrum(magnitudes * low_share, size, rng) * np.exp(fall) * rng.uniform(0.3, 1.5)
     tail += _with_spectrum(magnitudes * (1 - low_share), size, rng) * np.exp(fall * rng.uniform(1, 1.8))
     reflections = rng.integers(1, min(size, rate // 20), rng.integers(0, 12))

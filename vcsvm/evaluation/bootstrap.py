@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from vcsvm.arrays import Array, blocks, seed_of, seeded
 from vcsvm.evaluation.metrics import Roc, crossing
@@ -76,7 +76,9 @@ class SpeakerBootstrap:
         # Each bin has a row for targets and one for non-targets. The first bin stays empty.
         rows = 2 * (1 + np.searchsorted(edges, scores, side="right")) + ~self._target
         # The number of trials in each row, for each pair of speakers.
-        table = sparse.csr_array((np.ones(len(rows)), (rows, self._pair)), (2 * (len(edges) + 2), len(self._first)))
+        table = scipy.sparse.csr_array(
+            (np.ones(len(rows)), (rows, self._pair)), (2 * (len(edges) + 2), len(self._first))
+        )
         weights = (self._weights(part) if part.start else self._first_weights for part in self._parts)
         return np.concatenate([_eers((table @ part).reshape(len(edges) + 2, 2, -1)) for part in weights])
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from vcsvm.arrays import Array
 
@@ -73,10 +74,8 @@ class Roc:
     @cached_property
     def hull(self) -> "Roc":
         """The convex hull: bins pooled until the share of targets rises (PAV)."""
-        from scipy.optimize import isotonic_regression  # Only a few figures need the hull.
-
         sizes = self.targets + self.nontargets
-        starts = isotonic_regression(self.targets / sizes, weights=sizes).blocks[:-1]
+        starts = scipy.optimize.isotonic_regression(self.targets / sizes, weights=sizes).blocks[:-1]
         return Roc(np.add.reduceat(self.targets, starts), np.add.reduceat(self.nontargets, starts))
 
     def eer(self) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from vcsvm.arrays import Array, seeded
 from vcsvm.evaluation.calibration import rejecting
@@ -80,11 +81,12 @@ def loss_and_gradient(parameters: Array, examples: Examples, decay: float) -> tu
 
 def _trained(examples: Examples, in_scene: Array, scenes: Array, caution: float, seed: int) -> Array:
     """One network's parameters. `in_scene` are the rows of the strangers who share a scene, and `scenes` say which."""
-    from scipy.optimize import minimize  # Slow to load, and scoring does without.
 
     def descend(start: Array, examples: Examples, steps: int) -> Array:
         arguments = examples, _DECAY * caution
-        return minimize(loss_and_gradient, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": steps}).x
+        return scipy.optimize.minimize(
+            loss_and_gradient, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": steps}
+        ).x
 
     size = (examples.conditions.shape[1] + 1) * _HIDDEN + (_HIDDEN + 1) * 4
     parameters = descend(seeded("calibration", seed).normal(0, 0.1, size), examples, _FIRST_STEPS)

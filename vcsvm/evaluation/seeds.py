@@ -5,7 +5,7 @@ Student's t. Resampling the seeds would make it far too small, since two or thre
 """
 
 import numpy as np
-from scipy import special
+import scipy
 
 from vcsvm.arrays import Array, seeded
 from vcsvm.evaluation.bootstrap import Estimate, over
@@ -15,7 +15,7 @@ def _one_runs_error(runs: list[Estimate], draws: int, name: object) -> Array:
     """Draws of how far chance moves one run, as far as these runs tell. One alone tells nothing."""
     if len(runs) < 2:
         return np.zeros(draws)
-    quantiles = special.stdtrit(len(runs) - 1, (np.arange(draws) + 0.5) / draws)
+    quantiles = scipy.special.stdtrit(len(runs) - 1, (np.arange(draws) + 0.5) / draws)
     return np.std([run.value for run in runs], ddof=1) * seeded("seeds", name).permutation(quantiles)
 
 

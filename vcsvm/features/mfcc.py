@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from vcsvm.arrays import Array, blocks, seeded
 
@@ -157,7 +157,7 @@ class MfccExtractor:
             windowed = (frames - np.float32(self.preemphasis_coefficient) * previous) * window
             measured = frames if self.raw_energy else windowed
             energy[part] = np.vecdot(measured, measured)
-            spectrum = fft.rfft(windowed, self._padded)[:, : len(filters)]
+            spectrum = scipy.fft.rfft(windowed, self._padded)[:, : len(filters)]
             mel[part] = (spectrum.real**2 + spectrum.imag**2) @ filters
         return mel, energy
 

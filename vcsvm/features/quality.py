@@ -4,7 +4,7 @@ None of this changes with the recording's level, and little with a microphone's 
 """
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from vcsvm.arrays import Array
 from vcsvm.evaluation.conditions import QUALITY_SIZE
@@ -20,7 +20,7 @@ def _background_peaks(measures: Measures) -> Array:
     """The narrow peaks of the steady background, at unit length. A hum or a machine is recognised by them."""
     spectrum = measures.background.mean(axis=0)
     log_spectrum = np.log(spectrum + 1e-9 * spectrum.mean() + 1e-20)[5:]
-    peaks = (log_spectrum - ndimage.uniform_filter1d(log_spectrum, 15))[5:-5]
+    peaks = (log_spectrum - scipy.ndimage.uniform_filter1d(log_spectrum, 15))[5:-5]
     return peaks / (np.linalg.norm(peaks) + 1e-9)
 
 

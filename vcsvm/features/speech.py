@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage
 
 from vcsvm.arrays import Array
 
@@ -64,18 +64,18 @@ def _steady_background(power: Array) -> Array:
 
 def _measure_block(samples: Array) -> Measures:
     frames = sliding_window_view(samples, _LENGTH)[::HOP]
-    power = np.abs(fft.rfft(frames * _WINDOW)[:, : _BAND_EDGES[-1]]) ** 2
+    power = np.abs(scipy.fft.rfft(frames * _WINDOW)[:, : _BAND_EDGES[-1]]) ** 2
     power[:, : _BAND_EDGES[0]] = 0
     background = _steady_background(power)
     excess = np.maximum(power - 4 * background, 0)
 
     # The fine structure is the harmonics without the envelope. The fourth root lets the weak ones count too.
     fine = np.sqrt(np.sqrt(excess))
-    fine -= ndimage.uniform_filter1d(fine, 13, axis=1)
+    fine -= scipy.ndimage.uniform_filter1d(fine, 13, axis=1)
     fine /= np.sqrt(np.vecdot(fine, fine))[:, None] + _TINY
     steadiness = np.zeros(len(fine), np.float32)
     steadiness[2:-3] = np.vecdot(fine[:-5], fine[5:])
-    cepstrum = fft.dct(fine, n=_LENGTH // 2)[:, _PERIODS] / 32
+    cepstrum = scipy.fft.dct(fine, n=_LENGTH // 2)[:, _PERIODS] / 32
     log_period = np.log(_PERIODS.start + cepstrum.argmax(axis=1), dtype=np.float32)
 
     bands = np.add.reduceat(power, _BAND_EDGES[:-1], axis=1)
@@ -95,23 +95,23 @@ def change_since(values: Array, frames: int) -> Array:
 
 def _widened(mask: Array, frames: int) -> Array:
     """Extend each true stretch of the mask by `frames` on each side."""
-    return ndimage.maximum_filter1d(mask, 2 * frames + 1)
+    return scipy.ndimage.maximum_filter1d(mask, 2 * frames + 1)
 
 
 def _local_mean(values: Array, weights: Array) -> Array:
-    total = ndimage.uniform_filter1d(weights, _CONTEXT, mode="constant")
-    return ndimage.uniform_filter1d(values * weights, _CONTEXT, mode="constant") / np.maximum(total, 0.01)
+    total = scipy.ndimage.uniform_filter1d(weights, _CONTEXT, mode="constant")
+    return scipy.ndimage.uniform_filter1d(values * weights, _CONTEXT, mode="constant") / np.maximum(total, 0.01)
 
 
 def _in_tones(steadiness: Array) -> Array:
     """The frames of sounds that stay the same for a quarter of a second, with their onsets and ends."""
-    return _widened(ndimage.minimum_filter1d(steadiness > 0.9, 7), 9)
+    return _widened(scipy.ndimage.minimum_filter1d(steadiness > 0.9, 7), 9)
 
 
 def _evidence(measures: Measures, usable: Array) -> Array:
     """The log odds that the sound around each frame is speech."""
     energy = measures.energy * usable
-    loudness = energy / (ndimage.maximum_filter1d(energy, 2 * _CONTEXT) + _TINY)
+    loudness = energy / (scipy.ndimage.maximum_filter1d(energy, 2 * _CONTEXT) + _TINY)
     audible = (loudness > 0.003).astype(np.float64)
     weights = np.sqrt(np.minimum(3 * loudness, 1)) * audible
 
@@ -132,9 +132,9 @@ def _evidence(measures: Measures, usable: Array) -> Array:
 def _spoken_stretches(measures: Measures, usable: Array) -> Array:
     """A stretch that may be speech counts if a quarter of it surely is, and if it has some clearly voiced frames."""
     evidence = _evidence(measures, usable)
-    numbers, _ = ndimage.label(evidence > -1.5)
+    numbers, _ = scipy.ndimage.label(evidence > -1.5)
     is_sure = np.bincount(numbers, evidence > 1.5) >= np.maximum(10, 0.25 * np.bincount(numbers))
-    loud = usable & (measures.energy > 0.01 * ndimage.maximum_filter1d(measures.energy * usable, 2 * _CONTEXT))
+    loud = usable & (measures.energy > 0.01 * scipy.ndimage.maximum_filter1d(measures.energy * usable, 2 * _CONTEXT))
     voiced = loud & (measures.harmonicity > 0.24) & (np.abs(change_since(measures.log_period, 1)) < 0.06)
     is_voiced = np.bincount(numbers, voiced) > 0.1 * np.bincount(numbers, loud)
     return (is_sure & is_voiced)[numbers] & (numbers > 0) & usable

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
+import scipy
 
 from vcsvm.arrays import Array
 
@@ -32,12 +33,10 @@ def rasta(features: Array, mean: Array | None = None) -> Array:
 
     The filter starts as if the utterance's `mean` had always been its input, so there is no transient.
     """
-    from scipy.signal import lfilter  # Slow to load, and most front ends do without.
-
     if mean is None:
         mean = features.mean(axis=0)
     padded = np.pad(features - mean, ((0, 2), (0, 0)), mode="edge")
-    return lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], padded, axis=0)[2:].astype(features.dtype)
+    return scipy.signal.lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], padded, axis=0)[2:].astype(features.dtype)
 
 
 def normalise(pieces: Callable[[], Iterable[Array]], count: int, variance: bool) -> Iterator[Array]:

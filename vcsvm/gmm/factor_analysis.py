@@ -14,7 +14,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from vcsvm.arrays import Array, blocks, runs, seeded
 from vcsvm.threads import in_threads
@@ -37,7 +37,7 @@ def _inverses(matrices: Array) -> tuple[Array, float]:
     inverses, log_determinant = np.empty_like(matrices), 0.0
     if not matrices.size:
         return inverses, 0.0
-    cholesky, invert = linalg.get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    cholesky, invert = scipy.linalg.get_lapack_funcs(("potrf", "trtri"), (matrices,))
     for number, matrix in enumerate(matrices):
         factor, failed = cholesky(matrix.T, lower=True)
         if failed:
@@ -50,7 +50,9 @@ def _inverses(matrices: Array) -> tuple[Array, float]:
 
 def _solution(matrix: Array, right: Array) -> Array:
     """As numpy.linalg.solve, for one positive definite matrix."""
-    return linalg.cho_solve(linalg.cho_factor(matrix.T, lower=True, check_finite=False), right, check_finite=False)
+    return scipy.linalg.cho_solve(
+        scipy.linalg.cho_factor(matrix.T, lower=True, check_finite=False), right, check_finite=False
+    )
 
 
 def _add_product(total: Array, left: Array, right: Array) -> None:

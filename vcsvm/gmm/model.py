@@ -86,7 +86,7 @@ class DiagGmm:
             densities = natural @ powers.T  # (gaussians, frames), as logs at first.
             peaks = densities.max(axis=0)
             densities -= peaks
-            np.exp(np.maximum(densities, FLOOR, out=densities), out=densities)
+            np.exp(np.clip(densities, FLOOR, 0, out=densities), out=densities)
             totals = densities.sum(axis=0)
             log_likelihood += float((peaks + np.log(totals)).sum(dtype=np.float64))
             # The posteriors are densities / totals. It is less work to divide the frames than the densities.

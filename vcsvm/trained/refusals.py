@@ -1,7 +1,7 @@
 """Recordings that a system cannot score. Two of them would match each other, since they are unusual in the same way."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from vcsvm.arrays import Array
 from vcsvm.conf.schema import Mfcc
@@ -33,8 +33,8 @@ def has_upper_band(samples: Array, mfcc: Mfcc) -> bool:
     size = 256
     frames = _spread_out(samples[: len(samples) // size * size].reshape(-1, size))
     frames = (frames - frames.mean(axis=1, keepdims=True)) * np.blackman(size).astype(np.float32)
-    power = (np.abs(fft.rfft(frames)) ** 2).sum(axis=0)
-    hertz = fft.rfftfreq(size, 1 / mfcc.sample_frequency)
+    power = (np.abs(scipy.fft.rfft(frames)) ** 2).sum(axis=0)
+    hertz = scipy.fft.rfftfreq(size, 1 / mfcc.sample_frequency)
     upper = (hertz > _UPPER_BAND * mfcc.upper_edge) & (hertz <= mfcc.upper_edge)
     return bool(power[upper].sum() >= power.sum() * 10 ** (_EMPTY_DB / 10))
 
