@@ -48,3 +48,5 @@ if [[ -d $VCSVM_ROOT/vcsvm && :${PYTHONPATH:-}: != *":$VCSVM_ROOT:"* ]]; then
 fi
 # Ids and paths are UTF-8, whatever the locale.
 export VCSVM_ROOT VCSVM_INTERPRETER PYTHONUTF8=1 PATH=$VCSVM_ROOT/utils/bin:$VCSVM_ROOT/utils:$PATH
+# An idle thread of OpenBLAS spins for a tenth of a second by default, and takes that time from the jobs beside it.
+export OPENBLAS_THREAD_TIMEOUT=${OPENBLAS_THREAD_TIMEOUT:-16}

@@ -10,7 +10,7 @@ import json
 from collections import ChainMap
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
@@ -24,19 +24,19 @@ from vcsvm.io.files import digest, read_json, write_json
 from vcsvm.io.output import Output, read_stamp
 from vcsvm.io.text import read_lines
 from vcsvm.jobs.tasks import Task
+from vcsvm.report.formats import Table
+from vcsvm.report.memo import NUMBERS, Memo
+from vcsvm.report.page import Page, Picture
+from vcsvm.report.report_dir import write_tables
+from vcsvm.report.results import Results
 from vcsvm.step import Step, path
-
-if TYPE_CHECKING:
-    from vcsvm.report.results import Results
 
 _VERSION = 5
 PICTURES = ".pictures.json"  # What the next report may take over.
 
 
 @cache
-def _results(out: str, about: str, afresh: bool) -> "Results":
-    from vcsvm.report.memo import Memo
-    from vcsvm.report.results import Results
+def _results(out: str, about: str, afresh: bool) -> Results:
 
     return Results(Path(out), json.loads(about), Memo.stored_in(Path(out), afresh))
 
@@ -49,13 +49,11 @@ def write_part(folder: Path, _: str, out: str, about: str, afresh: bool, plots: 
     """The tables, or the `plots` of report/figures.py. Also returns the numbers that they used."""
     results = _results(out, about, afresh)
     if not plots:
-        from vcsvm.report.report_dir import write_tables
-
         results.check_enrolment_size_scores()
         return write_tables(results, folder), results.memo.used
-    from vcsvm.report import figures, page, saving
+    from vcsvm.report import figures, saving  # Only the jobs that draw need matplotlib.
 
-    known = {values[0]: page.Picture(*values) for values in _earlier(Path(out) / PICTURES, afresh) or ()}
+    known = {values[0]: Picture(*values) for values in _earlier(Path(out) / PICTURES, afresh) or ()}
     return saving.save_plots(getattr(figures, plots)(results, system), folder, known, Path(out)), results.memo.used
 
 
@@ -121,7 +119,6 @@ class MakeReport(Step):
         return Output(self.out, _VERSION, as_text(self.get(Report)), inputs, about)
 
     def make(self, folder: Path) -> None:
-        from vcsvm.report.memo import NUMBERS
 
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
         parts = [("", "")]  # The plots and the system of each task. The first task writes the tables.
@@ -141,8 +138,6 @@ class MakeReport(Step):
         self._write_pages(folder, content, pictures)
 
     def _write_pages(self, folder: Path, content: dict[str, Any], drawn: list[Any]) -> None:
-        from vcsvm.report.formats import Table
-        from vcsvm.report.page import Page, Picture
 
         pictures = {values[0]: Picture(*values) for values in sorted(drawn, key=lambda v: not v[0].startswith("det_"))}
         leading = []

@@ -18,6 +18,7 @@ import pytest
 import warm_python
 
 from vcsvm.cli import init
+from vcsvm.svm.smo import smo
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
@@ -171,5 +172,6 @@ PYTHON, _server = warm_python.start(HOME)
 atexit.register(_server.communicate)
 COLD = {"VCSVM_COLD": "1"}
 os.environ.pop("VCSVM_PYTHON", None)
+smo(np.eye(2), *np.zeros((4, 2)), 1.0, 1)  # Compiled once here, and not in each copy.
 ROOT = recipe_directory(HOME / "recipe")
 os.environ |= {"VCSVM_ROOT": str(ROOT), "PYTHONPATH": str(ROOT), "VCSVM_INTERPRETER": str(PYTHON)}

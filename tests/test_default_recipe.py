@@ -32,7 +32,6 @@ def test_a_wheel_exports_the_best_row(local):
 
 
 @pytest.mark.skipif("SLURM_CONF" not in os.environ, reason="SLURM_CONF does not name a Slurm to test on")
-def test_slurm_gives_the_same_scores(local, tmp_path):
-    places = "--data", tmp_path / "data", "--exp", tmp_path / "exp"
-    run("--recipe", ROOT, *places, "--cmd", "utils/slurm.py --mem 2G --max-jobs-run 2", "--nj", 2, "--stop-stage", 8)
-    assert_same_scores(all_scores(tmp_path / "exp"), all_scores(local))
+def test_slurm_gives_the_same_scores(audio, spoken):
+    audio.run("--cmd", "utils/slurm.py --mem 2G --max-jobs-run 2", "--nj", 2, "--stop-stage", 8)
+    assert_same_scores(all_scores(audio.exp), spoken.scores)
