@@ -8,7 +8,7 @@
 #   --conf DIR       overrides conf/ key by key
 #   --set F.KEY=V    overrides one key of a conf file, as in ubm.num-gauss=512; may be repeated
 #   --reuse EXP      takes from that experiment all that fits; a new one also starts from its options
-#   --systems LIST   any of gsv,factors,ivector,vectors,gmm
+#   --systems LIST   any of gsv,factors,ivector,neural,vectors,gmm
 #   --stage N        the first stage to run
 #   --stop-stage N   the last one
 #   --force          redo those stages even if they are up to date
@@ -87,7 +87,7 @@ join_streams() { # SET
   steps/join_vectors.py "${opts[@]}" "${centres[@]}" "${parts[@]}" "$exp/gsv/joined/$1"
 }
 
-if stage 4 "statistics and supervectors"; then
+if stage 4 "supervectors and embeddings"; then
   for set in $(plan speech_sets); do
     steps/extract_vectors.py "${opts[@]}" "$exp/ubm" "$exp/vad/$set" "$exp/gsv/vectors/$set"
   done
@@ -99,6 +99,10 @@ if stage 4 "statistics and supervectors"; then
       join_streams "$set"
     done
   fi
+  for set in $(plan neural_sets); do
+    read_args embeddings_of "$set"
+    steps/extract_embeddings.py "${opts[@]}" "${args[@]}" "$exp/neural/vectors/$set"
+  done
   for set in $(plan embedding_sets); do
     read_args data_of "$set"
     steps/copy_vectors.py "${opts[@]}" "${args[@]}" "$exp/vectors/vectors/$set"
@@ -170,10 +174,10 @@ if stage 8 "score eval"; then
     if [[ $dev_set ]] && utils/enrolments_differ.py "${score_dirs[@]}"; then
       score "$system" "$dev_set" "$exp/$system/varied" "${points[@]}" --vary-enrolment
     fi
+    if [[ $system == "$(plan compared_system)" ]]; then
+      steps/compare_recordings.py "${opts[@]}" "${score_dirs[@]}" "$exp/quality"
+    fi
   done
-  if [[ $(plan scene_sets) ]]; then # All systems have the same trials, so the last one's will do.
-    steps/compare_recordings.py "${opts[@]}" "${score_dirs[@]}" "$exp/quality"
-  fi
 fi
 
 if stage 9 "calibration, tables, figures and report"; then

@@ -13,7 +13,9 @@ from _gmm_training import check_enough_frames
 
 from vcsvm.backend.form import form_of, whole_bytes
 from vcsvm.backend.methods import METHODS
+from vcsvm.backend.points import Point
 from vcsvm.conf.schema import Augment, Features, Mfcc, Report, Run, Speech, Subspace, Svm, Sweep, Ubm, Vad
+from vcsvm.conf.sweep import scoring_of
 from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
 from vcsvm.data.roles import Roles
 from vcsvm.data.samples import mfcc_extractor
@@ -22,11 +24,14 @@ from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.frames import check_dimension, front_end
 from vcsvm.errors import UserError, first_few
 from vcsvm.io.dubm import read_dubm
+from vcsvm.neural.model_file import model_file, model_name
+from vcsvm.neural.network import Network
 from vcsvm.progress import say
 from vcsvm.step import Step
 from vcsvm.svm.limits import WHOLE_LIMIT
 from vcsvm.systems import all_systems, checked_systems
 from vcsvm.systems.gmm import Gmm
+from vcsvm.systems.neural import Neural
 
 
 def front_end_line(mfcc: Mfcc | None, features: Features, dimension: int) -> str:
@@ -120,7 +125,6 @@ class CheckData(Step):
         if features.feature_mapping and not (data is self.roles.subspace and self.roles.copies):
             with problems.noting():
                 data.channels(data.speech.entries, "--feature-mapping")
-        self.check_distortions()
         return dimension * gaussians, gaussians
 
     def check_distortions(self) -> None:
@@ -146,13 +150,40 @@ class CheckData(Step):
             with problems.noting():
                 trial_set.check_ids(kind)
                 check_trials(trial_set, kind)
-            trained_on = [*roles.background, roles.ubm] if kind == "speech" else roles.background
+            trained_on = (
+                [*roles.background, roles.ubm] if kind == "speech" and not roles.untrained else roles.background
+            )
             for data in dict.fromkeys(trained_on):
                 with problems.noting():
                     refuse_overlap(trial_set, data.path, shared_with(trial_set, data, kind))
             if roles.dev and trial_set is not roles.dev:
                 with problems.noting():
                     check_independent(trial_set, roles.dev, kind)
+
+    def check_untrained(self, name: str, points: list[Point]) -> None:
+        """Without a train, only the plain cosine is left."""
+        svm = self.settings.get(Svm, name)
+        if all_systems()[name].needs_ubm:
+            raise UserError(f"{self.arguments.data}: has no train, which the system {name} needs")
+        if svm.center or not any(p.method == "cosine" and scoring_of(p, svm)["score_norm"] == "none" for p in points):
+            raise UserError(
+                f"{self.arguments.data}: has no train, so {name} needs --center=false in svm.conf, and the method "
+                "cosine without score normalisation in sweep.conf"
+            )
+
+    def check_network(self) -> int:
+        """Returns the size of its embeddings."""
+        options = self.settings.get(Neural)
+        for data in self.roles.scored:
+            audio = data.input("audio")
+            if audio is None:
+                raise UserError(f"{data.path}: has no wav.scp, but the system neural needs audio")
+            if data.speech.kind != "audio":
+                scan(data, audio, self.settings.get(Mfcc), self.settings.problems)
+        network = Network(model_file(model_name(options, self.arguments.root)), options, 1)
+        dimension = network.dimension()
+        say(f"network: {network.describe()}; {dimension} dimensions")
+        return dimension
 
     def check_labels(self, name: str) -> None:
         """The labels that this system and its methods need must be there."""
@@ -165,8 +196,9 @@ class CheckData(Step):
                 f"{self.arguments.data}: has no dev to tune {name} on; add one, or name the points to score in "
                 "--eval-points of sweep.conf"
             )
-        if self.roles.untrained and system.reads != "vectors":
-            raise UserError(f"{self.arguments.data}: has no train, which the system {name} needs")
+        if self.roles.untrained:
+            self.check_untrained(name, points)
+            return
         has_copies = system.reads == "speech" and self.roles.copies  # They bring channels, and second utterances.
         if system.has_vectors and self.settings.get(Subspace, name).criterion == "channel-pairs" and not has_copies:
             data.channels(utterances, "--criterion=channel-pairs")
@@ -228,25 +260,31 @@ class CheckData(Step):
         problems = self.settings.problems
         dimension, frames = self.scan_inputs(kind)
         gaussians = 0
-        if dimension and kind == "speech":
+        if dimension and any(all_systems()[name].needs_ubm for name in systems):
             dimension, gaussians = self.check_front_end(dimension, frames)
+        if dimension and kind == "speech":
+            self.check_distortions()
         self.check_trials(kind)
-        limit = self.settings.get(Run).max_memory_gb
         for name in systems:
             with problems.noting():
                 self.check_labels(name)
             if self.roles.dev:
                 with problems.noting():
                     self.roles.dev.selection_mask(self.settings.get(Sweep, name).select_condition)
-            if not dimension:
-                continue
             with problems.noting():
-                for need, cure in self.memory_needs(name, dimension, gaussians):
-                    if need > limit * 1e9:
-                        problems.add(
-                            f"{name} would need about {need / 1e9:.3g} GB, above --max-memory-gb={limit:g} in "
-                            f"run.conf; raise that, or {cure}"
-                        )
+                if all_systems()[name].pretrained:
+                    self.check_memory(name, self.check_network(), 0)
+                elif dimension:
+                    self.check_memory(name, dimension, gaussians)
+
+    def check_memory(self, name: str, dimension: int, gaussians: int) -> None:
+        limit = self.settings.get(Run).max_memory_gb
+        for need, cure in self.memory_needs(name, dimension, gaussians):
+            if need > limit * 1e9:
+                self.settings.problems.add(
+                    f"{name} would need about {need / 1e9:.3g} GB, above --max-memory-gb={limit:g} in run.conf; "
+                    f"raise that, or {cure}"
+                )
 
     def run(self) -> None:
         problems = self.settings.problems

@@ -3,8 +3,11 @@
 
 OUT becomes a data dir with vector.scp, and with the list `silent` of the utterances that have too little speech.
 Supervectors come with their statistics, so an extractor works faster on their directory than on bare features.
+
+If MODEL is an ONNX file, the arguments go to extract_embeddings.py, whose --help has the options for that.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,7 +15,7 @@ from typing import Any, ClassVar
 
 import _environment  # noqa: F401
 
-from vcsvm.conf.options import as_text
+from vcsvm.conf.options import HUB, as_text
 from vcsvm.conf.schema import Map
 from vcsvm.dirs.data import write_scp
 from vcsvm.dirs.frames import StoredStatistics, accumulate
@@ -22,7 +25,7 @@ from vcsvm.errors import first_few
 from vcsvm.io.ark import writing_ark
 from vcsvm.io.files import write_lines
 from vcsvm.io.output import Output
-from vcsvm.jobs.tasks import Task, shards
+from vcsvm.jobs.tasks import Task, import_file, shards
 from vcsvm.progress import say
 from vcsvm.step import Step
 from vcsvm.systems import file_of
@@ -102,4 +105,8 @@ class ExtractVectors(Step):
 
 
 if __name__ == "__main__":
-    ExtractVectors.main()
+    step: type[Step] = ExtractVectors
+    if any(word.lower().endswith(".onnx") or word.startswith(HUB) for word in sys.argv[1:]):
+        # It is a step of its own, so that an edit of the GMMs' code does not have the slow network run again.
+        step = import_file(Path(__file__).with_name("extract_embeddings.py")).ExtractEmbeddings
+    step.main()

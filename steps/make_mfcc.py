@@ -4,14 +4,12 @@
 With --speech, the audio is first brought to one level, and OUT also gets the detector's decisions as vad.scp.
 """
 
-import argparse
 import dataclasses
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import _environment  # noqa: F401
-from _importing import ImportingStep, audio_shards
+from _importing import SpeechStep, audio_shards
 
 from vcsvm.arrays import seeded
 from vcsvm.conf.options import stamped
@@ -19,12 +17,10 @@ from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import Cut
 from vcsvm.data.detection import levelled_cepstra
 from vcsvm.data.samples import mfcc_extractor, utterance_samples
-from vcsvm.dirs.data import InputDir, write_scp
-from vcsvm.errors import UserError
+from vcsvm.dirs.data import write_scp
 from vcsvm.io.ark import ArkReader, writing_ark
 from vcsvm.io.output import Output, identity
 from vcsvm.jobs.tasks import Task
-from vcsvm.step import path
 
 
 def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, speech: Any = None) -> dict[str, Any]:
@@ -48,23 +44,8 @@ def compute_mfcc(folder: Path, name: str, root: str, options: Any, cuts: Any, sp
     return {"feats": feats.entries, "vad": vad.entries}
 
 
-class MakeMfcc(ImportingStep):
+class MakeMfcc(SpeechStep):
     keys: ClassVar = {Mfcc: ()}
-
-    @classmethod
-    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        about = "what detect_speech.py wrote for DATA"
-        parser.add_argument("--speech", type=path, default="", metavar="DIR", help=about)
-        super().add_arguments(parser)
-
-    @cached_property
-    def speech(self) -> InputDir | None:
-        if not self.arguments.speech:
-            return None
-        speech = self.data_dir(self.arguments.speech)
-        if speech.about.get("step") != "detect_speech" or speech.stamp["inputs"]["audio"] != self.data.audio_identity:
-            raise UserError(f"{speech.path} is not what steps/detect_speech.py makes of {self.data.path}; run that")
-        return speech
 
     def plan(self) -> Output:
         inputs, settings = {"audio": self.data.audio_identity}, self.texts(Mfcc)
@@ -74,13 +55,9 @@ class MakeMfcc(ImportingStep):
         return Output(self.out, 1, stamped(self.get(Mfcc)), inputs, self.about(settings), self.data.labels())
 
     def make(self, folder: Path) -> None:
-        speech, tasks = {}, []
-        if self.speech:
-            gains = self.speech.table("utt2gain")
-            speech = {u: (entry, float(gains[u])) for u, entry in self.speech.stored("speech.scp").items()}
+        tasks = []
         for name, cuts in audio_shards(self.data.audio.entries).items():
-            decisions = {u: speech[u] for u in cuts} if speech else {}
-            tasks.append(Task(folder, name, {"cuts": cuts, "speech": decisions}))
+            tasks.append(Task(folder, name, {"cuts": cuts, "speech": self.detections(cuts)}))
         shared = {"root": self.data.root, "options": dataclasses.asdict(self.get(Mfcc))}
         parts = self.launcher.run(f"MFCC {self.out.name}", compute_mfcc, tasks, shared)
         write_scp(folder / "feats.scp", self.out, (part["feats"] for part in parts))

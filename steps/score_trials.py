@@ -112,7 +112,7 @@ class ScoreTrials(ScoringStep):
         for side in self.sides:
             check_same_space(side, self.model.about, self.model.path)
         needing = sorted({point.method for point in self.requested if METHODS[point.method].needs_labels})
-        if needing and not self.model.about["labelled"]:
+        if needing and not self.model.about["labelled"] and not self.model.about["arguments"].get("untrained"):
             raise UserError(
                 f"{self.model.path}: had no utt2spk, and speaker labels are needed for {', '.join(needing)}"
             )

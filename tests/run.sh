@@ -4,7 +4,7 @@
 set -euo pipefail
 CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.."
 . ./path.sh
-if ! python -c 'import hypothesis, kaldi_native_fbank, llreval, pytest, sklearn, xdist' 2>/dev/null; then
+if ! python -c 'import huggingface_hub, hypothesis, kaldi_native_fbank, llreval, onnx, onnxruntime, pytest, sklearn, xdist' 2>/dev/null; then
   if [[ -n ${VCSVM_PYTHON:-} ]]; then
     echo "error: the tests need more packages: $VCSVM_PYTHON -m pip install -r $PWD/tests/requirements.txt" >&2
     exit 1

@@ -13,12 +13,15 @@
 #                                    the roles of sets.conf. Without a dev, dev_set is empty
 #   audio_sets, feature_sets         the data dirs that have audio, and those that bring their own features
 #   speech_sets, embedding_sets      those that get supervectors, and those that bring their own vectors
+#   neural_sets                      those that get embeddings from the network
 #   augmented_sets, scene_sets       the set that gets distorted copies, and dev in simulated scenes
 #   detected_sets                    those that the speech detector works on
+#   compared_system                  with scenes, the system on whose trials the recordings are compared
 #   streams                          the further front ends. They are centred on the mean of centre_set
 #   feature_mapping                  `true`, or empty. For a stream it is `feature_mapping_of STREAM`
 #   data_of SET                      its data dir, after the options that it is read with
 #   audio_of SET                     the same for make_mfcc.py, with the speech detector's output
+#   embeddings_of SET                the same for extract_embeddings.py, with the network too
 #   source_of SET                    the arguments of the step that distorts it
 #   vectors_of SYSTEM                the directory with its vectors of each set
 #   trials_of SET                    its trial list, which is read with `trial_options_of SET`

@@ -12,6 +12,7 @@ from vcsvm.conf.options import Rule, flag, rules, show
 from vcsvm.conf.schema import PER_SYSTEM, OneSet
 from vcsvm.recipes import all_recipes, root
 from vcsvm.step import read_settings
+from vcsvm.systems import all_systems
 
 INTRODUCTION = """# Settings
 
@@ -74,6 +75,11 @@ def generated_files() -> dict[Path, str]:
         page += [f"## {name}.conf\n", _table(section)]
         if name == "sets":
             page.append(_table(OneSet, "SET."))
+    for name, system in all_systems().items():
+        for stem, text in system.own_conf.items():
+            purpose = f"For the system `{name}`, on top of {stem}.conf."
+            files[root() / "conf" / f"{stem}_{name}.conf"] = f"# {purpose}\n\n{text}"
+            page += [f"## {stem}_{name}.conf\n", f"{purpose}\n", f"```\n{text}```\n"]
     for recipe in all_recipes():
         files[recipe.folder / "conf" / recipe.conf_name] = conf_file(recipe.module.Options)
         page += [f"## {recipe.conf_name}\n", _table(recipe.module.Options)]

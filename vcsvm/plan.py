@@ -4,15 +4,20 @@ A plan is a list of words for each name. utils/experiment.sh says what the names
 """
 
 from pathlib import Path
+from statistics import median_low
 
 from vcsvm.conf.schema import Augment, Features, Mfcc, Run, Speech
 from vcsvm.conf.settings import Settings
+from vcsvm.data.datadir import DataDir
 from vcsvm.data.roles import Roles
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import UserError
 from vcsvm.experiment import Experiment, Plan
+from vcsvm.io.audio import audio_info
+from vcsvm.neural.model_file import model_name
 from vcsvm.step import read_settings
-from vcsvm.systems import all_systems, checked_systems
+from vcsvm.systems import System, all_systems, checked_systems
+from vcsvm.systems.neural import USUAL_RATE, Neural
 
 
 def _systems(names: list[str], settings: Settings) -> Plan:
@@ -25,9 +30,9 @@ def _systems(names: list[str], settings: Settings) -> Plan:
     }
 
 
-def _sets(roles: Roles[TrialSource], reads: set[str]) -> Plan:
-    """`reads` is what the systems read: speech, vectors or both."""
-    spoken = roles.needed_by("speech") if "speech" in reads else []
+def _sets(roles: Roles[TrialSource], systems: list[System]) -> Plan:
+    spoken = roles.needed_by("speech") if any(system.needs_ubm for system in systems) else []
+    scored = [data.name for data in roles.scored]
     return {
         "ubm_set": [roles.ubm.name],
         "subspace_set": [roles.subspace.name],
@@ -37,11 +42,13 @@ def _sets(roles: Roles[TrialSource], reads: set[str]) -> Plan:
         "eval_sets": [trial_set.name for trial_set in roles.evals],
         "audio_sets": [data.name for data in spoken if "feats" not in data.scps],
         "feature_sets": [data.name for data in spoken if "feats" in data.scps],
-        "speech_sets": [data.name for data in roles.scored] if spoken else [],
-        "embedding_sets": [data.name for data in roles.scored] if "vectors" in reads else [],
+        "speech_sets": scored if spoken else [],
+        "embedding_sets": list(scored) if any(system.reads == "vectors" for system in systems) else [],
+        "neural_sets": list(scored) if any(system.pretrained for system in systems) else [],
         "subspace_options": ["--untrained"] if roles.untrained else [],
         "augmented_sets": [],
         "scene_sets": [],
+        "compared_system": [],
         "detected_sets": [],
     }
 
@@ -91,16 +98,24 @@ def _add_scenes(plan: Plan, exp: Path, dev: TrialSource, rate: list[str]) -> Non
     folder = exp / "augmented" / name
     plan[f"data_of/{name}"] = [str(folder)]
     plan |= _trials(name, folder / "trials", name, name, [])
-    for role in ("scene_sets", "audio_sets", "speech_sets"):
-        plan[role].append(name)
+    plan["scene_sets"].append(name)
+    for role in ("audio_sets", "speech_sets", "neural_sets"):
+        if plan[role]:
+            plan[role].append(name)
+    # All systems have the same trials. Supervectors tell more about their conditions than embeddings do.
+    spoken = [system for system in plan["systems"] if all_systems()[system].reads == "speech"]
+    with_ubm = [system for system in spoken if all_systems()[system].needs_ubm]
+    plan["compared_system"] = (with_ubm or spoken)[-1:]
 
 
-def _add_distortions(plan: Plan, exp: Path, roles: Roles[TrialSource], settings: Settings) -> None:
-    """What augment.conf and speech.conf add to a run on audio."""
+def _add_distortions(plan: Plan, exp: Path, roles: Roles[TrialSource], settings: Settings, band: float) -> None:
+    """What augment.conf and speech.conf add to a run on audio. `band` is the rate that a network hears, or 0."""
     # Distorted audio is written at the highest rate that a front end reads.
     front_ends = [settings, *map(settings.of_stream, plan["streams"])]
     rates = [front_end.get(Mfcc).sample_frequency for front_end in front_ends]
     rate = [f"--sample-frequency={max(rates):g}"] if max(rates) > rates[0] else []
+    if band > max(rates):
+        rate = [f"--sample-frequency={band:g}", "--allow-upsample=true"]
 
     detects = settings.get(Speech).detect
     if roles.dev and detects and settings.get(Augment).scenes:
@@ -111,7 +126,29 @@ def _add_distortions(plan: Plan, exp: Path, roles: Roles[TrialSource], settings:
         plan[f"source_of/{name}"] = [*rate, f"--max-copies={roles.copies}", *plan[f"data_of/{name}"]]
         plan[f"data_of/{name}"] = [str(exp / "augmented" / name)]
     if detects:
-        plan["detected_sets"] = list(plan["audio_sets"])
+        plan["detected_sets"] = list(dict.fromkeys(plan["audio_sets"] + plan["neural_sets"]))
+
+
+def _usual_rate(data: DataDir) -> float:
+    """The median sample rate of a few of its recordings."""
+    audio = data.input("audio")
+    if audio is None:
+        raise UserError(f"{data.path}: has no wav.scp, but the system neural needs audio")
+    entries = sorted({cut.audio for cut in audio.entries.values()})
+    return median_low(audio_info(entry, data.root).rate for entry in entries[:: 1 + len(entries) // 5])
+
+
+def _speech_option(plan: Plan, exp: Path, name: str) -> list[str]:
+    return [f"--speech={exp / 'speech' / name}"] if name in plan["detected_sets"] else []
+
+
+def _network(plan: Plan, exp: Path, model: str, highest_rate: float) -> Plan:
+    entries = {}
+    for name in plan["neural_sets"]:
+        *options, data = plan[f"data_of/{name}"]
+        options += [f"--highest-rate={highest_rate:g}", *_speech_option(plan, exp, name)]
+        entries[f"embeddings_of/{name}"] = [*options, model, data]
+    return entries
 
 
 def _front_ends(plan: Plan, exp: Path, settings: Settings) -> Plan:
@@ -121,8 +158,7 @@ def _front_ends(plan: Plan, exp: Path, settings: Settings) -> Plan:
             ["true"] if settings.of_stream(stream).get(Features).feature_mapping else []
         )
     for name in plan["audio_sets"]:
-        speech = [f"--speech={exp / 'speech' / name}"] if name in plan["detected_sets"] else []
-        entries[f"audio_of/{name}"] = [*speech, *plan[f"data_of/{name}"]]
+        entries[f"audio_of/{name}"] = [*_speech_option(plan, exp, name), *plan[f"data_of/{name}"]]
     for system in plan["vector_systems"]:
         folder = "joined" if system == "gsv" and plan["streams"] else "vectors"
         entries[f"vectors_of/{system}"] = [str(exp / system / folder)]
@@ -136,13 +172,19 @@ def plan_of(exp: Path, experiment: Experiment) -> Plan:
     roles = Roles(Path(experiment.data), experiment.workdir, settings, TrialSource)
     systems = checked_systems(experiment.systems.split(",") if experiment.systems else roles.default_systems())
 
-    plan = _systems(systems, settings) | _sets(roles, {all_systems()[name].reads for name in systems}) | _data(roles)
+    plan = _systems(systems, settings) | _sets(roles, [all_systems()[name] for name in systems]) | _data(roles)
     for trials in roles.trial_sets:
         sides = trials.data.name, trials.enrol_data.name
         plan |= _trials(trials.name, trials.trials_file, *sides, _trial_options(trials))
-    if plan["audio_sets"] and roles.has_only_audio:
-        _add_distortions(plan, exp, roles, settings)
+    # A network hears all audio at dev's bandwidth, since an upper band that only some recordings have would mislead it.
+    neural = settings.get(Neural)
+    network_rate = neural.sample_frequency or USUAL_RATE
+    band = min(_usual_rate(roles.trial_sets[0].data), network_rate) if plan["neural_sets"] else 0
+    if (plan["audio_sets"] or plan["neural_sets"]) and roles.has_only_audio:
+        _add_distortions(plan, exp, roles, settings, band)
     plan |= _front_ends(plan, exp, settings)
+    if plan["neural_sets"]:
+        plan |= _network(plan, exp, model_name(neural, experiment.workdir), band if band < network_rate else 0)
 
     plan["centre_set"] = plan["impostor_set"] if plan["streams"] else []
     plan["report_options"] = [f"--description={experiment.data}/description.txt"]

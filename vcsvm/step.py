@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from vcsvm.conf.options import add_options, as_text, flag, given_options, positive, rules, show, with_dashes
+from vcsvm.conf.options import HUB, add_options, as_text, flag, given_options, positive, rules, show, with_dashes
 from vcsvm.conf.settings import Settings
 from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.records import identities, paths_among, record_of
@@ -46,7 +46,7 @@ def read_settings(folders: Sequence[str | Path]) -> Settings:
 
 def path(text: str) -> str:
     """The type of an argument that is a file or a directory. An empty one stands for none."""
-    return text and os.path.abspath(text)
+    return text if not text or text.startswith(HUB) else os.path.abspath(text)
 
 
 class Step:

@@ -78,7 +78,7 @@ class Run:
         files = {_WHOLE: {recipe: options, "report": as_text(results.options, "fuse", "p_target", "c_miss", "c_fa")}}
         for system, tuning in results.tunings.items():
             confs = tuning.dev.settings | {"sets": self._roles(system)}
-            if "mfcc" in confs:
+            if "mfcc" in confs or "neural" in confs:
                 confs["augment"] = self._augmentation(tuning.dev)
                 confs["speech"] = confs.get("speech", {}) | {"--detect": str("speech" in confs).lower()}
             if "sweep" in confs:

@@ -14,6 +14,7 @@ from vcsvm.backend.axes import ALL, spelt
 
 T = TypeVar("T")
 
+HUB = "hf:"  # What the name of a file on Hugging Face starts with, where a path would stand.
 _BOOLEANS = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.IGNORECASE)
 
@@ -35,7 +36,7 @@ class Rule:
     neutral: object = None
 
     def check(self, value: object) -> None:
-        if self.choices and value not in self.choices:
+        if self.choices and value is not None and value not in self.choices:
             raise ValueError(f"'{value}' is not one of {', '.join(self.choices)}")
         if not isinstance(value, int | float):
             return
@@ -66,6 +67,8 @@ def flag(name: str) -> str:
 def _convert(kind: Any, text: str, rule: Rule) -> Any:
     if rule.takes_all and text.lower() == "all":
         return ALL
+    if kind in (bool | None, int | None, float | None, str | None):
+        return _convert(typing.get_args(kind)[0], text, rule) if text else None
     if kind is bool:
         if text.lower() not in _BOOLEANS:
             raise ValueError(f"'{text}' is neither true nor false")
@@ -106,7 +109,7 @@ def parse_numbers(text: str) -> tuple[float, ...]:
 def absolute_paths(section: Any, name: str, text: str) -> str:
     """An option's text with any paths made absolute, so that it can be remembered."""
     kind = section.__dataclass_fields__[name].type if name in rules(section) else str
-    if Path not in typing.get_args(kind):
+    if Path not in typing.get_args(kind) or text.startswith(HUB):
         return text
     items = text.split(",") if typing.get_origin(kind) is tuple else [text]
     return ",".join(os.path.abspath(os.path.expanduser(item)) for item in items if item)

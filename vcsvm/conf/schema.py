@@ -238,7 +238,9 @@ class Report:
     p_target: float = option(0.01, "prior of a target trial in the detection cost", above=0, below=1)
     c_miss: float = option(10.0, "cost of a miss", above=0)
     c_fa: float = option(1.0, "cost of a false alarm", above=0)
-    fuse: tuple[str, ...] = option((), "tuned systems to fuse, as in gsv:nap,ivector:plda")
+    fuse: tuple[str, ...] = option(
+        (), "tuned systems to fuse, as in gsv:nap,ivector:plda. Failing that, neural is fused with the other systems"
+    )
     resamples: int = option(1000, "bootstrap draws of speakers behind each interval", low=100)
     figures: bool = option(True, "false leaves them out, which saves most of the report's time")
     det_limits: tuple[float, ...] = option(
@@ -290,7 +292,9 @@ class Run:
     """What runs, and how large it may be. Work that would pass a limit stops in stage 1, with the estimate."""
 
     systems: tuple[str, ...] = option(
-        (), "the default of run.sh's --systems; if empty, gsv, or vectors where there is no more"
+        (),
+        "the default of run.sh's --systems. If empty: neural if neural.conf names a model; "
+        "else gsv, or vectors where there is no more",
     )
     streams: tuple[str, ...] = option(
         (), "further front ends whose supervectors join those of gsv; each is a folder streams/NAME of conf files"

@@ -15,6 +15,7 @@ from vcsvm.data.datadir import DataDir
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import UserError
 from vcsvm.systems import all_systems
+from vcsvm.systems.neural import Neural
 
 T = TypeVar("T", bound=TrialSource)
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
@@ -31,14 +32,19 @@ class Roles(Generic[T]):
         self.dev = None if evals and self._names.dev in ("", *absent) else self._trial_set(self._names.dev)
         self.evals = [self._trial_set(name) for name in evals if name != self._names.dev]
         training_sets = self._names.ubm, self._names.subspace, self._names.impostors, self._names.cohort
-        self.untrained = set(training_sets) <= {"", *absent} and self._needs_no_training()
+        has_no_train = set(training_sets) <= {"", *absent}
+        self.untrained = has_no_train and (self._has_network or self._needs_no_training())
         if set(training_sets) <= set(absent) and not self.untrained:
             raise UserError(
-                f"{data / training_sets[0]}: no such data directory; check --data and sets.conf. Only the method "
-                "cosine on your own vectors does without it, with --center=false in svm.conf"
+                f"{data / training_sets[0]}: no such data directory; check --data and sets.conf. Only the system "
+                "neural does without it, and the method cosine on your own vectors, with --center=false in svm.conf"
             )
         trained = [self.trial_sets[0].data if self.untrained else self._directory(name) for name in training_sets]
         self.ubm, self.subspace, self.impostors, self.cohort = trained
+
+    @property
+    def _has_network(self) -> bool:
+        return self._settings.get(Neural).model is not None
 
     def _is_absent(self, name: str) -> bool:
         return self._settings.one_set(name) == OneSet() and not os.path.lexists(self._data / name)
@@ -90,6 +96,8 @@ class Roles(Generic[T]):
     def default_systems(self) -> list[str]:
         if systems := self._settings.get(Run).systems:
             return list(systems)
+        if self._has_network:
+            return ["neural"]
         if self.untrained or self.impostors.scps.keys() == {"vectors"}:
             return ["vectors"]
         return ["gsv"]

@@ -36,6 +36,12 @@ class Profiles(NamedTuple):
         directions = parts / (np.sqrt(np.vecdot(parts, parts))[:, :, None] + np.float32(1e-20))
         return cls(np.column_stack([quality, divergence.astype(np.float32)]), directions)
 
+    @classmethod
+    def without_supervectors(cls, quality: Array) -> "Profiles":
+        """For a run that has no UBM. The conditions that come from supervectors are then the same in all trials."""
+        zeros = np.zeros((len(quality), 1), np.float32)
+        return cls(np.hstack([quality, zeros]), zeros[:, :, None])
+
     def averaged(self, groups: list[Array]) -> "Profiles":
         """A profile for each group of rows."""
         return Profiles(*(np.stack([part[rows].mean(axis=0) for rows in groups]) for part in self))

@@ -140,10 +140,7 @@ class Results:
         for system, tuning in self.tunings.items():
             for scores, point in product(self.dirs[system].values(), tuning.for_eval):
                 scores.check_made_like(tuning.dev, point)
-        wanted = [part.partition(":")[::2] for part in self.options.fuse]
-        self.parts = []  # There is no fusion unless all its parts are here.
-        if all(system in self.tunings and method in self.tunings[system].selected for system, method in wanted):
-            self.parts = [Key(system, self.tunings[system].selected[method]) for system, method in wanted]
+        self.parts = self._fused_parts()
         self.across_sessions: bool = about["arguments"].get("across_sessions", False)
         self.scenes = Scenes.named_in(about, report_dir, self.memo)
         if self.scenes and (self.scenes.dirs.keys() != self.dirs.keys() or not self.dev):
@@ -152,6 +149,15 @@ class Results:
         places = [Path(moved(folder, about, report_dir)) for folder in about["arguments"]["varied"]]
         self.enrolment_size_scores = {scores.system: scores for scores in enrolment_size_dirs(places, self.scored_dirs)}
         self._bootstraps: dict[str, SpeakerBootstrap] = {}
+
+    def _fused_parts(self) -> list[Key]:
+        """Those of --fuse, if all are here. Else a network is fused with the other systems, each at its best point."""
+        wanted = [part.partition(":")[::2] for part in self.options.fuse]
+        if wanted and all(name in self.tunings and method in self.tunings[name].selected for name, method in wanted):
+            return [Key(name, self.tunings[name].selected[method]) for name, method in wanted]
+        if "neural" in self.tunings and len(self.tunings) > 1:
+            return [Key(name, tuning.best) for name, tuning in self.tunings.items() if tuning.best]
+        return []
 
     @classmethod
     def of_report(cls, report_dir: Path) -> Results:

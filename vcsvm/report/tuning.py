@@ -65,18 +65,23 @@ class Tuning:
 
         return cache(eer)
 
+    def _rank(self, point: Point) -> tuple[float, ...]:
+        return round(self.metrics[point][self.sweep.select_metric], 9), *point.simplicity
+
     @cached_property
     def selected(self) -> dict[str, Point]:
         """Each method's best point."""
-
-        def rank(point: Point) -> tuple[float, ...]:
-            return round(self.metrics[point][self.sweep.select_metric], 9), *point.simplicity
 
         candidates = [
             point for point, about in self.dev.points.items() if self.tunes and about["swept"] and point.selectable
         ]
         methods = dict.fromkeys(point.method for point in candidates)
-        return {method: min((p for p in candidates if p.method == method), key=rank) for method in methods}
+        return {method: min((p for p in candidates if p.method == method), key=self._rank) for method in methods}
+
+    @property
+    def best(self) -> Point | None:
+        """The best of those points; None if nothing was swept."""
+        return min(self.selected.values(), key=self._rank, default=None)
 
     def on_edge(self, method: str) -> list[str]:
         """The axes on which the best point has the grid's first or last value, though one could go beyond it."""

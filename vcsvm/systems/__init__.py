@@ -5,8 +5,8 @@ Every step reads them all, so they import numerical libraries only inside their 
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,11 +38,18 @@ class System:
     options: type | None = None  # The dataclass of the options in NAME.conf.
     extractor: Extractor | None = None
     has_vectors: bool = True  # If not, it scores frames and has no back end.
+    pretrained: bool = False  # If true, a network turns the audio into vectors, and no UBM is needed.
+    # Where its defaults differ from those of svm.conf or sweep.conf: the text of conf/svm_NAME.conf, and so on.
+    own_conf: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def needs_ubm(self) -> bool:
+        return self.reads == "speech" and not self.pretrained
 
     @property
     def short(self) -> bool:
         """Whether it is meant for vectors of a few hundred dimensions."""
-        return bool(self.extractor) or self.reads == "vectors"
+        return bool(self.extractor) or not self.needs_ubm
 
 
 @cache

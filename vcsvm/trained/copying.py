@@ -1,5 +1,6 @@
 """Copy what one system of an experiment needs at one point. It follows the stamps back from the dev scores."""
 
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,15 @@ from vcsvm.dirs.cohort import cohort_among
 from vcsvm.dirs.data import InputDir, moved
 from vcsvm.dirs.frames import mean_vector, read_frames
 from vcsvm.dirs.models import ModelDir, check_same_space
-from vcsvm.dirs.profiles import supervectors_behind
+from vcsvm.dirs.profiles import first_vectors_behind
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.dirs.statistics import StatisticsOf
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import REJECT
 from vcsvm.io import npy
-from vcsvm.io.ark import read_matrix
+from vcsvm.io.ark import read_all, read_matrix
 from vcsvm.io.files import digest, write_text
+from vcsvm.neural.model_file import model_checksum, model_file
 from vcsvm.systems.gmm import Gmm
 from vcsvm.trained.parts import GmmPart
 
@@ -104,10 +106,27 @@ class Copier:
             raise UserError(f"{vectors.path}: joins embeddings that no step here extracted, so it cannot be exported")
         return {"kind": "Joined", "streams": sources, "means": means}
 
+    def _embeddings(self, vectors: InputDir) -> dict[str, Any]:
+        """The spec of what steps/extract_embeddings.py made."""
+        self.takes_audio = True
+        network = model_file(moved(vectors.about["arguments"]["model"], vectors.about, vectors.path))
+        checksum, options = model_checksum(network), vectors.stamp["options"]
+        _unchanged(network, checksum, vectors.stamp["inputs"]["network"])
+        file = f"{self._name('network', checksum)}.onnx"
+        shutil.copyfile(network, self.home / file)
+        settings = vectors.settings | {"neural": vectors.settings["neural"] | {"--model": ""}}
+        if "speech" in settings and not self.speech_frames:
+            detections = read_all(vectors.made_from("speech").stored("speech.scp"), "")
+            self.speech_frames = [2 * int(frames.sum()) for _, frames in detections]  # Its frames are of 20 ms.
+        reading = {"highest_rate": float(options["--highest-rate"]), "channel": int(options["--channel"])}
+        return {"kind": "Embeddings", "file": file, "settings": settings, **reading}
+
     def _source(self, vectors: InputDir, dimension: int) -> dict[str, Any]:
         step, arguments = vectors.about.get("step"), vectors.about.get("arguments", {})
         if step == "join_vectors":
             return self._joined_source(vectors)
+        if step == "extract_embeddings":
+            return self._embeddings(vectors)
         if step != "extract_vectors":
             return {"kind": "Given", "dimension": dimension}
         model = ModelDir(_place(arguments["model"], vectors), "train_ubm", "train_factors")
@@ -175,10 +194,10 @@ class Copier:
         return spec
 
     def profile_source(self, dev: ScoreDir) -> dict[str, Any]:
-        """The spec of the supervectors from which the conditions of dev's trials were computed."""
+        """The spec of the vectors from which the conditions of dev's trials were computed."""
         vectors = dev.trial_set.data
         assert isinstance(vectors, InputDir)
-        return self._source(supervectors_behind(vectors), 0)
+        return self._source(first_vectors_behind(vectors), 0)
 
     def part(self, dev: ScoreDir, point: Point) -> dict[str, Any]:
         """Copy one part. Returns its spec, without the calibration."""

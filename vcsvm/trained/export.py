@@ -15,13 +15,14 @@ from vcsvm import __version__
 from vcsvm.backend.points import Point
 from vcsvm.conf.options import flag
 from vcsvm.dirs.models import conf_files
+from vcsvm.dirs.profiles import compared_among
 from vcsvm.dirs.scores import ScoreDir, sides_of
 from vcsvm.errors import UserError
 from vcsvm.evaluation.metrics import summarise
 from vcsvm.io import npy
 from vcsvm.io.files import new_directory, workspace, write_json, write_text
 from vcsvm.report.calibrator import FUSED, Key
-from vcsvm.report.formats import number
+from vcsvm.report.formats import Table, number
 from vcsvm.report.results import Results
 from vcsvm.report.tables import distortion_table, session_note
 from vcsvm.trained.code import edits_that_apply, present_edits
@@ -127,6 +128,24 @@ def _dev_remarks(results: Results, figures: dict[str, float], specs: list[dict[s
     return lines
 
 
+def _what_it_is_for(by_distortion: Table | None, copier: Copier) -> list[str]:
+    """The recordings for which its LLRs hold."""
+    if by_distortion:
+        return ["", *textwrap.wrap(by_distortion.caption, 100), by_distortion.text()]
+    lines = []
+    if copier.speech_frames:
+        lines.append(f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech")
+    if copier.takes_audio:
+        lines.append(_NO_SCENES)
+    return lines
+
+
+def _least_frames(copier: Copier) -> int:
+    if copier.speech_frames:
+        return min(_LEAST_FRAMES, int(np.median(copier.speech_frames)) // 2)
+    return _LEAST_FRAMES if copier.takes_audio else 0
+
+
 def export(exp: Path, target: Path, system: str, method: str, as_is: bool = False) -> list[str]:
     """Returns what to tell the user."""
     made_with = require_current(exp, as_is)
@@ -158,7 +177,10 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         figures = _on_dev(results, key)
         scenes = calibrator.scene_calibration(key)
         dev_scores = results.dirs[parts[0].system][dev.name]
-        profile_source = copier.profile_source(dev_scores) if scenes else None
+        profile_source = None
+        if results.scenes:
+            of_all_systems = [by_set[dev.name] for by_set in results.dirs.values()]
+            profile_source = copier.profile_source(compared_among(results.scenes.quality, of_all_systems))
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
         sums = checksums(files.values())
         identity = identity_of(specs, sums, profile_source)
@@ -169,12 +191,12 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
         index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
         index |= {"costs": results.costs, "dev": figures, "offset": calibration.offset}
-        index |= {"least_frames": min(_LEAST_FRAMES, int(np.median(copier.speech_frames or [0])) // 2), "parts": specs}
+        index |= {"least_frames": _least_frames(copier), "parts": specs}
         sizes = {name: file.stat().st_size for name, file in files.items()}
         index |= {
             "scenes": scenes and scenes.as_lists(),
             "profile_source": profile_source,
-            "needs_upper_band": copier.takes_audio and is_wide(dev_scores),
+            "wide_parts": [copier.takes_audio and is_wide(results.dirs[spec["system"]][dev.name]) for spec in specs],
         }
         index["code"] = present_edits(specs) if made_with is None else edits_that_apply(specs, made_with)
         index |= {"identity": identity, "files": sizes, "checksums": dict(zip(files, sums, strict=True))}
@@ -188,10 +210,4 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
     lines += [f"on dev, which tuned it: EER {number(figures['eer'])}%, {costs}"]
     lines += [f"it accepts from an LLR of {number(results.costs.threshold)}"]
-    if by_distortion:
-        lines += ["", *textwrap.wrap(by_distortion.caption, 100), by_distortion.text()]
-    elif copier.speech_frames:
-        lines += [f"its LLRs are for recordings with about {np.median(copier.speech_frames):,.0f} frames of speech"]
-        if copier.takes_audio:
-            lines.append(_NO_SCENES)
-    return lines + _dev_remarks(results, figures, specs)
+    return lines + _what_it_is_for(by_distortion, copier) + _dev_remarks(results, figures, specs)

@@ -14,6 +14,10 @@ from vcsvm.dirs.profiles import audio_behind
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.errors import UserError
 from vcsvm.io.ark import read_matrix
+from vcsvm.neural.audio import network_input
+from vcsvm.neural.model_file import model_file
+from vcsvm.neural.network import Network
+from vcsvm.systems.neural import Neural
 from vcsvm.trained.refusals import has_upper_band
 from vcsvm.trained.vector_range import VectorRange
 
@@ -40,12 +44,20 @@ def vector_range(dev: ScoreDir) -> VectorRange:
     return VectorRange.fit(_sample(train), np.vstack([_sample(side) for side in sides]))
 
 
+def _network_input(embeddings: InputDir) -> Mfcc:
+    file = model_file(moved(embeddings.about["arguments"]["model"], embeddings.about, embeddings.path))
+    network, options = Network(file, from_text(Neural, embeddings.settings["neural"]), 1), embeddings.stamp["options"]
+    return network_input(network.rate, float(options["--highest-rate"]), int(options["--channel"]))
+
+
 def is_wide(dev: ScoreDir) -> bool:
     """Whether dev's audio fills the front end's band. If it can no longer be read, the settings decide."""
     vectors = dev.trial_set.data
     assert isinstance(vectors, InputDir)
     mfcc = from_text(Mfcc, vectors.settings.get("mfcc", {}))
     try:
+        if "neural" in vectors.settings:
+            mfcc = _network_input(vectors)
         data = audio_behind(vectors)
         cuts = {u: data.audio.entries[u] for u in _some([*data.audio.entries], _LISTENED_TO)}
         return all(has_upper_band(samples, mfcc) for _, samples in openings(cuts, data.root, mfcc, 60))

@@ -8,7 +8,7 @@ from vcsvm.conf.schema import Mfcc
 from vcsvm.errors import UserError
 from vcsvm.gmm.model import DiagGmm
 from vcsvm.trained.recordings import Recording
-from vcsvm.trained.sources import Supervectors
+from vcsvm.trained.sources import Embeddings, Supervectors
 
 _UPPER_BAND = 0.6  # It starts at this share of the mel filters' upper edge.
 _EMPTY_DB = -55  # That band's share of the power. Speech has -15 to -45, and resampling leaves -70 or less.
@@ -46,13 +46,33 @@ def distance_from(ubm: DiagGmm, speech: Array) -> float:
     return float(ubm.top_gaussians(frames, 1)[1].mean() - expected) / speech.shape[1]
 
 
-def check_speech(recording: Recording, source: Supervectors, needs_upper_band: bool) -> None:
-    """For a recording in which the front end has found speech. None of this needs training."""
+def _check_upper_band(recording: Recording, reading: Mfcc) -> None:
+    assert recording.samples
+    if not has_upper_band(recording.samples(reading), reading):
+        edge = _UPPER_BAND * reading.upper_edge
+        advice = "if it was recorded at a lower rate, it needs a system that was trained on audio like it"
+        raise Refusal(recording, f"has an empty upper band, with no sound above {edge:.0f} Hz", advice)
+
+
+def _check_for_network(recording: Recording, source: Embeddings, needs_upper_band: bool) -> None:
+    if needs_upper_band:
+        _check_upper_band(recording, source.reading)
+    if not source.speech_frames(recording):
+        raise Refusal(recording, "holds no speech", "tones, noise and music do not count")
+
+
+def check_speech(recording: Recording, source: Supervectors | Embeddings, needs_upper_band: bool) -> None:
+    """For a recording that has a vector. None of this needs training."""
+    if isinstance(source, Embeddings):
+        _check_for_network(recording, source, needs_upper_band)
+    elif source.speech_frames(recording):
+        _check_for_ubm(recording, source, needs_upper_band)
+
+
+def _check_for_ubm(recording: Recording, source: Supervectors, needs_upper_band: bool) -> None:
     if recording.samples and source.mfcc:
-        if needs_upper_band and not has_upper_band(recording.samples(source.mfcc), source.mfcc):
-            edge = _UPPER_BAND * source.mfcc.upper_edge
-            advice = "if it was resampled from a lower rate, it needs a system that was trained on audio like it"
-            raise Refusal(recording, f"has an empty upper band, with no sound above {edge:.0f} Hz", advice)
+        if needs_upper_band:
+            _check_upper_band(recording, source.mfcc)
         seconds = source.speech_frames(recording) * source.mfcc.frame_shift / 1000
         if not source.detects and source.detection(recording).seconds < _LEAST_SPEECH * seconds:
             raise Refusal(recording, "holds no speech", "tones, noise and music do not count")

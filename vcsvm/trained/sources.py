@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vcsvm.arrays import Array, seeded, single_precision
+from vcsvm.arrays import Array, blocks, seeded, single_precision
 from vcsvm.backend.preparation import joined
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Features, Map, Mfcc, Speech, Vad
@@ -16,14 +16,20 @@ from vcsvm.data.samples import mfcc_extractor
 from vcsvm.dirs.frames import centre_file, front_end, map_adapted
 from vcsvm.dirs.models import UBM_FILE
 from vcsvm.errors import UserError
+from vcsvm.evaluation.conditions import Profiles
 from vcsvm.features.vad import energy_vad
 from vcsvm.gmm.supervector import whitened_statistics
 from vcsvm.io import npy
 from vcsvm.io.dubm import read_dubm
+from vcsvm.jobs.machine import cores
+from vcsvm.neural.audio import levelled_speech, network_input
+from vcsvm.neural.network import Network
 from vcsvm.systems import system_named
+from vcsvm.systems.neural import Neural
 from vcsvm.trained.recordings import Recording
 
 Spec = Mapping[str, Any]
+_SAMPLES_AT_ONCE = 1 << 20
 
 
 class Source(Protocol):
@@ -53,6 +59,53 @@ class Given:
         return 0
 
 
+def _detection(recording: Recording, options: Speech, channel: int) -> Detection:
+    """The speech detector's result. The recording must be audio."""
+    assert recording.samples
+    samples = recording.samples(detector_input(channel))
+    return recording.remembered((options, channel), lambda: detect([samples], options))
+
+
+class Embeddings:
+    """Those of a pretrained network."""
+
+    def __init__(self, home: Path, spec: Spec) -> None:
+        self._file, self._spec = home / spec["file"], spec
+        self.detects = "speech" in spec["settings"]
+        self._detector = from_text(Speech, spec["settings"].get("speech", {}))
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self._file, from_text(Neural, self._spec["settings"]["neural"]), cores())
+
+    @cached_property
+    def reading(self) -> Mfcc:
+        return network_input(self._network.rate, self._spec["highest_rate"], self._spec["channel"])
+
+    def detection(self, recording: Recording) -> Detection:
+        return _detection(recording, self._detector, self._spec["channel"])
+
+    def _embedding(self, recording: Recording) -> Array | None:
+        if not recording.samples:
+            raise UserError(f"{recording.name}: is no audio; this system needs samples with their rate, or a file")
+        samples, rate = recording.samples(self.reading), self.reading.sample_frequency
+        pieces: Iterable[Array] = (samples[part] for part in blocks(len(samples), _SAMPLES_AT_ONCE))
+        if self.detects:
+            detection = self.detection(recording)
+            pieces = levelled_speech(pieces, rate, detection.frames, detection.gain)
+        return self._network.embed(pieces, rate)
+
+    def vector(self, recording: Recording) -> Array | None:
+        return recording.remembered(self._file, lambda: self._embedding(recording))
+
+    def speech_frames(self, recording: Recording) -> int:
+        """In frames of 10 ms."""
+        return round(100 * self.detection(recording).seconds)
+
+    def profile(self, recording: Recording) -> Profiles:
+        return Profiles.without_supervectors(self.detection(recording).quality[None])
+
+
 class Supervectors:
     def __init__(self, home: Path, spec: Spec) -> None:
         self.folder = home / spec["folder"]
@@ -69,10 +122,8 @@ class Supervectors:
         self._extractor = mfcc_extractor(self.mfcc) if self.mfcc else None
 
     def detection(self, recording: Recording) -> Detection:
-        """The speech detector's result. The recording must be audio."""
-        assert recording.samples and self.mfcc
-        samples = recording.samples(detector_input(self.mfcc.channel))
-        return recording.remembered((self._detector, self.mfcc.channel), lambda: detect([samples], self._detector))
+        assert self.mfcc
+        return _detection(recording, self._detector, self.mfcc.channel)
 
     def _cepstra(self, recording: Recording) -> tuple[Array, Array | None]:
         """The cepstra, and the decisions of the speech detector or those that came with the features."""
@@ -120,6 +171,12 @@ class Supervectors:
     def vector(self, recording: Recording) -> Array | None:
         return self.of(recording)[0] if self.speech_frames(recording) else None
 
+    def profile(self, recording: Recording) -> Profiles:
+        """Of audio with speech."""
+        supervector, counts = self.of(recording)
+        quality = self.detection(recording).quality
+        return Profiles.of(quality[None], supervector[None], counts[None], self.centre.weights)
+
     def statistics(self, adapted: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
         """Counts and whitened first-order statistics."""
         vectors, counts = map(np.stack, zip(*adapted, strict=True))
@@ -158,15 +215,15 @@ class Joined:
         return self.streams[0].speech_frames(recording)
 
 
-def first_supervectors(source: Source) -> Supervectors | None:
-    """Those of the first front end behind a source; None for a user's own embeddings."""
+def first_front_end(source: Source) -> Supervectors | Embeddings | None:
+    """What first reads a recording for a source; None for a user's own embeddings."""
     if isinstance(source, Joined):
-        return first_supervectors(source.streams[0])
+        return first_front_end(source.streams[0])
     if isinstance(source, Factors):
         return source.supervectors
-    return source if isinstance(source, Supervectors) else None
+    return source if isinstance(source, Supervectors | Embeddings) else None
 
 
 def source_of(home: Path, spec: Spec) -> Source:
-    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Given, Supervectors, Factors, Joined)}
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Given, Embeddings, Supervectors, Factors, Joined)}
     return kinds[spec["kind"]](home, spec)

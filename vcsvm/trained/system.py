@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ from vcsvm.trained.integrity import CURE, check_whole
 from vcsvm.trained.parts import VectorPart, part_of
 from vcsvm.trained.recordings import Recording, is_pair, recording_of
 from vcsvm.trained.refusals import check_length, check_speech
-from vcsvm.trained.sources import Supervectors, first_supervectors
+from vcsvm.trained.sources import Embeddings, Supervectors, first_front_end, source_of
 from vcsvm.trained.speaker import Speaker
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.vector_range import VectorRange
@@ -66,13 +67,18 @@ class System:
         self._parts = [part_of(path, spec) for spec in index["parts"]]
         self._shifts = [ScoreShift(**spec["shift"]) for spec in index["parts"]]
         self._calibration = Calibration(np.array([spec["weight"] for spec in index["parts"]]), index["offset"])
-        self._supervectors = first_supervectors(self._parts[0].source)
-        # Format 1 has none of these four.
+        self._front_end = first_front_end(self._parts[0].source)
+        # Format 1 has none of what follows.
         self._scenes = SceneCalibration.from_lists(index["scenes"]) if index.get("scenes") else None
-        self._profile_source = Supervectors(path, index["profile_source"]) if self._scenes else None
+        self._profile_source = first_front_end(source_of(path, index["profile_source"])) if self._scenes else None
         self._range = VectorRange(**npy.load_bundle(path / VECTOR_RANGE)) if VECTOR_RANGE in index["files"] else None
-        mfcc = self._supervectors and self._supervectors.mfcc
-        self._needs_upper_band: bool = index.get("needs_upper_band", bool(mfcc and not mfcc.allow_upsample))
+        mfcc = self._front_end.mfcc if isinstance(self._front_end, Supervectors) else None
+        first_is_wide = index.get("needs_upper_band", bool(mfcc and not mfcc.allow_upsample))
+        # A recording is checked by the first front end with a UBM and by the network. Each may need an upper band.
+        self._checks: dict[type, tuple[Supervectors | Embeddings, bool]] = {}
+        for part, is_wide in zip(self._parts, index.get("wide_parts", repeat(first_is_wide)), strict=False):
+            if front_end := first_front_end(part.source):
+                self._checks.setdefault(type(front_end), (front_end, is_wide))
 
     @classmethod
     @as_input_errors()
@@ -104,18 +110,16 @@ class System:
         parts = [part.represent(recording) for part in self._parts]
         if any(part is None for part in parts):
             return None
-        if not self._supervectors:
+        if not self._front_end:
             self._check_vector(recording, parts[0])
-        elif self._supervectors.speech_frames(recording):
-            check_speech(recording, self._supervectors, self._needs_upper_band)
+        for front_end, needs_upper_band in self._checks.values():
+            check_speech(recording, front_end, needs_upper_band)
         source = self._profile_source
         if not source:
             return Represented(parts, None)
         if not source.speech_frames(recording):
             return None
-        quality = source.detection(recording).quality
-        supervector, counts = source.of(recording)
-        return Represented(parts, Profiles.of(quality[None], supervector[None], counts[None], source.centre.weights))
+        return Represented(parts, source.profile(recording))
 
     def _check_vector(self, recording: Recording, vector: Array) -> None:
         if self._range:
@@ -130,7 +134,7 @@ class System:
             raise UserError(f"{recording.name}: is all zeros, which stands for silence")
         if represented is None or frames < self._least_frames:
             lack = f"has only {frames} frames of speech" if frames else "is silent or too short"
-            if not frames and self._supervectors and self._supervectors.detects:
+            if not frames and self._front_end and self._front_end.detects:
                 lack = "is silent or too short, or holds no speech but only tones, noise or music"
             raise UserError(f"{recording.name}: {lack}; this system needs {self._least_frames} frames of speech")
         return represented

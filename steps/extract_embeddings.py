@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Extract each utterance's embedding with a pretrained network.
+
+OUT becomes a data dir with vector.scp, and with the list `silent` of the utterances that have no speech. The network is
+slow, so audio that it has seen before is not given to it again: an embedding is taken from the earlier OUT, or from
+below --reuse, wherever the samples are the same.
+"""
+
+import argparse
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import _environment  # noqa: F401
+import numpy as np
+from _importing import SpeechStep, audio_shards
+
+from vcsvm.arrays import Array
+from vcsvm.conf.options import as_text, from_text, rules, show
+from vcsvm.conf.schema import Mfcc
+from vcsvm.data.datadir import Cut
+from vcsvm.data.samples import utterance_samples
+from vcsvm.dirs.data import InputDir, write_scp
+from vcsvm.errors import UserError, first_few
+from vcsvm.io.ark import ArkReader, writing_ark
+from vcsvm.io.files import digest, write_lines
+from vcsvm.io.output import Output, identity
+from vcsvm.io.reuse import Finished
+from vcsvm.io.text import write_table
+from vcsvm.jobs.tasks import Task
+from vcsvm.neural.audio import levelled_speech, network_input
+from vcsvm.neural.model_file import model_checksum, model_file
+from vcsvm.neural.network import Network
+from vcsvm.progress import say
+from vcsvm.systems.neural import Neural
+
+CHECKSUMS = "utt2checksum"  # Of the samples that the network was given.
+_FRONT_END = [name for name in rules(Neural) if name != "model"]
+
+
+@cache
+def _network(file: str, options: Neural) -> Network:
+    return Network(Path(file), options, int(os.environ.get("VCSVM_JOB_THREADS", "1")))
+
+
+@cache
+def _extracted_before(folders: tuple[str, ...]) -> dict[str, str]:
+    """The scp entry of each embedding in these outputs, by the checksum of its samples."""
+    entries: dict[str, str] = {}
+    for folder in folders:
+        earlier = InputDir(Path(folder), "")
+        checksums = earlier.table(CHECKSUMS)
+        entries |= {checksums[utterance]: entry for utterance, entry in earlier.stored("vector.scp").items()}
+    return entries
+
+
+def _samples(
+    cuts: Mapping[str, Any], root: str, reading: Mfcc, speech: Mapping[str, Any]
+) -> Iterator[tuple[str, Iterator[Array]]]:
+    """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
+    with ArkReader(root) as reader:
+        for utterance, pieces in utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, reading):
+            if speech:
+                entry, gain = speech[utterance]
+                pieces = levelled_speech(pieces, reading.sample_frequency, reader.read(utterance, entry), gain)
+            yield utterance, pieces
+
+
+def extract(folder: Path, name: str, cuts: Any, speech: Any, model: str, options: Any, **audio: Any) -> dict[str, Any]:
+    """`audio` has the `root`, the `highest_rate`, the `channel`, and the folders of `earlier` embeddings."""
+    network = _network(model, from_text(Neural, options))
+    reading = network_input(network.rate, audio["highest_rate"], audio["channel"])
+    checksums = {}
+    for utterance, pieces in _samples(cuts, audio["root"], reading, speech):
+        checksum = hashlib.sha256(show(reading.sample_frequency).encode())
+        for piece in pieces:
+            checksum.update(piece.astype(np.float32).tobytes())
+        checksums[utterance] = checksum.hexdigest()[:32]
+
+    known = _extracted_before(tuple(audio["earlier"]))
+    new = {utterance: cut for utterance, cut in cuts.items() if checksums[utterance] not in known}
+    with writing_ark(folder / f"vector.{name}.ark") as ark, ArkReader("") as reader:
+        for utterance in cuts:
+            if utterance not in new:
+                ark.write(utterance, reader.read(utterance, known[checksums[utterance]]))
+        for utterance, pieces in _samples(new, audio["root"], reading, speech):
+            embedding = network.embed(pieces, reading.sample_frequency)
+            if embedding is not None:
+                ark.write(utterance, embedding)
+    return {"vectors": ark.entries, "checksums": checksums, "taken": len(cuts) - len(new)}
+
+
+class ExtractEmbeddings(SpeechStep):
+    inputs: ClassVar = {"model": "an ONNX file, or hf:OWNER/NAME/FILE", "data": "a Kaldi data dir with wav.scp"}
+    keys: ClassVar = {Neural: _FRONT_END, Mfcc: ("channel",)}
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        about = "audio above this rate is first brought down to it, so that all recordings have one bandwidth"
+        parser.add_argument("--highest-rate", type=float, default=0.0, metavar="HZ", help=about)
+        super().add_arguments(parser)
+
+    @cached_property
+    def model(self) -> Path:
+        return model_file(self.arguments.model)
+
+    def plan(self) -> Output:
+        if self.arguments.highest_rate and not self.arguments.highest_rate >= 1000:
+            raise UserError(f"--highest-rate: {self.arguments.highest_rate:g} must be at least 1000")
+        front_end = as_text(self.get(Neural), *_FRONT_END)
+        options = front_end | self.texts(Mfcc)["mfcc"] | {"--highest-rate": show(self.arguments.highest_rate)}
+        inputs = {"network": model_checksum(self.model), "audio": self.data.audio_identity}
+        settings = {"neural": {"--model": os.path.basename(self.arguments.model)} | front_end}
+        if self.speech:
+            inputs["speech"] = identity(self.speech.stamp)
+            settings |= self.speech.settings
+        about = self.about(settings, system="neural", space=digest([inputs["network"], front_end]))
+        return Output(self.out, 1, options, inputs, about, self.data.labels())
+
+    def _earlier_outputs(self) -> list[Path]:
+        """Those of the same network, front end and code."""
+        if self.arguments.force:
+            return []
+        finished = Finished([self.out, *self.arguments.reuse])
+        wanted = self.output.version, self.output.about["space"], self.code
+        folders = []
+        for folder, stamp in finished.stamps.items():
+            made_with = stamp["version"], stamp.get("about", {}).get("space"), stamp.get("code", {})
+            if made_with == wanted and CHECKSUMS in stamp["files"] and finished.is_whole(folder):
+                folders.append(folder)
+        return folders
+
+    def make(self, folder: Path) -> None:
+        options, utterances = self.get(Neural), self.data.audio.entries
+        Network(self.model, options, 1).dimension()  # A model that does not fit is refused before any job starts.
+        tasks = []
+        for name, cuts in audio_shards(utterances).items():
+            tasks.append(Task(folder, name, {"cuts": cuts, "speech": self.detections(cuts)}))
+        shared = {
+            "model": self.model,
+            "options": as_text(options, *_FRONT_END),
+            "root": self.data.root,
+            "highest_rate": self.arguments.highest_rate,
+            "channel": self.get(Mfcc).channel,
+            "earlier": self._earlier_outputs(),
+        }
+        parts = self.launcher.run(f"embeddings {self.out.name}", extract, tasks, shared)
+
+        embedded = {utterance for part in parts for utterance in part["vectors"]}
+        if not embedded:
+            raise UserError(f"{self.data.path}: no utterance has speech, so there is nothing to extract")
+        write_scp(folder / "vector.scp", self.out, (part["vectors"] for part in parts))
+        write_table(folder / CHECKSUMS, {u: checksum for part in parts for u, checksum in part["checksums"].items()})
+        silent = sorted(utterances.keys() - embedded)
+        write_lines(folder / "silent", silent)
+        if taken := sum(part["taken"] for part in parts):
+            say(f"{self.out.name}: {taken} of {len(utterances)} embeddings had been extracted before")
+        if silent:
+            listed = f"{first_few(silent)}; all are in {self.out / 'silent'}"
+            say(f"{self.out.name}: {len(silent)} utterances have too little speech and get no vector: {listed}")
+
+
+if __name__ == "__main__":
+    ExtractEmbeddings.main()
