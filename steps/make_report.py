@@ -31,7 +31,7 @@ from vcsvm.report.report_dir import write_tables
 from vcsvm.report.results import Results
 from vcsvm.step import Step, path
 
-_VERSION = 5
+_VERSION = 6
 PICTURES = ".pictures.json"  # What the next report may take over.
 
 
@@ -123,10 +123,11 @@ class MakeReport(Step):
         swept = dict.fromkeys(d.system for d in self.dirs if "backend" in d.arguments and not self.arguments.no_dev)
         parts = [("", "")]  # The plots and the system of each task. The first task writes the tables.
         if self.get(Report).figures:
-            parts.append(("det_plots", ""))
+            parts += [("det_plots", ""), ("error_plots", "")]
             for system in swept:
                 parts += [("curve_plots", system), ("map_plots", system)]
         costs = {"": 0.4 + 1.2 * len(swept), "det_plots": 0.8 * len(swept), "curve_plots": 1.5, "map_plots": 0.9}
+        costs["error_plots"] = 1.2
         tasks = []
         for plots, system in parts:
             tasks.append(Task(folder, f"{plots}.{system}", {"plots": plots, "system": system}, costs[plots]))
@@ -145,8 +146,12 @@ class MakeReport(Step):
             available = [name for name in names if name in pictures]
             if available:
                 leading.append(pictures.pop(available[0]))
+        of_errors = []
+        if content.get("worst", {}).get("trials"):
+            of_errors = [pictures.pop(name) for name in list(pictures) if name.startswith(("errors_", "spectrograms_"))]
         content |= {
             "leading": leading,
+            "error_figures": of_errors,
             "figures": [*pictures.values()],
             "tables": [Table(**t) for t in content["tables"]],
         }

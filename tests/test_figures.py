@@ -25,7 +25,7 @@ def scores(distance):
     return np.random.default_rng(0).normal(size=len(TARGET)) + distance * TARGET
 
 
-def test_xi_is_on_a_log_axis_with_zero_and_infinity_apart_and_has_a_band():
+def test_xi_is_on_a_log_axis_with_zero_and_infinity_apart_and_has_bars():
     points = {Point("vcsvm-weighted", 4, xi): eer for xi, eer in ((0, 9), (1, 8), (3, 7), (100, 5), (np.inf, 6))}
     rng = np.random.default_rng(0)
     shared = 10 * rng.normal(size=500)
@@ -36,8 +36,9 @@ def test_xi_is_on_a_log_axis_with_zero_and_infinity_apart_and_has_a_band():
     assert axes.get_xscale() == "log" and axes.lines[0].get_xydata().tolist() == [[1, 8], [3, 7], [100, 5]]
     ticks = dict(zip((label.get_text() for label in axes.get_xticklabels()), axes.get_xticks(), strict=True))
     assert 0 < ticks["0"] < 1 and ticks["3"] == 3 and 100 < ticks["∞"] < np.inf
-    band = axes.collections[0].get_paths()[0].vertices
-    assert np.ptp(band[band[:, 0] == 3, 1]) == pytest.approx(2 * 1.96 * 0.8**0.5, rel=0.2)
+    (bar,) = [segment for segment in axes.collections[0].get_segments() if segment[0, 0] == 3]
+    assert np.ptp(bar[:, 1]) == pytest.approx(2 * 1.96 * 0.8**0.5, rel=0.2)
+    assert axes.get_xlim()[0] < ticks["0"] and axes.get_ylim()[0] < 5 - 1.5 and axes.get_ylim()[1] > 9 + 1.5
 
 
 def test_all_methods_differ_in_grey():

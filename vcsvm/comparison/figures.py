@@ -8,7 +8,7 @@ from vcsvm.comparison.groups import Comparison, Group, as_number
 from vcsvm.comparison.runs import Method
 from vcsvm.report.det import Curve, det_figure
 from vcsvm.report.formats import MAX_CONDITIONS
-from vcsvm.report.panels import BANDS, Line, Panel, eer_figure
+from vcsvm.report.panels import BARS, Line, Panel, eer_figure
 from vcsvm.report.saving import Plot
 
 _MAX_METHODS = 5
@@ -51,7 +51,7 @@ def against_settings(comparison: Comparison, tag: str) -> Iterator[Plot]:
             drawn.append(Panel(name, lines, paired=len(trials) == 1))
         draw = partial(eer_figure, f"EER against {setting}{tag}", setting, values, drawn, log)
         yield Plot(
-            "eer_" + re.sub(r"[^\w-]", "_", setting), f"Means over the seeds, for the best rows on dev. {BANDS}", draw
+            "eer_" + re.sub(r"[^\w-]", "_", setting), f"Means over the seeds, for the best rows on dev. {BARS}", draw
         )
 
 

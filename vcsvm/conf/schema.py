@@ -243,6 +243,9 @@ class Report:
     )
     resamples: int = option(1000, "bootstrap draws of speakers behind each interval", low=100)
     figures: bool = option(True, "false leaves them out, which saves most of the report's time")
+    embed_audio: bool = option(
+        False, "put the audio of the worst trials into report.html, which otherwise only links to it", neutral=False
+    )
     det_limits: tuple[float, ...] = option(
         (),
         "percent: LOW,HIGH for both DET axes, or one pair for false alarms and one for misses; if empty, fitted",

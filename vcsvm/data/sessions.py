@@ -7,7 +7,7 @@ from vcsvm.data.split import session_in_id
 from vcsvm.data.trial_set import TrialSet
 
 
-def _stated_sessions(data: DataDir, utterances: list[str]) -> dict[str, str]:
+def stated_sessions(data: DataDir, utterances: list[str]) -> dict[str, str]:
     """An utterance that is its own session says nothing: that is what a folder without sessions gives."""
     named = data.table("utt2session", str)
     sessions = {utterance: named.get(utterance) or session_in_id(utterance) for utterance in utterances}
@@ -17,7 +17,7 @@ def _stated_sessions(data: DataDir, utterances: list[str]) -> dict[str, str]:
 def target_sessions(trial_set: TrialSet) -> tuple[float, float]:
     """Return two shares of the target trials: those within one session, and those whose sessions are unknown."""
     trials = trial_set.trials
-    of_tests, of_enrolment = [_stated_sessions(data, utterances) for data, utterances in trial_set.sides]
+    of_tests, of_enrolment = [stated_sessions(data, utterances) for data, utterances in trial_set.sides]
     enrolled = []  # The sessions of each model.
     for utterances in trial_set.enrolments:
         enrolled.append({of_enrolment[utterance] for utterance in utterances if utterance in of_enrolment})

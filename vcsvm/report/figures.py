@@ -8,14 +8,27 @@ import numpy as np
 
 from vcsvm.backend.methods import METHODS
 from vcsvm.data.trial_set import TrialSet
+from vcsvm.evaluation.calibration_curves import CalibrationCurves
 from vcsvm.evaluation.metrics import Roc
 from vcsvm.io import npy
-from vcsvm.report import sweeps
+from vcsvm.io.files import digest, signature
+from vcsvm.report import karam, sweeps
+from vcsvm.report.calibration_figures import bayes_error_figure, tippett_figure
 from vcsvm.report.det import Curve, det_figure
-from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS, PLOTTED_AXES, title_tag
-from vcsvm.report.panels import BANDS
-from vcsvm.report.results import Results
+from vcsvm.report.error_figures import SHOWN_SECONDS, Shown, rates_figure, spectrogram_figure
+from vcsvm.report.errors import Errors, best_rows
+from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS, OPENING_DET, PLOTTED_AXES, title_tag
+from vcsvm.report.panels import BARS
+from vcsvm.report.results import FUSION, ResultRow, Results
 from vcsvm.report.saving import Plot
+
+# The curves of the opening DET. Each is the first of these methods that the sweep has, with its name in the legend.
+_OPENING = (
+    {"none": "baseline, no compensation", "cosine": "baseline, the plain cosine"},
+    {"nap": "NAP"},
+    {"vcsvm-weighted": "VCSVM", "vcsvm-equal": "VCSVM, equal weights", "vcsvm-combined": "VCSVM with γ"},
+)
+_SPECTROGRAMS = 3  # Trials of each kind.
 
 
 def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -> Iterator[Plot]:
@@ -43,7 +56,33 @@ def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -
         yield Plot(f"det_{name}_conditions", f"DET on {name} by condition, for the best system on dev.", figure)
 
 
+def _opening_det(results: Results) -> Iterator[Plot]:
+    """The baseline, NAP and VCSVM of the best system that has them, and the best row of all."""
+    for best in best_rows(results)[:2][-1:]:
+        trial_set, shown = best.trial_set, []
+        curves: list[Curve] = []
+        systems = [key.system for key in results.winners if results.find(trial_set, key.system, "nap")]
+        system = next(iter(systems), best.key.system)
+        for methods in _OPENING:
+            rows = [row for method in methods if (row := results.find(trial_set, system, method))]
+            for row in rows[:1]:
+                label = f"{system}: {methods[row.key.point.method]}" + (
+                    f" ({row.key.setting})" if row.key.setting else ""
+                )
+                curves.append(Curve(label + ", the best on dev" * (row is best), row.roc, len(curves)))
+                shown.append(row)
+        if curves and best not in shown:
+            name = "the fusion" if best.key.system == FUSION else f"{best.key.system} {best.label}"
+            curves.append(Curve(f"the best on dev: {name}", best.roc, len(_OPENING)))
+        if curves:
+            title, options = trial_set.name + title_tag(results.description), results.options
+            caption = f"The trade-off between the two kinds of error on {trial_set.name}. Lower left is better."
+            yield Plot(OPENING_DET, caption, partial(det_figure, curves, title, results.costs, options.det_limits))
+
+
 def det_plots(results: Results, _: str) -> Iterator[Plot]:
+    yield from _opening_det(results)
+    yield from karam.det_plots(results)
     for number, trial_set in enumerate(results.sets):
         yield from _det_plots(results, trial_set, title_tag(results.description), in_full=number < 2)
 
@@ -58,10 +97,11 @@ def curve_plots(results: Results, system: str) -> Iterator[Plot]:
     figures = sweeps.SweepFigures(tuning.dev.points, tuning.eer, tuning.selected, _title(results, system))
     for axis in (*PLOTTED_AXES, *results.extra_axes):
         draw = figures.against_xi() if axis == "xi" else figures.against(axis)
-        yield Plot(f"{axis}_{system}", f"{system}: EER against {AXIS_NAMES.get(axis, axis)}. {BANDS}", draw)
+        yield Plot(f"{axis}_{system}", f"{system}: EER against {AXIS_NAMES.get(axis, axis)}. {BARS}", draw)
 
 
 def map_plots(results: Results, system: str) -> Iterator[Plot]:
+    yield from karam.xi_plots(results, system)
     tuning = results.tunings[system]
     for number, method in enumerate(name for name in tuning.selected if {"xi", "gamma"} <= set(METHODS[name].axes)):
         eers = {point: metrics["eer"] for point, metrics in tuning.metrics.items() if point.method == method}
@@ -72,3 +112,61 @@ def map_plots(results: Results, system: str) -> Iterator[Plot]:
     if len(eigenvalues) > 1:
         draw = partial(sweeps.spectrum_figure, eigenvalues, system + title_tag(results.description))
         yield Plot(f"spectrum_{system}", f"{system}: eigenvalues of the nuisance scatter.", draw)
+
+
+def _spectrograms(errors: Errors, title: str) -> Iterator[Plot]:
+    trials = []
+    for trial in errors.examples(_SPECTROGRAMS):
+        sides = []
+        for side, heard in zip(("enrolment", "test"), errors.heard, strict=True):
+            utterance = trial[side]
+            if heard and (cut := heard.cut(utterance)):
+                name = f"{trial['error']}: enrolment {utterance}" if side == "enrolment" else f"test {utterance}"
+                source = digest(signature(heard.file(utterance)))
+                sides.append(Shown(name, cut, heard.audio.root, heard.reading, heard.speech(utterance), source))
+        if len(sides) == 2:
+            trials.append(sides)
+    if trials:
+        caption = (
+            f"The worst trials of {errors.trial_set.name}, one in each row: the first {SHOWN_SECONDS} s of both sides. "
+            "The bars below mark what was taken for speech."
+        )
+        yield Plot(f"spectrograms_{errors.trial_set.name}", caption, partial(spectrogram_figure, trials, title))
+
+
+def _calibration_plots(row: ResultRow, tag: str) -> Iterator[Plot]:
+    results, name = row.results, row.trial_set.name
+
+    def work() -> CalibrationCurves:
+        assert row.llrs is not None
+        return CalibrationCurves.of(row.llrs, row.trial_set.trials.target)
+
+    stored = results.memo(work, "calibration curves", results.sources(row.key, row.trial_set))
+    curves = {f"{row.key.system} {row.label}": CalibrationCurves(*stored)}
+    caption = (
+        f"Tippett plot of the LLRs on {name}. The solid curve left of 0 and the dashed curve right of 0 are the trials "
+        "whose evidence misleads."
+    )
+    yield Plot(f"tippett_{name}", caption, partial(tippett_figure, curves, name + tag))
+    caption = (
+        f"The cost of deciding by the LLRs on {name}, for any prior. The gap between the two curves is what the "
+        "calibration loses. Above 1, it is better to ignore the recordings."
+    )
+    yield Plot(f"bayes_error_{name}", caption, partial(bayes_error_figure, curves, name + tag, results.costs))
+
+
+def error_plots(results: Results, _: str) -> Iterator[Plot]:
+    """Those of the best row, on the first eval set, or else on dev."""
+    tag = title_tag(results.description)
+    for row in best_rows(results)[:2][-1:]:
+        errors, name = Errors(row), row.trial_set.name
+        title = f"{row.key.system} {row.label}, {name}{tag}"
+        if (rates := errors.by_length_and_noise()) and rates[0]:
+            caption = (
+                f"Error rates on {name} at the threshold of its EER, with the trials in up to five groups of equal "
+                "size. Length and SNR are estimated from the loud and the quiet parts of each test."
+            )
+            yield Plot(f"errors_{name}", caption, partial(rates_figure, rates[0], rates[1], title))
+        yield from _spectrograms(errors, title)
+        if results.dev:
+            yield from _calibration_plots(row, tag)

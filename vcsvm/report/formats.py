@@ -8,6 +8,7 @@ from dataclasses import dataclass
 MAX_CONDITIONS = 12  # In one plot or printed table. conditions.tsv has them all.
 AXIS_NAMES = {"xi": "ξ", "gamma": "γ", "alpha": "α", "lda": "LDA", "c": "C", "impostor_c": "impostor C"}
 PLOTTED_AXES = "xi", "corank", "gamma", "c", "impostor_c"
+OPENING_DET = "det"  # The name of the figure that opens a report.
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

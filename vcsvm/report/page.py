@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
@@ -43,6 +43,9 @@ class Page:
     tables: Sequence[Table]
     figures: Sequence[Picture]
     settings: Sequence[tuple[str, str]] = field(default_factory=list)
+    findings: Sequence[str] = ()  # Sentences on where the errors lie. They follow the answer.
+    worst: Mapping[str, Any] | None = None  # The worst trials. They and their figures follow the first two tables.
+    error_figures: Sequence[Picture] = ()
 
     def write(self, markdown: Path, html: Path) -> None:
         """Each table also goes beside them, as NAME.tex."""

@@ -10,7 +10,9 @@ from vcsvm.io.output import checksum
 from vcsvm.io.trials import write_scores
 from vcsvm.report import tables
 from vcsvm.report.calibrator import Key
-from vcsvm.report.formats import PLOTTED_AXES, spreadsheet_text
+from vcsvm.report.error_tables import speaker_table, worst_trials, write_error_tables
+from vcsvm.report.errors import Errors, best_rows
+from vcsvm.report.formats import OPENING_DET, PLOTTED_AXES, spreadsheet_text
 from vcsvm.report.page import write_tsv
 from vcsvm.report.results import FUSION, Results
 from vcsvm.report.scenes import CALIBRATIONS
@@ -58,7 +60,9 @@ def _write_data(results: Results, folder: Path) -> None:
 def _leading(results: Results) -> list[list[str]]:
     """For the best system's DET curve, and for its sweep, the names of figures that would do, the best first."""
     systems, shown = [key.system for key in results.winners] or list(results.tunings), results.sets[:2][-1:]
-    dets = [f"det_{prefix}{s.name}" for s in shown for prefix in ("", *(f"{system}_" for system in systems))]
+    dets = [OPENING_DET] + [
+        f"det_{prefix}{s.name}" for s in shown for prefix in ("", *(f"{system}_" for system in systems))
+    ]
     return [dets, [f"{axis}_{system}" for system in systems for axis in PLOTTED_AXES]]
 
 
@@ -68,7 +72,19 @@ def write_tables(results: Results, folder: Path) -> dict[str, Any]:
     all_tables = list(tables.tables(results))
     notes = list(tables.notes(results))
     answer = tables.answer(results)
-    lines = [all_tables[0].caption, "", all_tables[0].text(), *filter(None, [answer, results.description, *notes])]
-    write_text(folder / "summary.txt", "\n".join(lines) + "\n")
-    content = {"answer": answer, "notes": notes, "settings": tables.settings(results)}
-    return content | {"tables": [*map(vars, all_tables)], "leading": _leading(results)}
+    content: dict[str, Any] = {
+        "answer": answer,
+        "notes": notes,
+        "settings": tables.settings(results),
+        "leading": _leading(results),
+    }
+    findings: list[str] = []
+    if all_errors := [Errors(row) for row in best_rows(results)]:
+        write_error_tables(all_errors, folder)
+        findings = [sentence for errors in all_errors[:2] for sentence in errors.sentences]
+        content |= {"findings": findings, "worst": worst_trials(all_errors[:2][-1])}
+        if (speakers := speaker_table(all_errors[:2])).rows:
+            all_tables.insert(1, speakers)
+    remarks = filter(None, [answer, *findings, results.description, *notes])
+    write_text(folder / "summary.txt", "\n".join([all_tables[0].caption, "", all_tables[0].text(), *remarks]) + "\n")
+    return content | {"tables": [*map(vars, all_tables)]}

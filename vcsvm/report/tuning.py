@@ -16,7 +16,7 @@ from vcsvm.evaluation.bootstrap import Estimate
 from vcsvm.evaluation.metrics import Costs, Roc
 from vcsvm.report.memo import Memo, fingerprint
 
-_BAND_DRAWS = 200  # A sweep has hundreds of points, and a shaded band needs no more.
+_BAR_DRAWS = 200  # A sweep has hundreds of points, and a bar in a figure needs no more.
 
 
 def costs_of(options: Report) -> Costs:
@@ -55,8 +55,8 @@ class Tuning:
 
     @cached_property
     def eer(self) -> Callable[[Point], Estimate]:
-        """A point's EER on those trials, with the draws for its band in a figure."""
-        bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAND_DRAWS), self._mask)
+        """A point's EER on those trials, with the draws for its bar in a figure."""
+        bootstrap = self.dev.trial_set.bootstrap(min(self.report.resamples, _BAR_DRAWS), self._mask)
 
         def eer(point: Point) -> Estimate:
             draw = lambda: bootstrap.eers(self.dev.scores(point)[self._mask])  # noqa: E731

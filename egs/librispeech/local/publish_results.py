@@ -23,7 +23,7 @@ from vcsvm.errors import UserError, run_program
 from vcsvm.experiment import FILE
 from vcsvm.io.files import write_text
 from vcsvm.report.formats import Table, markdown_text, number, title_tag, with_interval
-from vcsvm.report.panels import BANDS
+from vcsvm.report.panels import BARS
 from vcsvm.report.style import save_figure
 from vcsvm.report.sweeps import SweepFigures
 from vcsvm.report.tables import eer_cell
@@ -147,7 +147,7 @@ def main() -> None:
     page += overview(all_evidence, all_verdicts)
     page += [
         "## The EER against ξ\n",
-        f"{BANDS}\n",
+        f"{BARS}\n",
         *(line for e in all_evidence for line in curves(e, options.output)),
     ]
     page += measures(all_evidence, all_verdicts)
