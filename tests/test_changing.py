@@ -1,11 +1,17 @@
 """The edits of docs/changing.md, and what counts as an edit."""
 
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import CHECKOUT, SMALL, assert_same_scores, blocks, lines, put, results, score_file, shell, write_conf
 
 from vcsvm import edits
+from vcsvm.backend.compensation import penalised
+from vcsvm.backend.subspace import Subspaces
+from vcsvm.errors import UserError
+from vcsvm.svm.dual import Dual
 
 STATISTICS, METHOD, TEST_OF_METHOD, DUAL = blocks("changing.md", "python")
 
@@ -31,6 +37,14 @@ def test_a_new_method_with_a_parameter_of_its_own(own, vectors):
         ". ./path.sh; vcsvm export --method vcsvm-power:corank=4:xi=3:power=-1 exp/default s", own
     )
 
+    shell("./run.sh --exp exp/default --stage 7 --stop-stage 7 --set sweep.power=1", own)
+    with_method = methods.read_text()
+    replace(methods, METHOD, "")
+    said = shell(f". ./path.sh; ! vcsvm score s {vectors.data}/dev {vectors.data}/dev/trials llrs 2>&1", own)
+    assert "has the method vcsvm-power, which this vcsvm lacks" in said and "Traceback" not in said
+    assert "--set '' forgets" in shell("! ./run.sh 2>&1", own)
+    methods.write_text(with_method)
+
     shutil.copytree(CHECKOUT / "tests", own / "tests", ignore=shutil.ignore_patterns("test_[!s]*", "conftest.py"))
     put(own / "tests/test_svm.py", [*lines(own / "tests/test_svm.py"), TEST_OF_METHOD])
     assert "2 passed" in shell(". ./path.sh; python -m pytest tests/test_svm.py -k power_weights", own)
@@ -53,6 +67,14 @@ def test_a_cost_for_each_impostor_reaches_both_solvers_and_a_debugger_works(own,
     assert_same_scores(score_file(scores), edited)
 
 
+def test_a_penalty_that_makes_no_kernel_and_costs_of_the_wrong_length_are_named():
+    kept = Subspaces(np.eye(3)[:, :2], np.ones(2), np.zeros((3, 0)), np.zeros((2, 0)))
+    with pytest.raises(UserError, match=r"the penalty -1\.5; only those above -1"):
+        penalised(kept, np.array([1, -1.5]))
+    with pytest.raises(UserError, match=r"costs have the shape \(4,\); expected \(5,\), for 4 impostors"):
+        Dual(SimpleNamespace(impostors=4), np.arange(5), np.ones(5), np.ones(4), np.ones(5))
+
+
 def test_weights_in_the_statistics_redo_the_ubm_and_are_noticed_by_a_system(own, spoken):
     exp, verify = (
         own / "exp/default",
@@ -70,6 +92,8 @@ def test_weights_in_the_statistics_redo_the_ubm_and_are_noticed_by_a_system(own,
     assert "MFCC train: done" not in said and "UBM pass 1: done" in said
     assert score_file(exp / "gsv/scores/dev/none/scores") != before
     assert "warning" not in shell(verify.replace(" old ", " new "), own)
+    said = shell(". ./path.sh; vcsvm export --as-is exp/before as_is 2>&1", own)
+    assert "was made with other code in vcsvm/gmm/model.py. A system runs the present code" in said
     assert "vcsvm/gmm/model.py" in shell("utils/compare_experiments.py exp/before exp/default both", own)
 
 

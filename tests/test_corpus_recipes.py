@@ -121,7 +121,8 @@ def test_sre08(nist, tmp_path):
     assert rows.query("system == 'gsv'").eer.mean() < 40
     assert all(f"the paper's GSV system: {eer}" in (report / "RESULTS.md").read_text() for eer in (5.0, 2.9, 2.6))
     assert all(
-        (report / f"{name}.pdf").exists() for name in ("xi_factors", "xi_gsv", "det_factors_sre08", "det_gsv_sre08")
+        (report / f"{name}.pdf").exists()
+        for name in ("xi_factors", "xi_gsv", "det_factors_sre08", "det_gsv_sre08", "karam_figure5a", "karam_figure5b")
     )
 
 

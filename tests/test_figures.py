@@ -41,6 +41,12 @@ def test_xi_is_on_a_log_axis_with_zero_and_infinity_apart_and_has_bars():
     assert axes.get_xlim()[0] < ticks["0"] and axes.get_ylim()[0] < 5 - 1.5 and axes.get_ylim()[1] > 9 + 1.5
 
 
+def test_negative_values_of_a_methods_own_parameter_keep_their_order():
+    points = {Point("nap", 4, extra=(("power", power),)): 5.0 for power in (-1.0, -0.5, 0.0, 2.0)}
+    figure = SweepFigures(points, lambda p: Estimate(5.0, np.full(10, 5.0)), {}, "").against("power")()
+    assert figure.axes[0].lines[0].get_xdata().tolist() == [-1, -0.5, 0, 2]
+
+
 def test_all_methods_differ_in_grey():
     def lightness(method):
         channels = np.array(to_rgb(line_style(method.style)["color"]))

@@ -60,7 +60,7 @@ def test_both_conditions_on_the_cut_and_their_claims(tmp_path):
     assert "NAP beats no compensation" in (out / "RESULTS.md").read_text()
     assert set(out.rglob("*.png")) == shown_figures(out.rglob("*.md")) and (out / "results/clean/xi_gsv.png").exists()
     page = (tmp_path / "clean/report/report.html").read_text()
-    assert page.index("The best system on dev") < page.index("det_eval.pdf") < page.index("xi_") < page.index("<table")
+    assert page.index("The best system on dev") < page.index("det.pdf") < page.index("xi_") < page.index("<table")
 
 
 def shown_figures(pages):

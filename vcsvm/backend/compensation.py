@@ -11,6 +11,7 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.backend.subspace import Subspaces
+from vcsvm.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ def relative(eigenvalues: Array) -> Array:
 
 def penalised(kept: Subspaces, xi_d: Array | float, gamma: float = 0.0) -> Compensation:
     """The kernel of the penalty ξ d_k on each direction of U, and γ on what lies outside U and V."""
+    lowest = np.min(np.append(xi_d, gamma))
+    if not lowest > -1:
+        raise UserError(f"a method gives `penalised` the penalty {lowest:g}; only those above -1 make a kernel")
     w = np.full(len(kept.eigenvalues), 1 - 1 / (1 + xi_d))
     if not gamma:
         return Compensation(1.0, -w, kept.u)

@@ -28,7 +28,10 @@ def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str
             key, _, value = line.partition("=")
             if key.startswith("--") and len(key.split()) == 1:
                 is_set = path.parent.parent.name == OVERRIDES
-                yield f"--set {path.stem}.{key[2:]}" if is_set else f"{path}:{number}", key[2:].strip(), value.strip()
+                place = (
+                    f"--set {path.stem}.{key[2:]} (--set '' forgets all such keys)" if is_set else f"{path}:{number}"
+                )
+                yield place, key[2:].strip(), value.strip()
             elif line:
                 problems.add(f"{path}:{number}: expected --name=value, found '{line}'")
 

@@ -24,10 +24,12 @@ from vcsvm.report.saving import Plot
 
 # The curves of the opening DET. Each is the first of these methods that the sweep has, with its name in the legend.
 _OPENING = (
-    {"none": "baseline, no compensation", "cosine": "baseline, the plain cosine"},
+    {"none": "baseline, no compensation"},
     {"nap": "NAP"},
     {"vcsvm-weighted": "VCSVM", "vcsvm-equal": "VCSVM, equal weights", "vcsvm-combined": "VCSVM with γ"},
 )
+_FOR_A_NETWORK = {"cosine": "baseline, the plain cosine"}
+_STYLE_OF_BEST = 5  # No method of the other curves has it.
 _SPECTROGRAMS = 3  # Trials of each kind.
 
 
@@ -63,17 +65,19 @@ def _opening_det(results: Results) -> Iterator[Plot]:
         curves: list[Curve] = []
         systems = [key.system for key in results.winners if results.find(trial_set, key.system, "nap")]
         system = next(iter(systems), best.key.system)
-        for methods in _OPENING:
+        for methods in (_FOR_A_NETWORK, *_OPENING[1:]) if system == "neural" else _OPENING:
             rows = [row for method in methods if (row := results.find(trial_set, system, method))]
             for row in rows[:1]:
                 label = f"{system}: {methods[row.key.point.method]}" + (
                     f" ({row.key.setting})" if row.key.setting else ""
                 )
-                curves.append(Curve(label + ", the best on dev" * (row is best), row.roc, len(curves)))
+                curves.append(
+                    Curve(label + ", the best on dev" * (row is best), row.roc, METHODS[row.key.point.method].style)
+                )
                 shown.append(row)
         if curves and best not in shown:
             name = "the fusion" if best.key.system == FUSION else f"{best.key.system} {best.label}"
-            curves.append(Curve(f"the best on dev: {name}", best.roc, len(_OPENING)))
+            curves.append(Curve(f"the best on dev: {name}", best.roc, _STYLE_OF_BEST))
         if curves:
             title, options = trial_set.name + title_tag(results.description), results.options
             caption = f"The trade-off between the two kinds of error on {trial_set.name}. Lower left is better."

@@ -270,10 +270,12 @@ class Results:
         return next((row for row in rows if (row.key.system, row.key.point.method) == (system, method)), None)
 
     def best(self, trial_set: TrialSet) -> list[ResultRow]:
-        """For each system, its method with the lowest EER on dev."""
-        ranked = sorted((row for row in self.on(self.sets[0]) if row.selected), key=lambda row: -row.plain_eer)
-        keys = {row.key.system: row.key for row in ranked}.values()
-        return [row for row in self.on(trial_set) if row.key in keys]
+        """For each system, its method with the lowest EER on dev. Of several, it is the first of the sweep."""
+        keys: dict[str, Key] = {}
+        for row in sorted(self.on(self.sets[0]), key=lambda row: round(row.plain_eer, 6)):
+            if row.selected:
+                keys.setdefault(row.key.system, row.key)
+        return [row for row in self.on(trial_set) if row.key in keys.values()]
 
     @cached_property
     def winners(self) -> list[Key]:

@@ -32,6 +32,7 @@ mpl.rcParams.update(
 # No two have the same lightness, and the first ones are furthest apart: their L* is 0, 54, 80, 29, 67, 42 and 16.
 _COLOURS = ["#000000", "#DC5703", "#FABC2D", "#054582", "#38B877", "#9D3B95", "#441D00"]
 _COLOURS += ["#F59AC4", "#1D5F21", "#087F82", "#730221", "#939393", "#2C0647"]
+_COLOURS += ["#7B52D3", "#8A8A00", "#00A5D8"]  # For a user's own methods.
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2.5, 2.5)))
 _MARKERS = "os^DvPX*<>hpd"
 

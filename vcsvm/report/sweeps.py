@@ -67,7 +67,7 @@ class SweepFigures:
         if len(values) < (1 if axis == "gamma" else 2):
             return None
         panel = self._panel("", axis, self._each_method, (axis,))
-        return partial(eer_figure, self.title, AXIS_NAMES.get(axis, axis), values, [panel])
+        return partial(eer_figure, self.title, AXIS_NAMES.get(axis, axis), values, [panel], log=values[0] >= 0)
 
 
 def _ticks(axis: Any, values: Sequence[float]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.errors import UserError
 from vcsvm.svm.kernel import Expansion, Kernel
 
 
@@ -23,6 +24,14 @@ class Dual:
     labels: Array  # y: -1 for an impostor, and 1 for an enrolment utterance.
     costs: Array  # C: the box of its α. An example with the cost 0 takes no part.
     margins: Array  # m: the y f(s) from which it costs nothing.
+
+    def __post_init__(self) -> None:
+        for name in ("labels", "costs", "margins"):
+            if np.shape(getattr(self, name)) != self.rows.shape:
+                raise UserError(
+                    f"the dual's {name} have the shape {np.shape(getattr(self, name))}; expected {self.rows.shape}, "
+                    f"for {self.kernel.impostors} impostors and then the enrolment"
+                )
 
     def model(self, alpha: Array, bias: float = 0.0) -> Expansion:
         """The scoring function that these α stand for."""

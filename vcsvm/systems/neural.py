@@ -33,7 +33,11 @@ _SVM = """\
 --center=false
 """
 _SWEEP = """\
---methods=cosine:score-norm=none/as
+# The plain cosine is among the methods, so dev can always fall back on it.
+--methods=cosine:score-norm=none,cosine-vcsvm:score-norm=none/as,cosine-combined:gamma=1/3:score-norm=as,\
+plda:score-norm=none,none,nap,vcsvm-weighted
+--corank=8,32,64
+--eval-points=cosine:score-norm=none
 """
 
 SYSTEM = System(options=Neural, pretrained=True, own_conf={"svm": _SVM, "sweep": _SWEEP})

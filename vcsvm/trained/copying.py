@@ -60,6 +60,7 @@ def _check_scores(tuned: Tuned, dev: ScoreDir, point: Point) -> None:
     if error > max(_LARGEST_ERROR * scores[scored].std(), 1e-5 * np.abs(scores[chosen]).max()):
         raise UserError(
             f"{point.name}: as a system it would score up to {error:.2g} otherwise than the experiment did. "
+            "If your code reads a file that has changed, run the experiment with --stage 7 --force. "
             "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
         )
 

@@ -17,7 +17,7 @@ from vcsvm.reruns import Checker, OutOfDate, require_consistent
 from vcsvm.script import Script
 from vcsvm.step import Step
 
-_AS_IS = "To export it with the settings and the code that it was made with, give --as-is"
+_AS_IS = "To export it with the settings that it was made with, give --as-is"
 
 
 def _script(exp: Path, experiment: Experiment) -> Path:

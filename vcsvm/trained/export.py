@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from vcsvm.conf.options import flag
 from vcsvm.dirs.models import conf_files
 from vcsvm.dirs.profiles import compared_among
 from vcsvm.dirs.scores import ScoreDir, sides_of
-from vcsvm.errors import UserError
+from vcsvm.edits import changed_files
+from vcsvm.errors import UserError, first_few
 from vcsvm.evaluation.metrics import summarise
 from vcsvm.io import npy
 from vcsvm.io.files import new_directory, workspace, write_json, write_text
@@ -57,6 +59,8 @@ def _chosen(results: Results, system: str, method: str) -> Key:
     tuned = [key for key in named if keys[key]["selected"] == "true" and method in ("", key.point.method)]
     if not (candidates := tuned or [key for key in named if method in (key.point.name, key.point.text)]):
         have = ", ".join(f"{key.system} {key.point.method}" for key, row in keys.items() if row["selected"] == "true")
+        if ":" in method:
+            have += ". A point must name all axes of its method, as in vcsvm-weighted:corank=16:xi=3"
         raise UserError(f"{results.path.parent} has no row for {f'{system} {method}'.strip()}; it has {have}")
     metric = next(iter(results.tunings.values())).sweep.select_metric
     if (
@@ -140,6 +144,15 @@ def _what_it_is_for(by_distortion: Table | None, copier: Copier) -> list[str]:
     return lines
 
 
+def _warn_of_other_code(exp: Path, index: dict[str, Any]) -> None:
+    if edited := changed_files(index["code"], present_edits(index["parts"])):
+        warnings.warn(
+            f"{exp} was made with other code in {first_few(edited)}. A system runs the present code, so the error "
+            "rates of the experiment may not hold for it",
+            stacklevel=1,
+        )
+
+
 def _least_frames(copier: Copier) -> int:
     if copier.speech_frames:
         return min(_LEAST_FRAMES, int(np.median(copier.speech_frames)) // 2)
@@ -205,6 +218,7 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
     lines = [f"{target}: {index['name']}, {sum(sizes.values()) / 1e6:,.1f} MB"]
     if made_with is not None and not as_is:
         lines.append("Its data, conf folder or run.sh is no longer there, so it was exported as it was made.")
+    _warn_of_other_code(exp, index)
     if key == FUSED:
         lines += [f"  part: {part.system} {part.label}" for part, _ in weighted]
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"

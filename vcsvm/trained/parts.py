@@ -8,10 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from vcsvm.arrays import Array
+from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
 from vcsvm.backend.score_norm import Norm
 from vcsvm.backend.tuned import Enrolled, Tuned
 from vcsvm.conf.options import from_text
+from vcsvm.errors import UserError
 from vcsvm.gmm.likelihood_ratio import AdaptedModels, map_offsets
 from vcsvm.io import npy
 from vcsvm.systems.gmm import Gmm
@@ -39,6 +41,11 @@ class VectorPart:
     def __init__(self, home: Path, spec: Spec) -> None:
         self.source = source_of(home, spec["source"])
         point = Point.from_json(spec["point"])
+        if point.method not in METHODS:
+            raise UserError(
+                f"{home}: has the method {point.method}, which this vcsvm lacks; use it with the clone that it was "
+                "exported from, or copy that method into vcsvm/backend/methods.py"
+            )
         self._tuned = Tuned(point, spec["options"], spec["info"], _arrays(home / spec["folder"]))
 
     @property

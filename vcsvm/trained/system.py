@@ -40,7 +40,7 @@ _EXPORT_AGAIN = {
     "speech": "is from an earlier vcsvm; export it again",
     "vectors": "is from an earlier vcsvm, and hardly knows what its embeddings look like; export it again",
 }
-_EDITED = "its LLRs may have moved. Undo the edit, or run the experiment again and export it"
+_EDITED = "its LLRs may have moved. Go back to that code, or run the experiment again and export it"
 _MISMATCH = -1.0  # The LLR below which two recordings of one enrolment do not match.
 _COMPARED = 16  # Recordings of one enrolment that are checked against each other.
 

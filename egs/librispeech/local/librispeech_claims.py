@@ -135,6 +135,18 @@ CLAIMS = [
         "Short vectors: VCSVM is steadier over corank than NAP", "Karam, section 7", _OVER_CORANK, _coranks(""), np.ptp
     ),
     Claim(
+        "A network: the cosine in Karam's kernel beats the plain cosine",
+        "ours, and in neither paper",
+        "neural cosine-vcsvm − cosine, on eval",
+        _tuned("neural", "cosine-vcsvm", "cosine"),
+    ),
+    Claim(
+        "A network: dev's choice of all methods beats the plain cosine",
+        "ours, and in neither paper",
+        "neural, its best method on dev − cosine, on eval",
+        lambda e: ([e.best("neural")], [e.tuned("neural", "cosine")]),
+    ),
+    Claim(
         "γ alone helps",
         "Karam, section 3; untested there",
         "gsv vcsvm-speaker − none, on eval",

@@ -60,7 +60,8 @@ class Evidence:
     @property
     def short(self) -> str:
         """The system that has short vectors."""
-        return "vectors" if "vectors" in self.folds[0].experiments[0].tunings else "factors"
+        systems = self.folds[0].experiments[0].tunings
+        return next((system for system in ("vectors", "neural") if system in systems), "factors")
 
     @cached_property
     def speakers(self) -> int:
@@ -74,6 +75,11 @@ class Evidence:
         """The pooled EER at the point that each fold's dev chose. `but` replaces some of that point's axes."""
         keys = [Key(system, fold.tuning(system, method).selected[method]._replace(**but)) for fold in self.folds]
         return pooled(fold.eer(key, set_name) for fold, key in zip(self.folds, keys, strict=True))
+
+    def best(self, system: str) -> Estimate:
+        """The pooled EER on eval, of the method and the point that each fold's dev chose."""
+        points = [fold.tuning(system, "none").best for fold in self.folds]
+        return pooled(fold.eer(Key(system, p), "eval") for fold, p in zip(self.folds, points, strict=True) if p)
 
     def grid(self, system: str, method: str) -> list[Point]:
         """The points from which all folds chose."""
@@ -90,6 +96,8 @@ def _title(run: Run) -> str:
     tunings, paper = run.results.tunings, read_settings([root() / "conf/paper"])
     if "vectors" in tunings:
         return "embeddings"
+    if "neural" in tunings:
+        return f"neural, {run.experiment.condition}"
     settings = next(iter(tunings.values())).dev.settings
     is_papers = (settings["features"], settings["map"]) == (as_text(paper.get(Features)), as_text(paper.get(Map)))
     return ", ".join(filter(None, ["papers'" if is_papers else "ours", run.experiment.condition]))
@@ -105,7 +113,7 @@ def _settings(run: Run) -> str:
 
 
 def _rank(title: str) -> tuple[int, str]:
-    return next(n for n, start in enumerate(("papers'", "ours", "")) if title.startswith(start)), title
+    return next(n for n, start in enumerate(("papers'", "ours", "neural", "")) if title.startswith(start)), title
 
 
 def bodies(runs: Sequence[Run]) -> list[Evidence]:

@@ -76,6 +76,8 @@ def overview(all_evidence: list[Evidence], all_verdicts: Verdicts) -> Iterator[s
     yield f"Of these {counts.total()} verdicts, {counts['undecided']} are undecided.{RULES}"
     rows = [[e.name, e.description, str(len(e.folds)), str(e.speakers)] for e in all_evidence]
     yield "The papers' settings are those of `conf/paper`. Points were chosen on each fold's own `dev`.\n"
+    if any(e.short == "neural" for e in all_evidence):
+        yield "The neural columns are on the embeddings of [a pretrained network](README.md#a-pretrained-network).\n"
     yield _table(["column", "data", "folds", "speakers tested"], rows, 2)
 
 
