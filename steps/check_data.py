@@ -19,7 +19,7 @@ from vcsvm.conf.sweep import scoring_of
 from vcsvm.data.contradictions import check_independent, check_trials, refuse_overlap, shared_with
 from vcsvm.data.roles import Roles
 from vcsvm.data.samples import mfcc_extractor
-from vcsvm.data.scan import scan
+from vcsvm.data.scan import scan, usual_rate
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.frames import check_dimension, front_end
 from vcsvm.errors import UserError, first_few
@@ -174,15 +174,24 @@ class CheckData(Step):
     def check_network(self) -> int:
         """Returns the size of its embeddings."""
         options = self.settings.get(Neural)
-        for data in self.roles.scored:
-            audio = data.input("audio")
-            if audio is None:
-                raise UserError(f"{data.path}: has no wav.scp, but the system neural needs audio")
-            if data.speech.kind != "audio":
-                scan(data, audio, self.settings.get(Mfcc), self.settings.problems)
         network = Network(model_file(model_name(options, self.arguments.root)), options, 1)
         dimension = network.dimension()
         say(f"network: {network.describe()}; {dimension} dimensions")
+        if not self.arguments.systems and not self.settings.get(Run).systems:
+            say("with a network, the default system is neural; --systems gsv,neural runs the supervectors too")
+        dev = self.roles.trial_sets[0].data
+        heard_rate = min(usual_rate(dev), network.rate)
+        if heard_rate < network.rate:
+            say(f"{dev.name} is at {heard_rate:g} Hz, so the network hears all audio up to {heard_rate / 2:g} Hz only")
+        for data in self.roles.scored:
+            if (rate := usual_rate(data)) < heard_rate:
+                say(
+                    f"warning: {data.name} is at {rate:g} Hz, but {dev.name} at {heard_rate:g} Hz or more. They will "
+                    f"sound different to the network, and an exported system will refuse audio at {rate:g} Hz. If it "
+                    f"must take such audio, resample {dev.name} to that rate"
+                )
+            if data.speech.kind != "audio" and (audio := data.input("audio")):
+                scan(data, audio, self.settings.get(Mfcc), self.settings.problems)
         return dimension
 
     def check_labels(self, name: str) -> None:

@@ -69,24 +69,35 @@ def _samples(
             yield utterance, pieces
 
 
-def extract(folder: Path, name: str, cuts: Any, speech: Any, model: str, options: Any, **audio: Any) -> dict[str, Any]:
-    """`audio` has the `root`, the `highest_rate`, the `channel`, and the folders of `earlier` embeddings."""
+def extract(
+    folder: Path,
+    name: str,
+    cuts: dict[str, Any],
+    speech: dict[str, Any],
+    model: str,
+    options: dict[str, str],
+    root: str,
+    highest_rate: float,
+    channel: int,
+    earlier: list[str],
+) -> dict[str, Any]:
+    """Write the embeddings of some utterances. `earlier` are the outputs from which known ones are taken."""
     network = _network(model, from_text(Neural, options))
-    reading = network_input(network.rate, audio["highest_rate"], audio["channel"])
+    reading = network_input(network.rate, highest_rate, channel)
     checksums = {}
-    for utterance, pieces in _samples(cuts, audio["root"], reading, speech):
+    for utterance, pieces in _samples(cuts, root, reading, speech):
         checksum = hashlib.sha256(show(reading.sample_frequency).encode())
         for piece in pieces:
             checksum.update(piece.astype(np.float32).tobytes())
         checksums[utterance] = checksum.hexdigest()[:32]
 
-    known = _extracted_before(tuple(audio["earlier"]))
+    known = _extracted_before(tuple(earlier))
     new = {utterance: cut for utterance, cut in cuts.items() if checksums[utterance] not in known}
     with writing_ark(folder / f"vector.{name}.ark") as ark, ArkReader("") as reader:
         for utterance in cuts:
             if utterance not in new:
                 ark.write(utterance, reader.read(utterance, known[checksums[utterance]]))
-        for utterance, pieces in _samples(new, audio["root"], reading, speech):
+        for utterance, pieces in _samples(new, root, reading, speech):
             embedding = network.embed(pieces, reading.sample_frequency)
             if embedding is not None:
                 ark.write(utterance, embedding)
@@ -113,7 +124,8 @@ class ExtractEmbeddings(SpeechStep):
         front_end = as_text(self.get(Neural), *_FRONT_END)
         options = front_end | self.texts(Mfcc)["mfcc"] | {"--highest-rate": show(self.arguments.highest_rate)}
         inputs = {"network": model_checksum(self.model), "audio": self.data.audio_identity}
-        settings = {"neural": {"--model": os.path.basename(self.arguments.model)} | front_end}
+        shown_name = f"{os.path.basename(self.arguments.model)}@{inputs['network'][:8]}"  # Many are called model.onnx.
+        settings = {"neural": {"--model": shown_name} | front_end}
         if self.speech:
             inputs["speech"] = identity(self.speech.stamp)
             settings |= self.speech.settings

@@ -1,12 +1,13 @@
 """The system `neural` in run.sh and exported, with a tiny network on simulated voices."""
 
+import json
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
-from helpers import SMALL, assert_same_scores, results, run, score_file, table, vcsvm, write_conf
+from helpers import SMALL, assert_same_scores, put, results, run, score_file, table, vcsvm, write_conf
 from scipy import signal
 from tiny_networks import network
 
@@ -18,12 +19,22 @@ SWEEP = "--methods=cosine,vcsvm-weighted --corank=4 --xi=3"
 
 @pytest.fixture(scope="module")
 def fused(spoken, tmp_path_factory):
+    """Each speaker has a microphone of their own, which the tiny network can hear and the supervectors cannot."""
     folder = tmp_path_factory.mktemp("fused")
+    data = shutil.copytree(spoken.data, folder / "data", ignore=shutil.ignore_patterns("wav", "stamp.json"))
+    for name in ("train", "dev", "eval"):
+        speakers, files = table(data / name / "utt2spk"), {}
+        for utterance, file in table(data / name / "wav.scp").items():
+            response = np.random.default_rng(list(speakers[utterance].encode())).normal(size=24)
+            samples, rate = soundfile.read(file)
+            files[utterance] = data / name / f"{utterance}.wav"
+            soundfile.write(files[utterance], signal.lfilter(response / 15, 1, samples), rate)
+        put(data / name / "wav.scp", (f"{utterance} {file}" for utterance, file in files.items()))
     conf = write_conf(folder / "conf", SMALL, sweep=SWEEP, **SCENES)
     model, exp = network(folder / "n.onnx"), folder / "exp"
     options = "--systems", "gsv,neural", "--set", "neural.model=n.onnx"
-    run("--data", spoken.data, "--exp", exp, "--conf", conf, *options, cwd=folder)
-    return SimpleNamespace(folder=folder, exp=exp, model=model, data=spoken.data)
+    run("--data", data, "--exp", exp, "--conf", conf, *options, cwd=folder)
+    return SimpleNamespace(folder=folder, exp=exp, model=model, data=data)
 
 
 def assert_gives_the_reports_llrs(system, data, report_file, out):
@@ -36,7 +47,21 @@ def test_an_export_gives_the_reports_llrs(fused, system, method, tmp_path):
     vcsvm("export", "--system", system, "--method", method, fused.exp, tmp_path / "system")
     llrs = fused.exp / f"report/llr/{system}_eval_{method}"
     assert_gives_the_reports_llrs(tmp_path / "system", fused.data, llrs, tmp_path / "llrs")
-    assert str(fused.folder) not in (tmp_path / "system/system.json").read_text()
+    index = (tmp_path / "system/system.json").read_text()
+    assert [part["system"] for part in json.loads(index)["parts"]] == ["gsv"] * (system == "fusion") + ["neural"]
+    assert str(fused.folder) not in index
+
+
+def test_a_fusion_of_features_and_a_network_is_not_exported(fused, tmp_path):
+    data = shutil.copytree(fused.data, tmp_path / "data", ignore=shutil.ignore_patterns("*.wav"))
+    for name in ("train", "dev", "eval"):
+        features = table(fused.exp / "mfcc" / name / "feats.scp")
+        put(data / name / "feats.scp", (f"{u} {features[u]}" for u in table(data / name / "wav.scp")))
+    exp = tmp_path / "exp"
+    run("--reuse", fused.exp, "--data", data, "--exp", exp, "--set", "ubm.num-gauss=4")
+    said = vcsvm("export", "--system", "fusion", exp, tmp_path / "system", ok=False)
+    assert "needs both audio and your own features" in said
+    assert "fusion" not in vcsvm("export", exp, tmp_path / "system").replace(str(tmp_path), "")
 
 
 def test_the_copies_and_the_scenes_have_embeddings_and_a_rerun_makes_none(fused):
@@ -95,3 +120,13 @@ def test_a_system_hears_only_devs_band_and_only_speech(untrained):
 def test_what_the_system_lacks_is_named_in_stage_1(audio, tmp_path):
     assert "give --set neural.model=FILE.onnx" in audio.run("--systems", "neural", ok=False)
     assert "gone.onnx: no such file" in audio.run("--set", f"neural.model={tmp_path}/gone.onnx", ok=False)
+
+
+def test_a_set_at_a_lower_rate_than_dev_gets_a_warning(audio, tmp_path):
+    files = {}
+    for utterance, file in table(audio.data / "dev/wav.scp").items():
+        files[utterance] = tmp_path / f"{utterance}.wav"
+        soundfile.write(files[utterance], signal.resample_poly(soundfile.read(file)[0], 2, 1), 16000)
+    put(audio.data / "dev/wav.scp", (f"{utterance} {file}" for utterance, file in files.items()))
+    said = audio.run("--stop-stage", 1, "--set", f"neural.model={network(tmp_path / 'n.onnx')}")
+    assert "warning: eval is at 8000 Hz, but dev at 16000 Hz" in said and "only" not in said

@@ -4,16 +4,14 @@ A plan is a list of words for each name. utils/experiment.sh says what the names
 """
 
 from pathlib import Path
-from statistics import median_low
 
 from vcsvm.conf.schema import Augment, Features, Mfcc, Run, Speech
 from vcsvm.conf.settings import Settings
-from vcsvm.data.datadir import DataDir
 from vcsvm.data.roles import Roles
+from vcsvm.data.scan import usual_rate
 from vcsvm.data.trial_source import TrialSource
 from vcsvm.errors import UserError
 from vcsvm.experiment import Experiment, Plan
-from vcsvm.io.audio import audio_info
 from vcsvm.neural.model_file import model_name
 from vcsvm.step import read_settings
 from vcsvm.systems import System, all_systems, checked_systems
@@ -108,14 +106,16 @@ def _add_scenes(plan: Plan, exp: Path, dev: TrialSource, rate: list[str]) -> Non
     plan["compared_system"] = (with_ubm or spoken)[-1:]
 
 
-def _add_distortions(plan: Plan, exp: Path, roles: Roles[TrialSource], settings: Settings, band: float) -> None:
-    """What augment.conf and speech.conf add to a run on audio. `band` is the rate that a network hears, or 0."""
+def _add_distortions(
+    plan: Plan, exp: Path, roles: Roles[TrialSource], settings: Settings, heard_rate: float | None
+) -> None:
+    """What augment.conf and speech.conf add to a run on audio. `heard_rate` is that at which a network hears it."""
     # Distorted audio is written at the highest rate that a front end reads.
     front_ends = [settings, *map(settings.of_stream, plan["streams"])]
     rates = [front_end.get(Mfcc).sample_frequency for front_end in front_ends]
     rate = [f"--sample-frequency={max(rates):g}"] if max(rates) > rates[0] else []
-    if band > max(rates):
-        rate = [f"--sample-frequency={band:g}", "--allow-upsample=true"]
+    if heard_rate and heard_rate > max(rates):
+        rate = [f"--sample-frequency={heard_rate:g}", "--allow-upsample=true"]
 
     detects = settings.get(Speech).detect
     if roles.dev and detects and settings.get(Augment).scenes:
@@ -129,24 +129,15 @@ def _add_distortions(plan: Plan, exp: Path, roles: Roles[TrialSource], settings:
         plan["detected_sets"] = list(dict.fromkeys(plan["audio_sets"] + plan["neural_sets"]))
 
 
-def _usual_rate(data: DataDir) -> float:
-    """The median sample rate of a few of its recordings."""
-    audio = data.input("audio")
-    if audio is None:
-        raise UserError(f"{data.path}: has no wav.scp, but the system neural needs audio")
-    entries = sorted({cut.audio for cut in audio.entries.values()})
-    return median_low(audio_info(entry, data.root).rate for entry in entries[:: 1 + len(entries) // 5])
-
-
 def _speech_option(plan: Plan, exp: Path, name: str) -> list[str]:
     return [f"--speech={exp / 'speech' / name}"] if name in plan["detected_sets"] else []
 
 
-def _network(plan: Plan, exp: Path, model: str, highest_rate: float) -> Plan:
+def _network(plan: Plan, exp: Path, model: str, more_options: list[str]) -> Plan:
     entries = {}
     for name in plan["neural_sets"]:
         *options, data = plan[f"data_of/{name}"]
-        options += [f"--highest-rate={highest_rate:g}", *_speech_option(plan, exp, name)]
+        options += [*more_options, *_speech_option(plan, exp, name)]
         entries[f"embeddings_of/{name}"] = [*options, model, data]
     return entries
 
@@ -179,12 +170,13 @@ def plan_of(exp: Path, experiment: Experiment) -> Plan:
     # A network hears all audio at dev's bandwidth, since an upper band that only some recordings have would mislead it.
     neural = settings.get(Neural)
     network_rate = neural.sample_frequency or USUAL_RATE
-    band = min(_usual_rate(roles.trial_sets[0].data), network_rate) if plan["neural_sets"] else 0
+    heard_rate = min(usual_rate(roles.trial_sets[0].data), network_rate) if plan["neural_sets"] else None
     if (plan["audio_sets"] or plan["neural_sets"]) and roles.has_only_audio:
-        _add_distortions(plan, exp, roles, settings, band)
+        _add_distortions(plan, exp, roles, settings, heard_rate)
     plan |= _front_ends(plan, exp, settings)
-    if plan["neural_sets"]:
-        plan |= _network(plan, exp, model_name(neural, experiment.workdir), band if band < network_rate else 0)
+    if heard_rate:
+        limit = [f"--highest-rate={heard_rate:g}"] if heard_rate < network_rate else []
+        plan |= _network(plan, exp, model_name(neural, experiment.workdir), limit)
 
     plan["centre_set"] = plan["impostor_set"] if plan["streams"] else []
     plan["report_options"] = [f"--description={experiment.data}/description.txt"]

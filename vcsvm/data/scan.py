@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from statistics import median_low
 
 import numpy as np
 
@@ -50,6 +51,16 @@ def scan_audio(audio: Input, options: Mfcc, problems: Problems) -> float | None:
             faults.append(f"{audio.scp}: {utterance}: {error}")
     problems.add_some(faults, audio.scp)
     return None if faults or np.isnan(seconds) else seconds
+
+
+def usual_rate(data: DataDir) -> float:
+    """The sample rate of most of its audio, by a sample of the files. Of commands, which are slow, fewer are tried."""
+    audio = data.input("audio")
+    if audio is None:
+        raise UserError(f"{data.path}: has no wav.scp, but the system neural needs audio")
+    entries = sorted({cut.audio for cut in audio.entries.values()})
+    tried = 5 if is_pipe(entries[0]) else 50
+    return median_low(audio_info(entry, data.root).rate for entry in entries[:: 1 + len(entries) // tried])
 
 
 def scan_arks(table: Input, problems: Problems) -> dict[str, tuple[int, ...]]:

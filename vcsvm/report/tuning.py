@@ -80,8 +80,8 @@ class Tuning:
 
     @property
     def best(self) -> Point | None:
-        """The best of those points; None if nothing was swept."""
-        return min(self.selected.values(), key=self._rank, default=None)
+        """The best of those points, or of several the first of the sweep. None if nothing was swept."""
+        return min(self.selected.values(), key=lambda point: self._rank(point)[0], default=None)
 
     def on_edge(self, method: str) -> list[str]:
         """The axes on which the best point has the grid's first or last value, though one could go beyond it."""

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import warnings
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,24 @@ def _on_dev(results: Results, key: Key) -> dict[str, float]:
     return summarise(ranked, calibrator.llrs(key, dev), dev.trials.target, results.costs)
 
 
+def _weighted_parts(results: Results, key: Key) -> dict[Key, float]:
+    """The parts of a row that have a weight in its calibration."""
+    weights = results.calibrator.calibration(key).weights.tolist()
+    return {part: weight for part, weight in zip(results.calibrator.parts(key), weights, strict=True) if weight}
+
+
+def _inputs_of(results: Results, parts: Iterable[Key]) -> list[str]:
+    """What these parts start from. A system takes only one kind of input."""
+    kinds = set()
+    for part in parts:
+        settings = results.tunings[part.system].dev.settings
+        if "mfcc" in settings or "neural" in settings:
+            kinds.add("audio")
+        else:
+            kinds.add("your own features" if "features" in settings else "your own embeddings")
+    return sorted(kinds)
+
+
 def _chosen(results: Results, system: str, method: str) -> Key:
     """The best on dev, by the report's own table. A fusion must beat its parts."""
     assert results.dev
@@ -63,12 +82,10 @@ def _chosen(results: Results, system: str, method: str) -> Key:
             have += ". A point must name all axes of its method, as in vcsvm-weighted:corank=16:xi=3"
         raise UserError(f"{results.path.parent} has no row for {f'{system} {method}'.strip()}; it has {have}")
     metric = next(iter(results.tunings.values())).sweep.select_metric
-    if (
-        len(candidates) > 1
-        and FUSED in candidates
-        and np.count_nonzero(results.calibrator.fusion.calibration.weights) < 2
-    ):
-        candidates.remove(FUSED)
+    if len(candidates) > 1 and FUSED in candidates:
+        weighted = _weighted_parts(results, FUSED)
+        if len(weighted) < 2 or len(_inputs_of(results, weighted)) > 1:
+            candidates.remove(FUSED)
     if len(set(results.dev.sizes.tolist()) - {0}) > 1:  # Then the LLRs rank the trials differently from the scores.
         return min(candidates, key=lambda key: _on_dev(results, key)[metric])
     return min(candidates, key=lambda key: float(keys[key][metric]))
@@ -174,22 +191,20 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         _complete_calibration_scores(results, parts, recipe, scratch)
         calibration = calibrator.calibration(key)
         copier = Copier(home)
-        weighted = [(part, weight) for part, weight in zip(parts, calibration.weights.tolist(), strict=True) if weight]
+        weighted = _weighted_parts(results, key)
         if not weighted:
             raise UserError(f"{key.system} {key.label} gives every dev trial the same score; export another method")
-        specs = [
+        if len(inputs := _inputs_of(results, weighted)) > 1:
+            raise UserError(f"this fusion needs both {' and '.join(inputs)}; export one of its systems with --system")
+        specs: list[dict[str, Any]] = [
             copier.part(results.dirs[part.system][dev.name], part.point)
             | {"weight": weight, "shift": asdict(calibrator.shift(part))}
-            for part, weight in weighted
+            for part, weight in weighted.items()
         ]
-        kinds = {"vectors" if spec["source"]["kind"] == "Given" else "speech" for spec in specs}
-        if len(kinds) > 1:
-            raise UserError(
-                "this fusion needs both audio and your own embeddings; export one of its systems with --system"
-            )
+        reads = "vectors" if specs[0]["source"]["kind"] == "Given" else "speech"
         figures = _on_dev(results, key)
         scenes = calibrator.scene_calibration(key)
-        dev_scores = results.dirs[parts[0].system][dev.name]
+        dev_scores = results.dirs[next(iter(weighted)).system][dev.name]
         profile_source = None
         if results.scenes:
             of_all_systems = [by_set[dev.name] for by_set in results.dirs.values()]
@@ -197,12 +212,12 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         files = {str(file.relative_to(home)): file for file in sorted(home.rglob("*")) if file.is_file()}
         sums = checksums(files.values())
         identity = identity_of(specs, sums, profile_source)
-        if "vectors" in kinds:
+        if reads == "vectors":
             files[VECTOR_RANGE] = home / VECTOR_RANGE
             npy.save_bundle(files[VECTOR_RANGE], **vars(vector_range(dev_scores)))
             sums += checksums([files[VECTOR_RANGE]])
         index = {"vcsvm_format": FORMAT, "made_by": f"vcsvm {__version__}", "name": f"{key.system} {key.label}"}
-        index |= {"reads": kinds.pop(), "takes_audio": copier.takes_audio}
+        index |= {"reads": reads, "takes_audio": copier.takes_audio}
         index |= {"costs": results.costs, "dev": figures, "offset": calibration.offset}
         index |= {"least_frames": _least_frames(copier), "parts": specs}
         sizes = {name: file.stat().st_size for name, file in files.items()}
@@ -220,7 +235,7 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
         lines.append("Its data, conf folder or run.sh is no longer there, so it was exported as it was made.")
     _warn_of_other_code(exp, index)
     if key == FUSED:
-        lines += [f"  part: {part.system} {part.label}" for part, _ in weighted]
+        lines += [f"  part: {part.system} {part.label}" for part in weighted]
     costs = f"min DCF {number(figures['min_dcf'], 3)}, actual DCF {number(figures['act_dcf'], 3)}"
     lines += [f"on dev, which tuned it: EER {number(figures['eer'])}%, {costs}"]
     lines += [f"it accepts from an LLR of {number(results.costs.threshold)}"]
