@@ -199,7 +199,7 @@ def test_the_readme_goes_from_a_folder_to_a_verified_speaker(spoken, tmp_path):
     block = next(
         text
         for text in re.findall(r"```bash\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)
-        if "verify" in text
+        if "vcsvm verify" in text
     )
     people = {
         s: own.split() for name in ("train", "dev", "eval") for s, own in table(spoken.data / name / "spk2utt").items()
