@@ -101,7 +101,7 @@ class MakeReport(Step):
 
     def plan(self) -> Output:
         file = Path(self.arguments.description)
-        dev = self.dirs[0]
+        sides = dict.fromkeys(side for scores in self.dirs for side in sides_of(scores.arguments))
         sweeps = {}
         for system in dict.fromkeys(scores.system for scores in self.dirs):
             sweeps[system] = as_text(self.get(Sweep, system), *self.keys[Sweep])
@@ -112,7 +112,7 @@ class MakeReport(Step):
         inputs = {
             "scores": digest([scores.identity for scores in (*self.dirs, *scenes, *by_enrolment_size)]),
             "settings": digest([sweeps, description, self.arguments.no_dev, self.arguments.across_sessions]),
-            "sessions": digest([self.data_dir(side).table("utt2session", str) for side in sides_of(dev.arguments)]),
+            "sessions": digest([self.data_dir(side).table("utt2session", str) for side in sides]),
         }
         if scenes:
             check_conditions(Path(self.arguments.quality), [*self.dirs, *scenes])

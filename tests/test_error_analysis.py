@@ -53,10 +53,17 @@ def test_the_tippett_plot_has_decimal_logarithms_and_the_shares_on_each_side():
 def test_speakers_are_blamed_only_beyond_their_share_of_the_trials():
     speaker = np.repeat(np.arange(20), 50)
     assert culprits([speaker, speaker], np.arange(1000) % 25 == 0) is None
-    assert culprits([speaker, speaker], np.arange(1000) < 4) is None
+    assert culprits([speaker, speaker], np.arange(1000) < 2) is None
     assert culprits([speaker, speaker], (np.arange(1000) % 100 == 0) | (speaker == 7)) == ([7], 50, 0.05)
     frequent = np.where(speaker < 14, 0, speaker)
     assert culprits([frequent, frequent], np.arange(1000) % 25 == 0) is None
+
+
+@pytest.mark.parametrize(("speakers", "errors"), [(36, 5), (36, 10), (12, 6)])
+def test_errors_that_fall_at_random_are_hardly_ever_blamed_on_anybody(speakers, errors):
+    rng = np.random.default_rng(0)
+    sides = rng.integers(speakers, size=(2, 2000))
+    assert sum(bool(culprits(sides, rng.permutation(2000) < errors)) for _ in range(300)) <= 6
 
 
 def test_rates_in_bins_of_equal_size():
@@ -70,13 +77,13 @@ def test_length_and_snr_of_bursts_in_noise():
     assert length_and_snr(np.split(samples, 2), 8000) == pytest.approx((3, 40), rel=0.03)
 
 
-def test_the_report_names_a_session_that_holds_most_misses(vectors):
+def test_the_report_names_the_speaker_or_the_session_that_holds_most_misses(vectors):
     """A name that a spreadsheet or a page would run stays text."""
     odd, rng = "=<b>ann", np.random.default_rng(1)
     voices = rng.normal(size=(20, 30))
     utt2spk = {f"u{s:02d}-{n}": odd if s == 3 else f"s{s}" for s in range(20) for n in range(9)}
     values = np.repeat(voices, 9, axis=0) + 0.2 * rng.normal(size=(180, 30))
-    values[30:36] = rng.normal(size=(6, 30)) - voices[3]  # Its second session is like nobody's.
+    values[30:36] = rng.normal(size=(6, 30)) - voices[3]  # Its later utterances are like nobody's.
     folder = vectors.data / "eval"
     (folder / "spk2gender").unlink()
     write_vector_dir(folder, values.astype(np.float32), utt2spk)
@@ -86,7 +93,7 @@ def test_the_report_names_a_session_that_holds_most_misses(vectors):
     vectors.set(sweep="--methods=none")
     said = vectors.run()
     report = vectors.exp / "report"
-    assert re.search(rf"On eval, 12 of the 12 misses at the EER involve session u03-\w+ of speaker {odd}, though", said)
+    assert f"On eval, 12 of the 12 misses at the EER involve speaker {odd}, though only 5% of the target" in said
     assert odd not in (report / "report.html").read_text()
 
     scores = score_file(vectors.exp / "vectors/scores/eval/none/scores")
@@ -100,6 +107,21 @@ def test_the_report_names_a_session_that_holds_most_misses(vectors):
     assert 100 * speakers.false_alarms.sum() / speakers.n_nontarget.sum() == pytest.approx(eer, abs=0.05)
     worst_miss = min((score, pair) for pair, score in scores.items() if pair[0][:3] == pair[1][:3])
     assert errors.iloc[0][["error", "model", "test"]].tolist() == ["miss", *worst_miss[1]]
+
+    # With three sessions, of which only one is odd, that one is named.
+    values[30:33] = values[27:30] + 0.1
+    write_vector_dir(folder, values.astype(np.float32), utt2spk)
+    vectors.run()
+    put(folder / "utt2session", (f"{u} {u[:3]}-{int(u[-1]) // 3}" for u in utt2spk))
+    assert f"6 of the 6 misses at the EER involve session u03-2 of speaker {odd}," in vectors.run()
+
+
+def test_the_commands_beside_a_users_own_vectors_are_not_run(vectors, tmp_path):
+    for name, utterances in vectors.vectors.items():
+        put(vectors.data / name / "wav.scp", (f"{u} touch {tmp_path}/ran {u} |" for u in utterances))
+    vectors.set(report="--figures=true", sweep="--methods=none")
+    vectors.run("--systems", "vectors")
+    assert not (tmp_path / "ran").exists() and (vectors.exp / "report/tippett_eval.png").exists()
 
 
 def test_the_page_links_to_the_audio_and_embeds_it_only_if_asked(spoken, tmp_path):

@@ -25,10 +25,11 @@ class Lab:
     def __init__(self, folder, data):
         self.folder, self.data, self.settings = folder, data, []
         write_conf(folder / "conf", SMALL, ubm="--num-gauss=8 --num-iters=1", sweep="--methods=nap --corank=2")
+        put(data / "half/wav.scp", lines(data / "train/wav.scp")[::2])
         self.edits = {
             "vad.conf": lambda: toggle(folder / "conf/vad.conf", "threshold=5.5", "threshold=8"),
             "--set of the UBM": lambda: self.settings.append(f"--set=ubm.seed={len(self.settings) + 1}"),
-            "a role": lambda: self.settings.append("--set=sets.ubm=" + ("dev", "train")[len(self.settings) % 2]),
+            "a role": lambda: self.settings.append("--set=sets.ubm=" + ("half", "train")[len(self.settings) % 2]),
             "sweep.conf": lambda: toggle(folder / "conf/sweep.conf", "corank=2", "corank=5"),
             "report.conf": lambda: toggle(folder / "conf/report.conf", "--resamples=100", "--p-target=0.3"),
             "a speaker of train": self.merge_speakers,

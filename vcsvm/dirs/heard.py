@@ -27,6 +27,9 @@ class Heard:
     reading: Mfcc  # The settings with which to read it.
     decisions: dict[str, str]  # Each utterance's scp entry of speech decisions. Empty if all audio was used.
     frame_seconds: float  # From one decision to the next.
+    # What the step that read the audio recorded of it. Empty if the user brought features or vectors. The audio is then
+    # only linked to, since its commands may be stale, and nobody has asked for them to be run.
+    identity: str
 
     def cut(self, utterance: str) -> Cut | None:
         return self.audio.audio.entries.get(utterance)
@@ -71,4 +74,5 @@ def heard_behind(vectors: InputDir) -> Heard | None:
     except (UserError, OSError):
         return None
     channel = int(folder.stamp.get("options", {}).get("--channel", -1))
-    return Heard(audio, detector_input(channel), decisions, frame_seconds)
+    identity = folder.stamp.get("inputs", {}).get("audio", "")
+    return Heard(audio, detector_input(channel), decisions, frame_seconds, identity)

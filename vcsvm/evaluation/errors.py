@@ -1,14 +1,16 @@
 """Which trials are wrong at the EER, and whether a few speakers or sessions hold most of them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from vcsvm.arrays import Array
 
 _FEW = 3  # Speakers or sessions.
-_FEWEST_ERRORS = 5  # Fewer are bound to lie with a few speakers.
+_CHANCE = 0.01  # How often errors that fall at random may be blamed on somebody.
 
 
 def eer_threshold(scores: Array, target: Array) -> float:
@@ -29,12 +31,13 @@ class Culprits(NamedTuple):
 def culprits(sides: Sequence[Array], wrong: Array) -> Culprits | None:
     """The fewest labels that are involved in most errors, but in a much smaller share of the trials.
 
+    None if there are none, or if chance would explain it.
+
     `sides` are the (trials,) labels of the models and of the tests, with -1 for none. `wrong` marks the errors.
     """
     model, test = sides
     total = int(wrong.sum())
-    if total < _FEWEST_ERRORS:
-        return None
+    candidates = int(max(model.max(initial=0), test.max(initial=0))) + 1
     labels: list[int] = []
     involved = np.zeros(len(wrong), bool)
     while len(labels) < _FEW:
@@ -45,7 +48,9 @@ def culprits(sides: Sequence[Array], wrong: Array) -> Culprits | None:
         labels.append(int(np.bincount(named[named >= 0]).argmax()))
         involved |= (model == labels[-1]) | (test == labels[-1])
         errors, share = int((wrong & involved).sum()), float(involved.mean())
-        if errors > total / 2 and errors / total > 2 * share:
+        # The worst labels were picked, so the chance of so many errors counts once for each possible pick.
+        chance = scipy.special.bdtrc(errors - 1, total, share) * math.comb(candidates, len(labels))
+        if errors > total / 2 and errors / total > 2 * share and chance < _CHANCE:
             return Culprits(labels, errors, share)
     return None
 

@@ -10,10 +10,11 @@ import numpy as np
 from vcsvm.arrays import Array, encode, seed_of
 from vcsvm.data.samples import utterance_samples
 from vcsvm.data.sessions import stated_sessions
+from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.data import InputDir
 from vcsvm.dirs.heard import Heard, heard_behind
 from vcsvm.errors import UserError
-from vcsvm.evaluation.errors import culprits, eer_threshold, rates_in_bins
+from vcsvm.evaluation.errors import Culprits, culprits, eer_threshold, rates_in_bins
 from vcsvm.evaluation.metrics import REJECT
 from vcsvm.features.snr import length_and_snr
 from vcsvm.report.results import FUSED, ResultRow, Results
@@ -26,6 +27,18 @@ _MOST_MEASURED = 1000  # Tests of a set whose length and noise are measured.
 
 def _listed(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _says_more(sessions: Culprits, speakers: Culprits) -> bool:
+    """Whether the sessions hold nearly as many errors in clearly fewer trials.
+
+    If a speaker has two sessions, each is in all target trials, and the errors cannot tell which is the odd one.
+    """
+    return (
+        len(sessions.labels) <= len(speakers.labels)
+        and sessions.errors >= 0.8 * speakers.errors
+        and sessions.share_of_trials < 0.9 * speakers.share_of_trials
+    )
 
 
 @dataclass
@@ -63,7 +76,7 @@ class Errors:
             self.trials.models + self.trials.tests,
             strict=True,
         ):
-            names.setdefault(number, person or name)
+            names.setdefault(number, person or f"of-{name}")
         return [names[number] for number in models], [names[number] for number in tests]
 
     @cached_property
@@ -106,7 +119,6 @@ class Errors:
         found = culprits([side[chosen] for side in sides], wrong)
         who = f"speaker{'s' * (len(found.labels) > 1)} {_listed([names[n] for n in found.labels])}" if found else ""
 
-        # Sessions say more, if as few of them hold nearly as many errors.
         of_both = []
         for speakers, sessions in zip(self._speakers, self._sessions, strict=True):
             of_both.append(
@@ -114,7 +126,7 @@ class Errors:
             )
         names, *sides = self._numbered(*of_both)
         closer = culprits([side[chosen] for side in sides], wrong)
-        if closer and (not found or (len(closer.labels) <= len(found.labels) and closer.errors >= 0.8 * found.errors)):
+        if closer and (not found or _says_more(closer, found)):
             found, who = closer, _listed([f"session {names[n][1]} of speaker {names[n][0]}" for n in closer.labels])
         if not found:
             return ""
@@ -124,8 +136,8 @@ class Errors:
 
     def _worst_trials(self, kind: str) -> list[dict[str, Any]]:
         trials, scores, llrs = self.trials, self.row.scores, self.row.llrs
-        wrong = np.flatnonzero(self._wrong & self._of_class(kind))
-        rows = []
+        wrong = np.flatnonzero(self._wrong & self._of_class(kind) & (scores > REJECT))
+        rows, silent = [], self._of_the_system.enrol_data.silent
         for trial in wrong[np.argsort(-np.abs(scores[wrong] - self._threshold), kind="stable")[:_WORST]]:
             model, test = trials.model[trial], trials.test[trial]
             rows.append(
@@ -140,7 +152,7 @@ class Errors:
                     "test_speaker": self._speakers[1][test],
                     "model_session": self._sessions[0][model],
                     "test_session": self._sessions[1][test],
-                    "enrolment": self.trial_set.enrolments[model][0],
+                    "enrolment": next((u for u in self.trial_set.enrolments[model] if u not in silent), ""),
                 }
             )
         return rows
@@ -163,7 +175,7 @@ class Errors:
 
     @cached_property
     def worst(self) -> list[dict[str, Any]]:
-        """The misses and then the false alarms, each from the one that is farthest from the threshold."""
+        """The misses and then the false alarms, each from the worst. Trials without speech are left out."""
 
         def work() -> list[dict[str, Any]]:
             return self._worst_trials(MISS) + self._worst_trials(FALSE_ALARM)
@@ -181,42 +193,43 @@ class Errors:
                     taken += 1
                     yield trial
 
+    @property
+    def _of_the_system(self) -> TrialSet:
+        """The trials with the directories of this row's system; for a fusion, of its first."""
+        system = self.results.parts[0].system if self.row.key == FUSED else self.row.key.system
+        return self.results.dirs[system][self.trial_set.name].trial_set
+
     @cached_property
     def heard(self) -> list[Heard | None]:
-        """The audio of the enrolment and of the tests, as this row's first system had it."""
-        system = self.results.parts[0].system if self.row.key == FUSED else self.row.key.system
-        trial_set = self.results.dirs[system][self.trial_set.name].trial_set
-        sides = dict.fromkeys([trial_set.enrol_data, trial_set.data])
-        heard = {side: heard_behind(side) for side in sides if isinstance(side, InputDir)}
-        return [heard[side] for side in (trial_set.enrol_data, trial_set.data) if isinstance(side, InputDir)]
+        """The audio of the enrolment, and that of the tests."""
+        sides = self._of_the_system.enrol_data, self._of_the_system.data
+        heard = {side: heard_behind(side) for side in set(sides) if isinstance(side, InputDir)}
+        return [heard[side] for side in sides if isinstance(side, InputDir)]
 
     def _measured_tests(self, heard: Heard) -> dict[str, tuple[float, float]]:
-        """The length and the SNR of each test, or of a sample of them. Empty if the audio can no longer be read."""
+        """The length and the SNR of each test, or of a sample of them."""
         tests = sorted(self.trials.tests, key=seed_of)[:_MOST_MEASURED]
         cuts = {test: cut for test in tests if (cut := heard.cut(test))}
-        try:
-            audio = utterance_samples(cuts, heard.audio.root, heard.reading)
-            return {test: length_and_snr(pieces, heard.reading.sample_frequency) for test, pieces in audio}
-        except UserError:
-            return {}
+        audio = utterance_samples(cuts, heard.audio.root, heard.reading)
+        return {test: length_and_snr(pieces, heard.reading.sample_frequency) for test, pieces in audio}
 
     def by_length_and_noise(self) -> list[list[list[float]]]:
-        """`rates_in_bins` for the tests' length, and for their SNR. Empty without audio."""
+        """`rates_in_bins` for the tests' length, and for their SNR. Empty if there is no audio that can be read."""
         heard = self.heard[1]
-        if not heard:
+        if not heard or not heard.identity:
             return []
-        vectors = self.trial_set.data
-        assert isinstance(vectors, InputDir)
-        # What the vectors were made from stands for the audio, which is slow to check.
-        audio = vectors.stamp.get("inputs"), self.trials.tests
-        measured = self.results.memo(lambda: self._measured_tests(heard), "length and SNR", audio)
+        audio = heard.identity, self.trials.tests
+        try:
+            measured = self.results.memo(lambda: self._measured_tests(heard), "length and SNR", audio)
+        except UserError:
+            return []
 
         def work() -> list[list[list[float]]]:
             values = np.array([measured.get(test, (np.nan, np.nan)) for test in self.trials.tests])[self.trials.test]
             known = ~np.isnan(values[:, 0])
             return [rates_in_bins(column[known], self.trials.target[known], self._wrong[known]) for column in values.T]
 
-        return self.results.memo(work, "rates in bins", self._sources, audio) if measured else []
+        return self.results.memo(work, "rates in bins", self._sources, audio)
 
 
 def best_rows(results: Results) -> list[ResultRow]:

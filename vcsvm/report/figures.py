@@ -64,7 +64,7 @@ def _opening_det(results: Results) -> Iterator[Plot]:
         trial_set, shown = best.trial_set, []
         curves: list[Curve] = []
         systems = [key.system for key in results.winners if results.find(trial_set, key.system, "nap")]
-        system = next(iter(systems), best.key.system)
+        system = next(iter(systems), results.parts[0].system if best.key.system == FUSION else best.key.system)
         for methods in (_FOR_A_NETWORK, *_OPENING[1:]) if system == "neural" else _OPENING:
             rows = [row for method in methods if (row := results.find(trial_set, system, method))]
             for row in rows[:1]:
@@ -75,10 +75,10 @@ def _opening_det(results: Results) -> Iterator[Plot]:
                     Curve(label + ", the best on dev" * (row is best), row.roc, METHODS[row.key.point.method].style)
                 )
                 shown.append(row)
-        if curves and best not in shown:
+        if best not in shown:
             name = "the fusion" if best.key.system == FUSION else f"{best.key.system} {best.label}"
             curves.append(Curve(f"the best on dev: {name}", best.roc, _STYLE_OF_BEST))
-        if curves:
+        if results.dev:
             title, options = trial_set.name + title_tag(results.description), results.options
             caption = f"The trade-off between the two kinds of error on {trial_set.name}. Lower left is better."
             yield Plot(OPENING_DET, caption, partial(det_figure, curves, title, results.costs, options.det_limits))
@@ -124,15 +124,16 @@ def _spectrograms(errors: Errors, title: str) -> Iterator[Plot]:
         sides = []
         for side, heard in zip(("enrolment", "test"), errors.heard, strict=True):
             utterance = trial[side]
-            if heard and (cut := heard.cut(utterance)):
+            if heard and heard.identity and (cut := heard.cut(utterance)):
                 name = f"{trial['error']}: enrolment {utterance}" if side == "enrolment" else f"test {utterance}"
-                source = digest(signature(heard.file(utterance)))
+                source = digest([heard.identity, signature(heard.file(utterance))])
                 sides.append(Shown(name, cut, heard.audio.root, heard.reading, heard.speech(utterance), source))
         if len(sides) == 2:
             trials.append(sides)
     if trials:
         caption = (
-            f"The worst trials of {errors.trial_set.name}, one in each row: the first {SHOWN_SECONDS} s of both sides. "
+            f"The worst trials of {errors.trial_set.name}, one in each row: the first {SHOWN_SECONDS} s of the test, "
+            "and of the first utterance of the enrolment. "
             "The bars below mark what was taken for speech."
         )
         yield Plot(f"spectrograms_{errors.trial_set.name}", caption, partial(spectrogram_figure, trials, title))
