@@ -13,6 +13,7 @@ def graded_metric(subspaces: Subspaces, xi: float, gamma: float) -> Compensation
     """M = T diag(1 / (1 + γ / ψ)) Tᵀ, up to a factor that lets γ be infinite.
 
     It is worked out in the joint basis of U and V, where W is diagonal. Outside that, nothing varies.
+    With γ = ½, the weights are proportional to those of the model-times-test term in PLDA's likelihood ratio.
     """
     assert subspaces.speakers
     full = subspaces.cut(None, None)
