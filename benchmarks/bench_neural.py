@@ -61,7 +61,7 @@ def main() -> None:
         ours = read_matrix(read_table(out / "vector.scp"), list(theirs), "")
     other = np.stack(list(theirs.values()))
     cosines = np.vecdot(ours, other) / np.linalg.norm(ours, axis=1) / np.linalg.norm(other, axis=1)
-    print(f"the lowest cosine between the two embeddings of an utterance: {cosines.min():.6f}")
+    print(f"cosines between the two embeddings: lowest {cosines.min():.4f}, median {np.median(cosines):.4f}")
 
 
 if __name__ == "__main__":

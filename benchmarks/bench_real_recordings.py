@@ -48,11 +48,12 @@ class Protocol:
             with suppress(ValueError):
                 enrolled[name] = self.system.enrol(of_enrolment(samples), RATE)
         everyone = vcsvm.System.load(self.system.path)
-        everyone.costs = everyone.costs._replace(c_miss=1e12)  # So `identify` returns all of them.
+        everyone.costs = everyone.costs._replace(c_miss=1e12)  # So `identify` leaves out only LLRs below -23.
         for owner, samples in self.tests:
             found = {}
             with suppress(ValueError):
-                found = dict(everyone.identify(enrolled, of_test(samples[: seconds * RATE]), RATE))
+                accepted = everyone.identify(enrolled, of_test(samples[: seconds * RATE]), RATE)
+                found = dict.fromkeys(enrolled, everyone.threshold) | dict(accepted)
             names = [name for name in self.enrolments if self.sex[name] == self.sex[owner]]
             llrs += [found.get(name, -np.inf) for name in names]
             target += [name == owner for name in names]

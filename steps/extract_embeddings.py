@@ -57,16 +57,29 @@ def _extracted_before(folders: tuple[str, ...]) -> dict[str, str]:
     return entries
 
 
-def _samples(
-    cuts: Mapping[str, Any], root: str, reading: Mfcc, speech: Mapping[str, Any]
-) -> Iterator[tuple[str, Iterator[Array]]]:
-    """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
-    with ArkReader(root) as reader:
-        for utterance, pieces in utterance_samples({u: Cut(*cut) for u, cut in cuts.items()}, root, reading):
-            if speech:
-                entry, gain = speech[utterance]
-                pieces = levelled_speech(pieces, reading.sample_frequency, reader.read(utterance, entry), gain)
-            yield utterance, pieces
+class _Audio:
+    """The samples that the network gets of some utterances. Their checksums are worked out as they are read."""
+
+    def __init__(self, root: str, reading: Mfcc, speech: Mapping[str, Any]) -> None:
+        """`speech` is empty, or has each utterance's entry of speech.scp and its gain."""
+        self.root, self.reading, self.speech = root, reading, speech
+        self.checksums: dict[str, str] = {}
+
+    def _summed(self, utterance: str, pieces: Iterator[Array]) -> Iterator[Array]:
+        checksum = hashlib.sha256(show(self.reading.sample_frequency).encode())
+        for piece in pieces:
+            checksum.update(piece.astype(np.float32).tobytes())
+            yield piece
+        self.checksums[utterance] = checksum.hexdigest()[:32]
+
+    def read(self, cuts: Mapping[str, Any]) -> Iterator[tuple[str, Iterator[Array]]]:
+        rate = self.reading.sample_frequency
+        with ArkReader(self.root) as reader:
+            for utterance, pieces in utterance_samples({u: Cut(*cuts[u]) for u in cuts}, self.root, self.reading):
+                if self.speech:
+                    entry, gain = self.speech[utterance]
+                    pieces = levelled_speech(pieces, rate, reader.read(utterance, entry), gain)
+                yield utterance, self._summed(utterance, pieces)
 
 
 def extract(
@@ -83,25 +96,22 @@ def extract(
 ) -> dict[str, Any]:
     """Write the embeddings of some utterances. `earlier` are the outputs from which known ones are taken."""
     network = _network(model, from_text(Neural, options))
-    reading = network_input(network.rate, highest_rate, channel)
-    checksums = {}
-    for utterance, pieces in _samples(cuts, root, reading, speech):
-        checksum = hashlib.sha256(show(reading.sample_frequency).encode())
-        for piece in pieces:
-            checksum.update(piece.astype(np.float32).tobytes())
-        checksums[utterance] = checksum.hexdigest()[:32]
-
+    audio = _Audio(root, network_input(network.rate, highest_rate, channel), speech)
     known = _extracted_before(tuple(earlier))
-    new = {utterance: cut for utterance, cut in cuts.items() if checksums[utterance] not in known}
+    if known:  # The checksums are needed first, so the audio is read twice.
+        for _, pieces in audio.read(cuts):
+            for _piece in pieces:
+                pass
+    new = {utterance: cut for utterance, cut in cuts.items() if audio.checksums.get(utterance) not in known}
     with writing_ark(folder / f"vector.{name}.ark") as ark, ArkReader("") as reader:
         for utterance in cuts:
             if utterance not in new:
-                ark.write(utterance, reader.read(utterance, known[checksums[utterance]]))
-        for utterance, pieces in _samples(new, root, reading, speech):
-            embedding = network.embed(pieces, reading.sample_frequency)
+                ark.write(utterance, reader.read(utterance, known[audio.checksums[utterance]]))
+        for utterance, pieces in audio.read(new):
+            embedding = network.embed(pieces, audio.reading.sample_frequency)
             if embedding is not None:
                 ark.write(utterance, embedding)
-    return {"vectors": ark.entries, "checksums": checksums, "taken": len(cuts) - len(new)}
+    return {"vectors": ark.entries, "checksums": audio.checksums, "taken": len(cuts) - len(new)}
 
 
 class ExtractEmbeddings(SpeechStep):

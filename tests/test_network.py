@@ -10,11 +10,12 @@ import kaldi_native_fbank as knf
 import kaldiio
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import soundfile
 from helpers import call, lines, put
 from scipy import signal
-from tiny_networks import expected, network, waveform_network
+from tiny_networks import expected, network, save, waveform_network
 
 from vcsvm.errors import UserError
 from vcsvm.neural.audio import levelled_speech
@@ -51,7 +52,7 @@ def sound(seconds, rate=16000, seed=0):
     return np.round(noise * (1.1 + np.sin(np.arange(len(noise)) * (20 + seed) / rate))).astype(np.float32)
 
 
-def by_kaldi(samples, rate=16000, bins=80, window="povey", snip_edges=True, high_freq=0, scale=32768, mean=True):
+def kaldi_frames(samples, rate=16000, bins=80, window="povey", snip_edges=True, high_freq=0, scale=32768):
     options = knf.FbankOptions()
     options.frame_opts.samp_freq, options.frame_opts.dither = rate, 0
     options.frame_opts.window_type, options.frame_opts.snip_edges = window, snip_edges
@@ -59,7 +60,11 @@ def by_kaldi(samples, rate=16000, bins=80, window="povey", snip_edges=True, high
     online = knf.OnlineFbank(options)
     online.accept_waveform(rate, (samples / scale).tolist())
     online.input_finished()
-    frames = np.array([online.get_frame(n) for n in range(online.num_frames_ready)])
+    return np.array([online.get_frame(n) for n in range(online.num_frames_ready)])
+
+
+def by_kaldi(samples, mean=True, **options):
+    frames = kaldi_frames(samples, **options)
     return expected(frames - frames.mean(axis=0) if mean else frames)
 
 
@@ -98,6 +103,23 @@ def test_only_speech_and_a_fifth_of_a_second_around_it_is_kept():
     frames[50:75] = True  # From 1 s to 1.5 s.
     kept = np.concatenate(list(levelled_speech(np.array_split(np.arange(48000) / 16000, 5), 16000, frames, 2.0)))
     assert (kept[0] / 2, kept[-1] / 2, len(kept)) == pytest.approx((0.79, 1.69, 14400), rel=1e-3)
+
+
+def test_a_partial_window_is_averaged_as_pytorch_does_and_an_older_runtime_is_refused(tmp_path, monkeypatch):
+    """The attributes are those that PyTorch exports for CAM++. It divides by the number of frames that are there."""
+    pooling = {"kernel_shape": [100], "strides": [100], "ceil_mode": 1, "count_include_pad": 1}
+    nodes = [
+        onnx.helper.make_node("Transpose", ["feats"], ["bins_first"], perm=[0, 2, 1]),
+        onnx.helper.make_node("AveragePool", ["bins_first"], ["pooled"], **pooling),
+        onnx.helper.make_node("ReduceMean", ["pooled"], ["embs"], axes=[2], keepdims=0),
+    ]
+    model = save(tmp_path / "n.onnx", nodes, {"feats": ["batch", "frames", 80]}, {"embs": ["batch", 80]}, {})
+    samples = sound(0.5)
+    ours = Network(model, Neural(subtract_mean=False), 1).embed([samples], 16000)
+    assert ours == pytest.approx(kaldi_frames(samples).mean(axis=0), abs=1e-3)
+    monkeypatch.setattr(onnxruntime, "__version__", "1.28.0")
+    with pytest.raises(UserError, match=r"needs onnxruntime 1\.29 or later"):
+        Network(model, Neural(), 1)
 
 
 def with_weights_apart(path):
@@ -192,4 +214,4 @@ def test_without_onnxruntime_the_error_says_how_to_install_it(tmp_path):
     put(tmp_path / "hidden/onnxruntime.py", ["raise ModuleNotFoundError('onnxruntime')"])
     env = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{tmp_path / 'hidden'}"}
     words = network(tmp_path / "n.onnx"), data_dir(tmp_path / "data", {"a": sound(1)}), tmp_path / "out"
-    assert "-m pip install onnxruntime" in call("steps/extract_vectors.py", *words, env=env, ok=False)
+    assert "-m pip install --upgrade onnxruntime" in call("steps/extract_vectors.py", *words, env=env, ok=False)

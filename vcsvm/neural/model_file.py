@@ -12,13 +12,18 @@ from vcsvm.errors import UserError
 from vcsvm.systems.neural import Neural
 
 
+def install_command() -> str:
+    """The command that installs the extra `neural` for this interpreter."""
+    return shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", "onnxruntime", "huggingface_hub"])
+
+
 def optional_package(name: str) -> ModuleType:
     """Import a package of the extra `neural`."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        command = shlex.join([sys.executable, "-m", "pip", "install", "onnxruntime", "huggingface_hub"])
-        raise UserError(f"the system neural needs the package {name}, which is optional; run {command}") from error
+        cure = f"run {install_command()}"
+        raise UserError(f"the system neural needs the package {name}, which is optional; {cure}") from error
 
 
 def _from_hub(name: str) -> Path:

@@ -11,11 +11,13 @@ from vcsvm.errors import UserError
 from vcsvm.features.resampling import resampled
 from vcsvm.io.sound import INT16_SCALE
 from vcsvm.neural.conventions import completed, filter_bank
-from vcsvm.neural.model_file import optional_package
+from vcsvm.neural.model_file import install_command, optional_package
 from vcsvm.systems.neural import Neural
 
 _SHORTEST = 0.25  # Seconds. A network pools over its frames, and needs some.
 _SILENT = 1.0  # The deviation on the int16 scale below which samples are digital silence.
+# Earlier versions divide the last, partial window of an average pooling by the full size. CAM++ has such poolings.
+_OLDEST_RUNTIME = (1, 29)
 _INPUT = "one float input of the shape (batch, frames, bins) or (batch, samples), for any length"
 _OUTPUT = "one embedding for each utterance, of the shape (batch, size)"
 
@@ -23,6 +25,11 @@ _OUTPUT = "one embedding for each utterance, of the shape (batch, size)"
 def _session(file: Path, threads: int) -> Any:
     runtime = optional_package("onnxruntime")
     runtime.disable_telemetry_events()
+    if tuple(map(int, runtime.__version__.split(".")[:2])) < _OLDEST_RUNTIME:
+        raise UserError(
+            f"needs onnxruntime {'.'.join(map(str, _OLDEST_RUNTIME))} or later, as {runtime.__version__} gives wrong "
+            f"embeddings for some networks; run {install_command()}"
+        )
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors are raised too.
