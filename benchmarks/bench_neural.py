@@ -2,7 +2,8 @@
 """Extraction by a network beside sherpa-onnx, with the same model, audio and cores. It also compares the embeddings.
 
 MODEL must have sherpa-onnx's metadata. DATA is a data dir whose wav.scp names files at the model's rate. sherpa-onnx is
-timed both with one process for each core and with one thread for each core, and the faster counts.
+timed both with one process for each core and with one thread for each core, and the faster counts. Both sides start
+new interpreters.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import _environment  # noqa: F401
@@ -48,7 +50,7 @@ def main() -> None:
     def peer(processes: int) -> float:
         started = time.perf_counter()
         shares = [dict(list(files.items())[n::processes]) for n in range(processes)]
-        with ProcessPoolExecutor(processes) as pool:
+        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
             for part in pool.map(partial(by_sherpa, options.model, cores() // processes), shares):
                 theirs.update(part)
         return time.perf_counter() - started

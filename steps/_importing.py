@@ -14,12 +14,12 @@ from vcsvm.jobs.tasks import Task, shards
 from vcsvm.step import Step, path
 
 
-def audio_shards(cuts: Mapping[str, Cut]) -> dict[str, dict[str, Cut]]:
+def audio_shards(cuts: Mapping[str, Cut], smallest: int = 32) -> dict[str, dict[str, Cut]]:
     """Named shares of the work. A recording's segments all go to the share of its first, so it is decoded once."""
     recordings = {utterances[0]: utterances for utterances in by_recording(cuts)}  # By their first utterance.
     ordered = [utterance for utterances in recordings.values() for utterance in utterances]
     parts = {}
-    for number, share in enumerate(shards(ordered, 32), 1):
+    for number, share in enumerate(shards(ordered, smallest), 1):
         part = {utterance: cuts[utterance] for first in share for utterance in recordings.get(first, ())}
         if part:
             parts[f"{number}.{len(part)}"] = part

@@ -19,7 +19,7 @@ from vcsvm.io import npy
 from vcsvm.io.ark import read_matrix
 from vcsvm.io.output import read_stamp, scratch
 from vcsvm.io.text import read_lines
-from vcsvm.svm.qp import NotOptimalError
+from vcsvm.svm.limits import NotOptimalError
 
 _PROBES = 32  # Vectors of the background, and as many tests, that show whether a model is constant.
 

@@ -159,7 +159,7 @@ class ExtractEmbeddings(SpeechStep):
         options, utterances = self.get(Neural), self.data.audio.entries
         Network(self.model, options, 1).dimension()  # A model that does not fit is refused before any job starts.
         tasks = []
-        for name, cuts in audio_shards(utterances).items():
+        for name, cuts in audio_shards(utterances, smallest=4).items():  # Small, so that the jobs end together.
             tasks.append(Task(folder, name, {"cuts": cuts, "speech": self.detections(cuts)}))
         shared = {
             "model": self.model,

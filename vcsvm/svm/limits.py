@@ -7,3 +7,7 @@ TOLERANCE = 1e-7  # The most by which an example may break its optimality condit
 def tolerance_for(max_alpha: float) -> float:
     """If no α can reach 1, all scores differ by about as much as it can reach, so the tolerance shrinks with that."""
     return TOLERANCE * min(1.0, max_alpha)
+
+
+class NotOptimalError(ArithmeticError):
+    """No solution passed the optimality check."""

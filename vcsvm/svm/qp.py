@@ -12,6 +12,7 @@ import numpy as np
 from cvxopt import matrix, solvers, spmatrix
 
 from vcsvm.arrays import Array
+from vcsvm.svm.limits import NotOptimalError
 from vcsvm.svm.smo import smo
 
 _QUIET = {"show_progress": False}
@@ -23,10 +24,6 @@ _SMO_STEPS = 200  # For each example, at most.
 _RIDGE, _RIDGE_TO_GUESS = 1e-11, 1e-6
 _AT_AN_END = 1e-6  # An α nearer to an end of its box than this share of the largest α is left where it is.
 _ROUNDING = 1e-4  # A negative eigenvalue up to this share of the largest is put down to rounding.
-
-
-class NotOptimalError(ArithmeticError):
-    """No solution passed the optimality check."""
 
 
 @dataclass

@@ -10,7 +10,7 @@ from vcsvm.svm import qp
 from vcsvm.svm.dual import Dual, karam_dual
 from vcsvm.svm.frank_wolfe import start_by_frank_wolfe
 from vcsvm.svm.kernel import Expansion, Kernel
-from vcsvm.svm.limits import WHOLE_LIMIT, tolerance_for
+from vcsvm.svm.limits import WHOLE_LIMIT, NotOptimalError, tolerance_for
 from vcsvm.svm.working_set import Search
 
 _MAX_ROUNDS = 500
@@ -39,7 +39,7 @@ def _is_soft(dual: Dual) -> bool:
 
 def _solve_whole(dual: Dual) -> TrainedSvm:
     if dual.kernel.impostors > WHOLE_LIMIT:
-        raise qp.NotOptimalError(f"--solver=whole takes up to {WHOLE_LIMIT} impostors, not {dual.kernel.impostors}")
+        raise NotOptimalError(f"--solver=whole takes up to {WHOLE_LIMIT} impostors, not {dual.kernel.impostors}")
     examples = np.flatnonzero(dual.costs)
     rows, labels = dual.rows[examples], dual.labels[examples]
     program = qp.Program(dual.kernel.block(rows), labels, dual.costs[examples], labels * dual.margins[examples])
@@ -75,7 +75,7 @@ def _solve_by_working_sets(duals: Sequence[Dual], starts: Sequence[TrainedSvm | 
         unfinished = [s for s, row in zip(unfinished, scores, strict=True) if not s.is_finished(row, round_number)]
         if not unfinished:
             return [TrainedSvm(s.model, s.working[:0] if len(s.held) else s.working) for s in searches]
-    raise qp.NotOptimalError(f"the working set did not settle in {_MAX_ROUNDS} rounds")
+    raise NotOptimalError(f"the working set did not settle in {_MAX_ROUNDS} rounds")
 
 
 def _scaled_down(svm: TrainedSvm, factor: float) -> TrainedSvm:
@@ -108,7 +108,7 @@ def train_svms(
             if excluded:
                 dual.costs[excluded[number]] = 0
             if not _max_alpha(dual) > 0 or dual.costs.min() < 0:
-                raise qp.NotOptimalError("there are no impostors, or a cost is negative")
+                raise NotOptimalError("there are no impostors, or a cost is negative")
             factors.append(min(1.0, _max_alpha(dual) / _PROPORTIONAL))
             dual.costs /= factors[-1]
             duals.append(dual)
