@@ -14,7 +14,7 @@ from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import Cut
 from vcsvm.data.samples import mfcc_extractor, utterance_samples
 from vcsvm.errors import UserError
-from vcsvm.features import front_end, mfcc
+from vcsvm.features import filter_bank, front_end
 from vcsvm.features.mapping import FeatureMapping
 from vcsvm.features.resampling import resample
 from vcsvm.features.transforms import every
@@ -56,7 +56,7 @@ def test_a_recording_of_many_segments_is_decoded_once(tmp_path):
 def test_cepstra_of_pieces(monkeypatch, options):
     extractor = mfcc_extractor(Mfcc(dither=300, **options))
     whole = extractor(SAMPLES, seeded())
-    monkeypatch.setattr(mfcc, "_HELD", 0)
+    monkeypatch.setattr(filter_bank, "_HELD", 0)
     pieces = np.split(SAMPLES, [1, 1, 3, 50, 1001, 50_002, 110_003, 150_000])
     assert extractor.of_pieces(pieces, seeded()) == pytest.approx(whole, abs=1e-3)
 

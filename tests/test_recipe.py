@@ -52,7 +52,7 @@ def test_all_systems_and_methods_from_audio_to_report(audio):
     report = audio.exp / "report"
     for name in ("det_gsv_eval", "det_eval_conditions", "xi_gsv", "gamma_gsv", "xi_gamma_gsv", "spectrum_gsv"):
         assert (report / f"{name}.png").stat().st_size > 5000 and (report / f"{name}.pdf").exists()
-    assert not re.search(r'(src|href)="(?!data:|#)', (report / "report.html").read_text())
+    assert not re.search(r'(src|<link[^>]* href)="(?!data:)', (report / "report.html").read_text())
     assert r"\toprule" in (report / "eer.tex").read_text()
     assert set(results(audio.exp, "conditions").condition) == {"all", "female", "male"}
     assert set(results(audio.exp, "differences").against) == {"none", "nap"}

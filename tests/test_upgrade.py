@@ -122,9 +122,8 @@ backend.save("backend.npz"), models.save("models.npz"), np.save("scores", backen
 def test_an_experiment_of_the_librispeech_recipe_keeps_its_settings(release, tmp_path, condition):
     def options(layers):
         settings = read_settings(layers)
-        return {
-            (name, s): as_text(settings.get(kind, s)) for name, kind in all_sections().items() for s in all_systems()
-        }
+        systems = all_systems().keys() - {"neural"}  # The release did not have it.
+        return {(name, s): as_text(settings.get(kind, s)) for name, kind in all_sections().items() for s in systems}
 
     (tmp_path / "experiment.json").write_text(
         json.dumps({"vcsvm_format": 1, "recipe": "egs/librispeech", "condition": condition})

@@ -28,10 +28,7 @@ def _assignments(path: Path, problems: Problems) -> Iterator[tuple[str, str, str
             key, _, value = line.partition("=")
             if key.startswith("--") and len(key.split()) == 1:
                 is_set = path.parent.parent.name == OVERRIDES
-                place = (
-                    f"--set {path.stem}.{key[2:]} (--set '' forgets all such keys)" if is_set else f"{path}:{number}"
-                )
-                yield place, key[2:].strip(), value.strip()
+                yield f"--set {path.stem}.{key[2:]}" if is_set else f"{path}:{number}", key[2:].strip(), value.strip()
             elif line:
                 problems.add(f"{path}:{number}: expected --name=value, found '{line}'")
 
@@ -50,7 +47,9 @@ def assign(section: type, values: dict[str, Any], place: str, key: str, text: st
         if name in known:
             values.setdefault("extra", {})[name] = parse_numbers(text)
         else:
-            problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, known))}")
+            is_remembered = place.startswith("--set") and "=" not in place  # A new --set is shown with its value.
+            cure = ". It is from an earlier run, and --set '' forgets all such keys" if is_remembered else ""
+            problems.add(f"{place}: unknown option --{key}{nearest(flag(name), map(flag, known))}{cure}")
     except (ValueError, RuntimeError) as error:
         problems.add(f"{place}: --{key}: {error}")
 
