@@ -23,10 +23,10 @@ from vcsvm.conf.options import as_text, from_text, rules, show
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import Cut
 from vcsvm.data.samples import utterance_samples
-from vcsvm.dirs.data import InputDir, write_scp
-from vcsvm.errors import UserError, first_few
+from vcsvm.dirs.data import InputDir, write_scp, write_silent
+from vcsvm.errors import UserError
 from vcsvm.io.ark import ArkReader, writing_ark
-from vcsvm.io.files import digest, write_lines
+from vcsvm.io.files import digest
 from vcsvm.io.output import Output, identity
 from vcsvm.io.reuse import Finished
 from vcsvm.io.text import write_table
@@ -176,13 +176,9 @@ class ExtractEmbeddings(SpeechStep):
             raise UserError(f"{self.data.path}: no utterance has speech, so there is nothing to extract")
         write_scp(folder / "vector.scp", self.out, (part["vectors"] for part in parts))
         write_table(folder / CHECKSUMS, {u: checksum for part in parts for u, checksum in part["checksums"].items()})
-        silent = sorted(utterances.keys() - embedded)
-        write_lines(folder / "silent", silent)
         if taken := sum(part["taken"] for part in parts):
             say(f"{self.out.name}: {taken} of {len(utterances)} embeddings had been extracted before")
-        if silent:
-            listed = f"{first_few(silent)}; all are in {self.out / 'silent'}"
-            say(f"{self.out.name}: {len(silent)} utterances have too little speech and get no vector: {listed}")
+        write_silent(folder, self.out, sorted(utterances.keys() - embedded))
 
 
 if __name__ == "__main__":

@@ -17,16 +17,13 @@ import _environment  # noqa: F401
 
 from vcsvm.conf.options import HUB, as_text
 from vcsvm.conf.schema import Map
-from vcsvm.dirs.data import write_scp
+from vcsvm.dirs.data import write_scp, write_silent
 from vcsvm.dirs.frames import StoredStatistics, accumulate
 from vcsvm.dirs.models import UBM_FILE, ModelDir
 from vcsvm.dirs.statistics import StatisticsOf, inherited_map
-from vcsvm.errors import first_few
 from vcsvm.io.ark import writing_ark
-from vcsvm.io.files import write_lines
 from vcsvm.io.output import Output
 from vcsvm.jobs.tasks import Task, import_file, shards
-from vcsvm.progress import say
 from vcsvm.step import Step
 from vcsvm.systems import file_of
 
@@ -98,10 +95,7 @@ class ExtractVectors(Step):
             write_scp(folder / "vector.scp", self.out, [vectors])
             write_scp(folder / "counts.scp", self.out, [counts])
             silent = frames.silent
-        write_lines(folder / "silent", silent)
-        if silent:
-            listed = f"{first_few(silent)}; all are in {self.out / 'silent'}"
-            say(f"{self.out.name}: {len(silent)} utterances have too little speech and get no vector: {listed}")
+        write_silent(folder, self.out, silent)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from vcsvm.data.datadir import DataDir, Input
-from vcsvm.errors import UserError
-from vcsvm.io.files import digest, signature
+from vcsvm.errors import UserError, first_few
+from vcsvm.io.files import digest, signature, write_lines
 from vcsvm.io.output import checksum, identity, read_stamp
 from vcsvm.io.pipes import is_pipe
 from vcsvm.io.scp import files_behind, parse_entry
 from vcsvm.io.text import read_table, word_set, write_table
+from vcsvm.progress import say
 
 _SCPS = {"feats": "feats.scp", "vad": "vad.scp", "vectors": "vector.scp"}
 
@@ -41,6 +42,14 @@ def table_text(table: Mapping[str, object]) -> bytes:
 def write_scp(path: Path, final_folder: Path, parts: Iterable[Mapping[str, str]]) -> None:
     """Join the `entries` of ArkWriters into an scp with absolute paths, as Kaldi's programs need."""
     write_table(path, {key: f"{final_folder}/{entry}" for part in parts for key, entry in part.items()})
+
+
+def write_silent(folder: Path, final_folder: Path, silent: Sequence[str]) -> None:
+    """Write the list of the utterances that get no vector, and tell the user of them."""
+    write_lines(folder / "silent", silent)
+    if silent:
+        listed = f"{first_few(silent)}; all are in {final_folder / 'silent'}"
+        say(f"{final_folder.name}: {len(silent)} utterances have too little speech and get no vector: {listed}")
 
 
 class InputDir(DataDir):

@@ -236,3 +236,8 @@ def best_rows(results: Results) -> list[ResultRow]:
     """The best row on dev, on each set with labels. Without a dev, it is the first row."""
     keys = results.winners or results.shown_keys
     return [row for row in results.shown if row.key == keys[0]]
+
+
+def main_row(results: Results) -> ResultRow | None:
+    """The best row on dev, on the set of the leading figures."""
+    return next((row for row in best_rows(results) if row.trial_set is results.main_set), None)

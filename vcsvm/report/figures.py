@@ -16,7 +16,7 @@ from vcsvm.report import karam, sweeps
 from vcsvm.report.calibration_figures import bayes_error_figure, tippett_figure
 from vcsvm.report.det import Curve, det_figure
 from vcsvm.report.error_figures import SHOWN_SECONDS, Shown, rates_figure, spectrogram_figure
-from vcsvm.report.errors import Errors, best_rows
+from vcsvm.report.errors import Errors, main_row
 from vcsvm.report.formats import AXIS_NAMES, MAX_CONDITIONS, OPENING_DET, PLOTTED_AXES, title_tag
 from vcsvm.report.panels import BARS
 from vcsvm.report.results import FUSION, ResultRow, Results
@@ -58,30 +58,44 @@ def _det_plots(results: Results, trial_set: TrialSet, tag: str, in_full: bool) -
         yield Plot(f"det_{name}_conditions", f"DET on {name} by condition, for the best system on dev.", figure)
 
 
+def _opening_system(results: Results, best: ResultRow) -> str:
+    """The best system that has NAP. If none has, it is that of the best row, or the first part of the fusion."""
+    for key in results.winners:
+        if results.find(best.trial_set, key.system, "nap"):
+            return key.system
+    return results.parts[0].system if best.key.system == FUSION else best.key.system
+
+
+def _opening_rows(results: Results, trial_set: TrialSet, system: str) -> Iterator[tuple[str, ResultRow]]:
+    """The baseline, NAP and VCSVM of a system, as far as it has them, each with its name in the legend."""
+    for methods in (_FOR_A_NETWORK, *_OPENING[1:]) if system == "neural" else _OPENING:
+        for method, name in methods.items():
+            if row := results.find(trial_set, system, method):
+                yield name, row
+                break
+
+
 def _opening_det(results: Results) -> Iterator[Plot]:
     """The baseline, NAP and VCSVM of the best system that has them, and the best row of all."""
-    for best in best_rows(results)[:2][-1:]:
-        trial_set, shown = best.trial_set, []
-        curves: list[Curve] = []
-        systems = [key.system for key in results.winners if results.find(trial_set, key.system, "nap")]
-        system = next(iter(systems), results.parts[0].system if best.key.system == FUSION else best.key.system)
-        for methods in (_FOR_A_NETWORK, *_OPENING[1:]) if system == "neural" else _OPENING:
-            rows = [row for method in methods if (row := results.find(trial_set, system, method))]
-            for row in rows[:1]:
-                label = f"{system}: {methods[row.key.point.method]}" + (
-                    f" ({row.key.setting})" if row.key.setting else ""
-                )
-                curves.append(
-                    Curve(label + ", the best on dev" * (row is best), row.roc, METHODS[row.key.point.method].style)
-                )
-                shown.append(row)
-        if best not in shown:
-            name = "the fusion" if best.key.system == FUSION else f"{best.key.system} {best.label}"
-            curves.append(Curve(f"the best on dev: {name}", best.roc, _STYLE_OF_BEST))
-        if results.dev:
-            title, options = trial_set.name + title_tag(results.description), results.options
-            caption = f"The trade-off between the two kinds of error on {trial_set.name}. Lower left is better."
-            yield Plot(OPENING_DET, caption, partial(det_figure, curves, title, results.costs, options.det_limits))
+    best = main_row(results)
+    if best is None or not results.dev:
+        return
+    trial_set, system = best.trial_set, _opening_system(results, best)
+    curves, shown = [], []
+    for name, row in _opening_rows(results, trial_set, system):
+        label = f"{system}: {name}"
+        if row.key.setting:
+            label += f" ({row.key.setting})"
+        if row is best:
+            label += ", the best on dev"
+        curves.append(Curve(label, row.roc, METHODS[row.key.point.method].style))
+        shown.append(row)
+    if best not in shown:
+        name = "the fusion" if best.key.system == FUSION else f"{best.key.system} {best.label}"
+        curves.append(Curve(f"the best on dev: {name}", best.roc, _STYLE_OF_BEST))
+    title = trial_set.name + title_tag(results.description)
+    caption = f"The trade-off between the two kinds of error on {trial_set.name}. Lower left is better."
+    yield Plot(OPENING_DET, caption, partial(det_figure, curves, title, results.costs, results.options.det_limits))
 
 
 def det_plots(results: Results, _: str) -> Iterator[Plot]:
@@ -163,15 +177,17 @@ def _calibration_plots(row: ResultRow, tag: str) -> Iterator[Plot]:
 def error_plots(results: Results, _: str) -> Iterator[Plot]:
     """Those of the best row, on the first eval set, or else on dev."""
     tag = title_tag(results.description)
-    for row in best_rows(results)[:2][-1:]:
-        errors, name = Errors(row), row.trial_set.name
-        title = f"{row.key.system} {row.label}, {name}{tag}"
-        if (rates := errors.by_length_and_noise()) and rates[0]:
-            caption = (
-                f"Error rates on {name} at the threshold of its EER, with the trials in up to five groups of equal "
-                "size. Length and SNR are estimated from the loud and the quiet parts of each test."
-            )
-            yield Plot(f"errors_{name}", caption, partial(rates_figure, rates[0], rates[1], title))
-        yield from _spectrograms(errors, title)
-        if results.dev:
-            yield from _calibration_plots(row, tag)
+    row = main_row(results)
+    if row is None:
+        return
+    errors, name = Errors(row), row.trial_set.name
+    title = f"{row.key.system} {row.label}, {name}{tag}"
+    if (rates := errors.by_length_and_noise()) and rates[0]:
+        caption = (
+            f"Error rates on {name} at the threshold of its EER, with the trials in up to five groups of equal "
+            "size. Length and SNR are estimated from the loud and the quiet parts of each test."
+        )
+        yield Plot(f"errors_{name}", caption, partial(rates_figure, rates[0], rates[1], title))
+    yield from _spectrograms(errors, title)
+    if results.dev:
+        yield from _calibration_plots(row, tag)

@@ -81,19 +81,21 @@ def _row_in_figure_5(rows: list[ResultRow], method: str, his_points: list[Point]
 
 
 def det_plots(results: Results) -> Iterator[Plot]:
-    for trial_set in results.sets[:2][-1:]:
-        for system, (name, _, number, his_points) in _IN_THE_PAPER.items():
-            rows = [row for row in results.on(trial_set) if row.key.system == system]
-            curves = []
-            for method, label in _IN_FIGURE_5.items():
-                if row := _row_in_figure_5(rows, method, his_points):
-                    setting = f" ({row.key.setting})" if row.key.setting else ""
-                    curves.append(Curve(label + setting, row.roc, METHODS[method].style))
-            if len(curves) == len(_IN_FIGURE_5):
-                title = f"{name}: {trial_set.name}{title_tag(results.description)}"
-                draw = partial(det_figure, curves, title, results.costs, results.options.det_limits)
-                caption = (
-                    f"Karam's figure {number} on this data. NAP and VCSVM are at his points if those were scored on "
-                    f"{trial_set.name}, and else at the best ones on dev."
-                )
-                yield Plot(f"karam_figure{number}", caption, draw)
+    trial_set = results.main_set
+    if trial_set is None:
+        return
+    for system, (name, _, number, his_points) in _IN_THE_PAPER.items():
+        rows = [row for row in results.on(trial_set) if row.key.system == system]
+        curves = []
+        for method, label in _IN_FIGURE_5.items():
+            if row := _row_in_figure_5(rows, method, his_points):
+                setting = f" ({row.key.setting})" if row.key.setting else ""
+                curves.append(Curve(label + setting, row.roc, METHODS[method].style))
+        if len(curves) == len(_IN_FIGURE_5):
+            title = f"{name}: {trial_set.name}{title_tag(results.description)}"
+            draw = partial(det_figure, curves, title, results.costs, results.options.det_limits)
+            caption = (
+                f"Karam's figure {number} on this data. NAP and VCSVM are at his points if those were scored on "
+                f"{trial_set.name}, and else at the best ones on dev."
+            )
+            yield Plot(f"karam_figure{number}", caption, draw)

@@ -59,10 +59,11 @@ def _write_data(results: Results, folder: Path) -> None:
 
 def _leading(results: Results) -> list[list[str]]:
     """For the best system's DET curve, and for its sweep, the names of figures that would do, the best first."""
-    systems, shown = [key.system for key in results.winners] or list(results.tunings), results.sets[:2][-1:]
-    dets = [OPENING_DET] + [
-        f"det_{prefix}{s.name}" for s in shown for prefix in ("", *(f"{system}_" for system in systems))
-    ]
+    systems = [key.system for key in results.winners] or list(results.tunings)
+    dets = [OPENING_DET]
+    if results.main_set is not None:
+        dets.append(f"det_{results.main_set.name}")
+        dets += [f"det_{system}_{results.main_set.name}" for system in systems]
     return [dets, [f"{axis}_{system}" for system in systems for axis in PLOTTED_AXES]]
 
 

@@ -183,6 +183,13 @@ class Results:
                         f"{scores.path} is out of date: it lacks {point.name}. With run.sh, go back to --stage 8"
                     )
 
+    @property
+    def main_set(self) -> TrialSet | None:
+        """The set of the leading figures: the second that has labels, which is usually eval, or else the only one."""
+        if not self.sets:
+            return None
+        return self.sets[1] if len(self.sets) > 1 else self.sets[0]
+
     def keys(self, trial_set: TrialSet) -> list[Key]:
         """All that was scored on a set."""
         on_dev = trial_set is self.dev
