@@ -11,7 +11,6 @@ import _environment  # noqa: F401
 import numpy as np
 from measuring import compare, job_seconds, program_seconds
 
-from vcsvm.arrays import seeded
 from vcsvm.conf.options import stamped
 from vcsvm.conf.schema import Mfcc
 from vcsvm.data.datadir import DataDir
@@ -52,7 +51,7 @@ def e_step(cepstra: dict[str, str], folder: Path) -> None:
             ark.write(utterance, front_end(features, np.ones(len(features), bool)))
     sample = np.vstack([frames[::10] for _, frames in read_all(ark.entries, folder)])
     for size in (512, 2048):
-        gmm = em.grow(sample, size, em.variance_floor(sample, 0.001), seeded())
+        gmm = em.grow(sample, size, em.variance_floor(sample, 0.001), seed=0)
         write_dubm(folder / "ubm", gmm)
         save_bundle(folder / "ubm.npz", **dataclasses.asdict(gmm))
         task = Task(

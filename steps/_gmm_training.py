@@ -50,7 +50,7 @@ def grow(folder: Path, name: str, sample: Any, share: float, gaussians: int, flo
     pairs = read_all(sample, scratch(folder))
     frames = np.vstack([x[seeded("grow", seed, utterance).random(len(x)) < share] for utterance, x in pairs])
     floor = em.variance_floor(frames, floor_share)
-    gmm = em.grow(frames, gaussians, floor, seeded("split", seed))
+    gmm = em.grow(frames, gaussians, floor, seed)
     save_bundle(scratch(folder) / f"{name}.npz", floor=floor, **dataclasses.asdict(gmm))
 
 

@@ -46,7 +46,7 @@ def test_em_never_lowers_the_likelihood_even_with_degenerate_data(gaussians):
     frames = mixture(20, 6, 25000)[1]
     frames[:, 0], frames[:, 1], frames[:5000] = 3, frames[:, 2], frames[0]
     floor = em.variance_floor(frames, 0.001)
-    gmm, history = em.grow(frames, gaussians, floor, np.random.default_rng(0)), []
+    gmm, history = em.grow(frames, gaussians, floor, seed=0), []
     gmm.means[-1, 3] = 90  # Nothing is near this Gaussian.
     for _ in range(6):
         statistics = gmm.statistics(frames, second_order=True)
@@ -54,6 +54,16 @@ def test_em_never_lowers_the_likelihood_even_with_degenerate_data(gaussians):
         gmm = em.maximise(gmm, statistics, floor)
     assert np.diff(history).min() > 0
     assert len(gmm.weights) == gaussians and np.isfinite([gmm.means, gmm.variances]).all() and gmm.weights.min() > 0
+
+
+def test_the_order_of_nearly_equal_weights_does_not_change_a_split():
+    gmm, names, split = mixture(6, 5, 1)[0], list("abcdef"), []
+    for rounding in (1e-9, -1e-9):
+        gmm.weights[:] = np.array([2 + rounding, 1, 2, 1, 2 - rounding, 1]) / 9
+        split.append(em.split(gmm, names, 3))
+    assert split[0][1] == split[1][1] == ["a-", "a+", "b", "c-", "c+", "d", "e-", "e+", "f"]
+    assert np.array_equal(split[0][0].means, split[1][0].means)
+    assert split[0][0].weights @ split[0][0].means == pytest.approx(gmm.weights @ gmm.means)
 
 
 def test_map_supervector_and_likelihood_ratio():

@@ -77,10 +77,12 @@ def test_an_experiment_goes_on_with_one_more_xi(release, audio):
             for home in (exp, new)
         )
         assert ours.keys() == theirs.keys() and max(abs(ours[key] - theirs[key]).max() for key in ours) < 1e-3
-    # Feature mapping jumps where rounding changes a frame's best Gaussian, so both go on from the same cepstra.
+    # The release grew its mixtures by other splits, so both go on from its cepstra and its mixtures.
     shutil.rmtree(new / "mfcc")
-    shutil.copytree(exp / "mfcc", new / "mfcc")
-    assert "MFCC train: done" not in run(*places, "--exp", new, "--stop-stage", 8)
+    for name in ("mfcc", "mapping", "ubm"):
+        shutil.copytree(exp / name, new / name)
+    said = run(*places, "--exp", new, "--stop-stage", 8)
+    assert "MFCC train: done" not in said and "UBM pass" not in said
     anew = all_scores(new)
     assert_same_scores({key: score for key, score in all_scores(exp).items() if key in anew}, anew, 5e-3)
     run("--exp", exp, "--stage", 7, "--stop-stage", 7, "--force")

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks
+from vcsvm.arrays import Array, blocks, seeded
 from vcsvm.gmm.model import DiagGmm, Statistics, total
 from vcsvm.threads import in_threads
 
@@ -29,26 +29,35 @@ def maximise(gmm: DiagGmm, stats: Statistics, floor: Array) -> DiagGmm:
     return DiagGmm(counts / counts.sum(), means, np.maximum(variances, floor))
 
 
-def _split(gmm: DiagGmm, count: int, rng: "np.random.Generator") -> DiagGmm:
-    """Split the `count` heaviest Gaussians."""
-    heavy = np.argsort(-gmm.weights, kind="stable")[:count]
-    step = 0.2 * np.sqrt(gmm.variances[heavy]) * rng.choice([-1, 1], gmm.means[heavy].shape)
-    weights, means = gmm.weights.copy(), gmm.means.copy()
-    weights[heavy] /= 2
-    means[heavy] -= step
-    return DiagGmm(
-        np.concatenate([weights, weights[heavy]]),
-        np.vstack([means, means[heavy] + 2 * step]),
-        np.vstack([gmm.variances, gmm.variances[heavy]]),
-    )
+def split(gmm: DiagGmm, names: list[str], count: int) -> tuple[DiagGmm, list[str]]:
+    """Replace each of the `count` heaviest Gaussians by two, a little apart. Returns the mixture and its names.
+
+    A Gaussian's name lists the splits that led to it, and seeds the direction of its next split. So rounding that
+    reorders the weights does not change any direction.
+    """
+    heaviest = set(np.argsort(-gmm.weights, kind="stable")[:count].tolist())
+    new_names, weights, means, variances = [], [], [], []
+    for n, name in enumerate(names):
+        if n in heaviest:
+            step = 0.2 * np.sqrt(gmm.variances[n]) * seeded("split", name).choice([-1, 1], gmm.means.shape[1])
+            new_names += [name + "-", name + "+"]
+            weights += [gmm.weights[n] / 2] * 2
+            means += [gmm.means[n] - step, gmm.means[n] + step]
+            variances += [gmm.variances[n]] * 2
+        else:
+            new_names.append(name)
+            weights.append(gmm.weights[n])
+            means.append(gmm.means[n])
+            variances.append(gmm.variances[n])
+    return DiagGmm(np.array(weights), np.array(means), np.array(variances)), new_names
 
 
-def grow(frames: Array, num_gauss: int, floor: Array, rng: "np.random.Generator") -> DiagGmm:
+def grow(frames: Array, num_gauss: int, floor: Array, seed: int) -> DiagGmm:
     """Train a mixture on (frames, dimension). It starts as one Gaussian, and each round splits the heavier half."""
     mean, variance = frames.mean(axis=0, dtype=np.float64), frames.var(axis=0, dtype=np.float64)
-    gmm = DiagGmm(np.ones(1), mean[None], np.maximum(variance, floor)[None])
+    gmm, names = DiagGmm(np.ones(1), mean[None], np.maximum(variance, floor)[None]), [str(seed)]
     while (size := len(gmm.weights)) < num_gauss:
-        gmm = _split(gmm, min((size + 1) // 2, num_gauss - size), rng)
+        gmm, names = split(gmm, names, min((size + 1) // 2, num_gauss - size))
         # A few hundred frames for each Gaussian are enough to train a small mixture.
         sample = frames[:: max(1, len(frames) // (400 * len(gmm.weights)))]
         parts = [sample[part] for part in blocks(len(sample), _FRAMES_PER_TASK)]
