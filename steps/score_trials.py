@@ -176,16 +176,16 @@ class ScoreTrials(ScoringStep):
         ):
             self._make_products()
 
-        trials = self.trial_set.trials
+        trials, large = self.trial_set.trials, self.model.back_end.form.large
         folders = {point: output.begin(self.arguments.force) for point, output in outputs.items()}
         scoring = {point: scoring_of(point, self.get(Svm)) for point in outputs}
         shared = {"back_end_dir": self.model.path, "products": self.products.path, "options": self.options}
         self.launcher.run(
-            f"score {self.system} {self.out.name}", score_points, point_tasks(trials, folders, scoring), shared
+            f"score {self.system} {self.out.name}", score_points, point_tasks(trials, folders, scoring, large), shared
         )
 
         def store(point: Point) -> None:
-            scores, constant_models = collected_scores(trials, folders[point])
+            scores, constant_models = collected_scores(trials, folders[point], large)
             write_lines(folders[point] / CONSTANT, constant_models)
             self.store(outputs[point], folders[point], scores)
 

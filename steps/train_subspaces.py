@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import _environment  # noqa: F401
 import numpy as np
 
-from vcsvm.arrays import encode
+from vcsvm.arrays import encode, row_blocks
 from vcsvm.backend.axes import ALL
 from vcsvm.backend.background import Background
 from vcsvm.backend.form import Form, form_of, is_small
@@ -29,6 +29,7 @@ from vcsvm.errors import UserError
 from vcsvm.io import npy
 from vcsvm.io.ark import read_matrix
 from vcsvm.io.files import digest, write_json, write_lines
+from vcsvm.io.matrix_file import MatrixFile
 from vcsvm.io.output import Output, read_stamp
 from vcsvm.progress import say
 from vcsvm.step import Step, path
@@ -61,9 +62,11 @@ def estimate(
     rows = [slice(start, stop) for start, stop in pairwise(ends)]
     shape = ends[-1], dimension_of(sets[0], root)
     form = Form(*form) if form else None
-    vectors = npy.create(folder, "vectors", shape) if form and form.large else np.empty(shape, np.float32)
+    vectors = MatrixFile.create(folder / "vectors.npy", shape) if form and form.large else np.empty(shape, np.float32)
     for entries, part in zip(sets, rows, strict=True):
-        read_matrix(entries, list(entries), root, vectors[part])
+        utterances, of_set = list(entries), vectors[part]
+        for block in row_blocks(of_set):
+            of_set[block] = read_matrix(entries, utterances[block], root, np.empty(of_set[block].shape, np.float32))
     people, channels = encode(labels["people"]), encode(labels["channels"])
     back_end = Background.fit(vectors, people, options, {role: rows[n] for role, n in roles.items()}, channels, form)
     store(folder, back_end, [utterance for entries in sets for utterance in entries])

@@ -33,6 +33,31 @@ def row_blocks(matrix: Array) -> list[slice]:
     return blocks(len(matrix), max(1, (1 << 21) // max(1, matrix.shape[1])))
 
 
+def in_blocks(matrix: Array) -> Iterator[tuple[slice, Array]]:
+    """Yield each block of rows with its slice, in sizes that suit a matrix product.
+
+    Loops over a large background use this, since that background is a MatrixFile, which may not fit into memory.
+    """
+    for rows in blocks(len(matrix), max(1, (1 << 24) // max(1, matrix.shape[1]))):
+        yield rows, np.asarray(matrix[rows])
+
+
+def single_product(matrix: Array, right: Array) -> Array:
+    """matrix @ right in float32, for a matrix with any number of rows."""
+    product, right = np.empty((len(matrix), right.shape[1]), np.float32), right.astype(np.float32, copy=False)
+    for rows, block in in_blocks(matrix):
+        np.matmul(block, right, out=product[rows])
+    return product
+
+
+def squared_lengths(matrix: Array) -> Array:
+    """Of each row."""
+    squares = np.empty(len(matrix), np.float32)
+    for rows, block in in_blocks(matrix):
+        squares[rows] = np.vecdot(block, block)
+    return squares
+
+
 def encode(labels: Sequence[object]) -> Array:
     """Labels as integers from 0, in the order of their first appearance."""
     codes: dict[object, int] = {}

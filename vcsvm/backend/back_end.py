@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, encode, row_blocks
+from vcsvm.arrays import Array, blocks, encode, row_blocks, single_product
 from vcsvm.backend.background import Background
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.methods import METHODS
@@ -41,7 +41,7 @@ class BackEnd(Background):
 
     def along(self, directions: Array, vectors: Array) -> Array:
         """The (vectors, rank) products with (dimension, rank) directions. A large back end computes them in float32."""
-        return vectors @ directions.astype(np.float32) if self.form.large else inner_products(vectors, directions.T)
+        return single_product(vectors, directions) if self.form.large else inner_products(vectors, directions.T)
 
     def metric_on_background(self, point: Point, options: Options) -> Array:
         """For long vectors: the (background, rank) products of the background with the directions of `metric`."""
@@ -51,7 +51,7 @@ class BackEnd(Background):
 
     def plda(self, point: Point) -> Plda:
         rows = self.rows("subspace")
-        return Plda.fit(self.vectors[rows], encode(self.arrays["people"][rows].tolist()), point.lda or 0)
+        return Plda.fit(np.asarray(self.vectors[rows]), encode(self.arrays["people"][rows].tolist()), point.lda or 0)
 
     def cohort(self, utterances: Sequence[str], options: Options) -> Cohort:
         """`utterances` name the background's rows, which makes the choice independent of their order."""

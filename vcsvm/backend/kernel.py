@@ -37,7 +37,7 @@ class FactoredKernel(Kernel):
         """`factors.directions` is (vectors, rank): the factors z of each vector."""
         self._products, self._z = products, np.ascontiguousarray(factors.directions)
         self._plain, self._weights = factors.plain, np.array(factors.weights, np.float64)
-        self.impostors, self.models_at_once = products.impostors, products.models_at_once
+        self.impostors = products.impostors
         self._scales = np.ones(len(self._z))  # What each vector is multiplied by.
         self._renorm = renorm
         self._correction_table: Array | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, row_blocks
+from vcsvm.arrays import Array, blocks, in_blocks, row_blocks
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,11 @@ class Preparation:
 
     @classmethod
     def fit(cls, vectors: Array, center: bool, length_norm: bool) -> "Preparation":
-        mean = vectors.mean(axis=0, dtype=np.float64) if center else np.zeros(vectors.shape[1])
+        mean = np.zeros(vectors.shape[1])
+        if center:
+            for _, block in in_blocks(vectors):
+                mean += block.sum(axis=0, dtype=np.float64)
+            mean /= len(vectors)
         if length_norm:
             return cls(mean, 0.0)
         squares = sum(float(np.sum((vectors[rows] - mean) ** 2)) for rows in row_blocks(vectors))

@@ -1,6 +1,6 @@
 """The plain inner products of numbered vectors, which all sweep points share: stored, or computed as they are needed.
 
-Neither form copies the background, so the jobs on one machine share its mapped files.
+Neither form copies the background, so the jobs on one machine share its files.
 """
 
 from abc import ABC, abstractmethod
@@ -10,8 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from vcsvm.arrays import Array, blocks
-from vcsvm.backend.preparation import inner_products
+from vcsvm.arrays import Array, blocks, in_blocks, single_product, squared_lengths
 
 Between = Callable[[Array, Array], Array]  # From two sets of rows to their values in a symmetric matrix.
 _REMEMBERED_BYTES = 1 << 28
@@ -44,7 +43,7 @@ def numbered(background: Array, others: Array, rows: Array) -> Array:
     """Vectors by number: those of the background come first, and then the others."""
     if not len(background):
         return others[rows]
-    vectors, outside = background.take(rows, axis=0, mode="clip"), rows >= len(background)
+    vectors, outside = background[np.minimum(rows, len(background) - 1)], rows >= len(background)
     vectors[outside] = others[rows[outside] - len(background)]
     return vectors
 
@@ -73,8 +72,6 @@ def weighted_sums(coefficients: sparse.csr_array, vectors: Callable[[Array], Arr
 
 
 class Products(ABC):
-    models_at_once = 256
-
     def __init__(self, squares: Array, impostors: int, enrollable: int) -> None:
         """`squares` are the squared lengths of all vectors. Models can be made of the first `enrollable` ones."""
         self.squares, self.impostors, self.enrollable = squares, impostors, enrollable
@@ -135,39 +132,52 @@ class StoredProducts(Products):
 
 
 class ComputedProducts(Products):
-    models_at_once = 64
+    """For a large background. Its products are computed in float32, the precision of the vectors themselves."""
 
     def __init__(self, background: Array, others: Array, impostors: int) -> None:
-        squares = np.concatenate([np.vecdot(part, part) for part in (background, others)], dtype=np.float64)
+        squares = np.concatenate([squared_lengths(background), squared_lengths(others)], dtype=np.float64)
         super().__init__(squares, impostors, len(squares))
-        self._vectors, self._impostors = partial(numbered, background, others), background[:impostors]
+        self._background, self._others = background, others
+        self._vectors = partial(numbered, background, others)
         self._last_blocks: dict[int, LastBlock] = {}  # By a model's first row. The oldest comes first.
         self._bytes = 0
 
     def _computed(self, rows: Array, columns: Array) -> Array:
         left = self._vectors(rows)
-        return inner_products(left, left if columns is rows else self._vectors(columns), width=512)
+        if columns is rows:
+            return left @ left.T
+        products = np.empty((len(rows), len(columns)), np.float32)
+        for part in blocks(len(columns), 64):
+            products[:, part] = left @ self._vectors(columns[part]).T
+        return products
 
     def between(self, rows: Array, columns: Array) -> Array:
         """A model's working set changes little from point to point, so its square block is kept."""
         if columns is not rows:
-            return self._computed(rows, columns)
+            return self._computed(rows, columns).astype(np.float64)
         block = self._last_blocks.pop(int(rows[0]), None) or LastBlock()
-        self._bytes += 8 * len(rows) ** 2 - block.values.nbytes
+        self._bytes += 4 * len(rows) ** 2 - block.values.nbytes
         while self._last_blocks and self._bytes > _REMEMBERED_BYTES:
             self._bytes -= self._last_blocks.pop(next(iter(self._last_blocks))).values.nbytes
         self._last_blocks[int(rows[0])] = block
-        return block(self._computed, rows)
+        return block(self._computed, rows).astype(np.float64)
+
+    def _sums(self, coefficients: Array | sparse.csr_array) -> Array:
+        """The (models, dimension) weighted sums of the first vectors."""
+        by_column = sparse.csc_array(coefficients, dtype=np.float32)
+        sums = np.zeros((by_column.shape[0], self._others.shape[1]), np.float32)
+        size = len(self._background)
+        for weights, vectors in ((by_column[:, :size], self._background), (by_column[:, size:], self._others)):
+            for rows, block in in_blocks(vectors[: weights.shape[1]]):
+                if (part := weights[:, rows]).size:
+                    sums += sparse_times(part, block)
+        return sums
 
     def on_impostors(self, coefficients: Array | sparse.csr_array) -> Array:
-        sums = sparse_times(coefficients[:, : self.impostors], self._impostors)
-        if coefficients.shape[1] > self.impostors:
-            others = sparse.csr_array(coefficients[:, self.impostors :])
-            sums += weighted_sums(others, lambda rows: self._vectors(self.impostors + rows))
-        return sums @ self._impostors.T
+        return single_product(self._background[: self.impostors], self._sums(coefficients).T).T
 
     def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
-        sums = weighted_sums(coefficients, self._vectors)
+        sums = self._sums(coefficients).astype(np.float64)
         products = np.empty((coefficients.shape[0], len(rows)))
         for part in blocks(len(rows), 256):
             products[:, part] = sums @ self._vectors(rows[part]).T

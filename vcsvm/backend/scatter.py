@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import scipy
 
-from vcsvm.arrays import Array, row_blocks
+from vcsvm.arrays import Array, in_blocks, row_blocks, single_product, squared_lengths
 from vcsvm.backend.axes import ALL
 from vcsvm.backend.lanczos import NOISE, leading_pairs
 from vcsvm.backend.subspace import Subspaces
@@ -27,7 +27,7 @@ def group_means(matrix: Array, groups: Array) -> Array:
     for rows in row_blocks(matrix):
         present, places = np.unique(groups[rows], return_inverse=True)
         shares = scipy.sparse.csr_array((1 / sizes[groups[rows]], (places, np.arange(len(places)))))
-        means[present] += shares @ matrix[rows]
+        means[present] += shares @ np.asarray(matrix[rows])
     return means
 
 
@@ -102,12 +102,15 @@ def from_vectors(vectors: Array, speakers: Array, groups: Array, criterion: str)
 
 def from_many_vectors(vectors: Array, speakers: Array | None, groups: Array, criterion: str, corank: int) -> Subspaces:
     """Like `from_vectors`, but with at most `corank` directions of U. Without `speakers`, V is empty."""
-    scale = float(np.mean(np.vecdot(vectors, vectors)))
+    scale = float(np.mean(squared_lengths(vectors)))
     deviate = partial(_deviated, groups=groups, criterion=criterion)
 
-    def scattered(block: Array) -> Array:
-        weights = deviate(deviate(vectors @ block.astype(np.float32)))
-        return (weights.astype(np.float32).T @ vectors).T.astype(np.float64)
+    def scattered(directions: Array) -> Array:
+        weights = deviate(deviate(single_product(vectors, directions))).astype(np.float32)
+        product = np.zeros(directions.shape)
+        for rows, block in in_blocks(vectors):
+            product += (weights[rows].T @ block).T
+        return product
 
     eigenvalues, u = _some_leading(scattered, vectors.shape[1], corank, scale)
     v = u[:, :0]

@@ -28,6 +28,7 @@ class TrialVectors:
     back_end: BackEnd
     products: Mapping[str, Array]
     _last_kernel: dict[Point, Kernel] = field(default_factory=dict)
+    _last_factors: tuple[Array, Array] | None = None  # Some directions, and the products of all vectors with them.
 
     def vectors(self, rows: Array) -> Array:
         """Prepared vectors by number."""
@@ -51,12 +52,21 @@ class TrialVectors:
             parts = [(arrays["x"], arrays["y"]) for arrays in (back_end.arrays, products)]
             return kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
         metric = back_end.metric(point, options)
+        # The points of a sweep differ in their weights far more often than in their directions.
+        if not self._last_factors or not np.array_equal(self._last_factors[0], metric.directions):
+            self._last_factors = None  # Its memory is needed.
+            self._last_factors = metric.directions, self._along(metric.directions)
+        return replace(metric, directions=self._last_factors[1])
+
+    def _along(self, directions: Array) -> Array:
+        """The (vectors, rank) products of all vectors with the directions. A tuned back end has its own stored."""
+        back_end = self.back_end
         z = back_end.arrays.get("z")
         if z is None:
-            z = back_end.along(metric.directions, back_end.vectors)
+            z = back_end.along(directions, back_end.vectors)
             if back_end.explicit:
                 back_end.arrays["z"] = z
-        return replace(metric, directions=np.vstack([z, back_end.along(metric.directions, products["vectors"])]))
+        return np.vstack([z, back_end.along(directions, self.products["vectors"])])
 
     def kernel(self, point: Point, options: Options) -> Kernel:
         back_end = self.back_end

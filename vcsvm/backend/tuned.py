@@ -60,7 +60,9 @@ class Tuned:
             "weights": metric.weights,
             "directions": metric.directions.astype(dtype, order="C"),
         }
-        arrays["background"] = back_end.vectors if len(rows) == len(back_end.vectors) else back_end.vectors[rows]
+        arrays["background"] = (
+            np.asarray(back_end.vectors) if len(rows) == len(back_end.vectors) else back_end.vectors[rows]
+        )
         info = {"scale": back_end.preparation.scale, "plain": metric.plain, "impostors": impostors}
         if form.long:
             arrays |= {"gram": back_end.gram[np.ix_(rows, rows)]}

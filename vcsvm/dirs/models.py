@@ -11,6 +11,7 @@ from vcsvm.dirs.data import InputDir, stamp_of
 from vcsvm.errors import UserError
 from vcsvm.io import npy
 from vcsvm.io.files import read_json
+from vcsvm.io.matrix_file import MatrixFile
 from vcsvm.io.npy import load_bundle
 from vcsvm.io.output import identity
 from vcsvm.io.text import read_lines, read_table
@@ -67,7 +68,10 @@ class ModelDir:
     @cached_property
     def back_end(self) -> BackEnd:
         """What train_subspaces.py stored. Its arrays are mapped, so jobs on one machine share them."""
-        return BackEnd(read_json(self.path / "info.json"), npy.load_all(self.path, self.stamp["files"]))
+        back_end = BackEnd(read_json(self.path / "info.json"), npy.load_all(self.path, self.stamp["files"]))
+        if back_end.form.large:
+            back_end.arrays["vectors"] = MatrixFile.open(self.path / "vectors.npy")
+        return back_end
 
 
 def check_same_space(vectors: InputDir, about: Mapping[str, Any], other: Path) -> None:

@@ -1,6 +1,5 @@
 """Arrays on disk. Nothing is ever pickled."""
 
-import os
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,15 +27,6 @@ def save(folder: Path, **arrays: Array) -> None:
     for name, values in arrays.items():
         with writing(folder / f"{name}.npy") as stream:
             write_array(stream, values)
-
-
-def create(folder: Path, name: str, shape: tuple[int, int]) -> Array:
-    """A float32 matrix that is filled in its file, and so need not fit into memory."""
-    path = folder / f"{name}.npy"
-    matrix = np.lib.format.open_memmap(path, "w+", np.float32, shape)
-    with path.open("r+b") as stream:  # Else a full disk would end the process with a bus error.
-        os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
-    return np.asarray(matrix)
 
 
 def load(folder: str | Path, name: str) -> Array:

@@ -19,7 +19,6 @@ class Kernel(ABC):
     """K over numbered vectors, which are called rows. The first rows are the impostors."""
 
     impostors: int
-    models_at_once = 256
     largest_term = 0.0  # If K is computed as a difference, the size of its terms. It decides the rounding error.
 
     @abstractmethod

@@ -14,7 +14,8 @@ from vcsvm.svm.limits import WHOLE_LIMIT, NotOptimalError, tolerance_for
 from vcsvm.svm.working_set import Search
 
 _MAX_ROUNDS = 500
-_EXAMPLES_AT_ONCE, _FEWEST_MODELS_AT_ONCE = 1 << 23, 16
+_EXAMPLES_AT_ONCE = 1 << 24
+_FEWEST_MODELS_AT_ONCE, _MOST_MODELS_AT_ONCE = 16, 256
 _SOFT = 0.08  # With impostor costs below this share of the enrolment's, hundreds of impostors may be at α = C.
 # For vectors of about unit length, one whole class is at α = C if no α can reach this. The weights, and the distance of
 # the bias from a margin, are then proportional to the costs. Solved directly, they would drown in rounding.
@@ -99,7 +100,7 @@ def train_svms(
     `starts` are the same models in a similar kernel. They save time, and do not change the optimum.
     """
     kernel.prepare_for(len(enrolments))
-    at_once = min(kernel.models_at_once, max(_FEWEST_MODELS_AT_ONCE, _EXAMPLES_AT_ONCE // kernel.impostors))
+    at_once = min(_MOST_MODELS_AT_ONCE, max(_FEWEST_MODELS_AT_ONCE, _EXAMPLES_AT_ONCE // kernel.impostors))
     trained = []
     for part in blocks(len(enrolments), at_once):
         duals, factors = [], []
