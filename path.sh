@@ -50,3 +50,5 @@ fi
 export VCSVM_ROOT VCSVM_INTERPRETER PYTHONUTF8=1 PATH=$VCSVM_ROOT/utils/bin:$VCSVM_ROOT/utils:$PATH
 # An idle thread of OpenBLAS spins for a tenth of a second by default, and takes that time from the jobs beside it.
 export OPENBLAS_THREAD_TIMEOUT=${OPENBLAS_THREAD_TIMEOUT:-16}
+# pyarrow's own allocator keeps what it has freed, which adds a fifth to the memory for a long list of trials.
+export ARROW_DEFAULT_MEMORY_POOL=${ARROW_DEFAULT_MEMORY_POOL:-system}

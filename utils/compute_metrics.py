@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 
 import _environment  # noqa: F401
-import numpy as np
 
+from vcsvm.arrays import Array
 from vcsvm.conf.options import with_dashes
 from vcsvm.errors import run_program
 from vcsvm.evaluation.metrics import summarise
@@ -48,7 +48,8 @@ def main() -> None:
         print(f"note: {note}", file=sys.stderr)
     scale = min(costs.p_target * costs.c_miss, (1 - costs.p_target) * costs.c_fa)
     table = {}
-    for name, rows in ({"all": np.arange(len(trials))} | trials.conditions.rows).items():
+    subsets: dict[str, slice | Array] = {"all": slice(None), **trials.conditions.rows}
+    for name, rows in subsets.items():
         figures = summarise(scores[rows], scores[rows], trials.target[rows], costs)
         figures |= {"min_cost": scale * figures["min_dcf"], "act_cost": scale * figures["act_dcf"]}
         table[name] = figures

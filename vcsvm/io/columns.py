@@ -44,7 +44,7 @@ class Column:
         self.is_yes_or_no = set(cells) <= {"y", "n", "true", "false", ""}
         self.is_numeric = mostly(is_number)
         self.has_decimals = self.is_numeric and any(is_number(cell) and _DECIMALS.search(cell) for cell in cells)
-        if not self.is_numeric:  # Encode now: it frees memory, and a cached property would keep other threads waiting.
+        if not self.is_numeric:  # Encoding it now frees memory.
             self._cells = self._cells.dictionary_encode()
 
     @classmethod

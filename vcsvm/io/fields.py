@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -47,7 +47,7 @@ def _merit(dialect: Dialect, lines: Sequence[str]) -> tuple[bool, bool, bool, in
     return is_cut, value_at_an_end, any_value, width if any_value else 0
 
 
-def dialect_of(first_lines: Sequence[str], blocks: Sequence[str]) -> Dialect:
+def dialect_of(first_lines: Sequence[str], blocks: Iterable[str]) -> Dialect:
     """Choose the dialect from the first lines that are not comments.
 
     Quotes are looked for in all `blocks`, because pandas quotes only the cells that need it.

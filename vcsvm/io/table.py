@@ -1,7 +1,7 @@
 """A text file of trials or scores, read into columns. Cells stay text until the layout says what they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from vcsvm.io.words import is_header, is_value
 
 _REMARK = re.compile(r"#|sep=.$")  # The second is Excel's.
 _SEPARATORS = re.compile(r"[\s,;]+")
+_BLOCK = 1 << 20  # Characters.
 _SAMPLE = 20  # Lines from which the separator is chosen.
 
 
@@ -26,12 +27,15 @@ class Table:
 
     def __init__(self, path: Path, names: Sequence[str] = ()) -> None:
         """`names` are the user's names of the file's columns. `self.names` are the same for `self.columns`."""
-        self.path, self._blocks = path, list(read_blocks(path, 1 << 20))
-        remark = self._remove_comments()
-        lines = [line for _, line in islice(numbered_lines(self._blocks), _SAMPLE)]
+        self.path = path
+        # The text is read again whenever it is needed, which saves memory. But a pipe can be read only once.
+        self._piped = None if path.is_file() else list(read_blocks(path, _BLOCK))
+        self._skips_empty_rows = False
+        remark, self._remark_lines = self._remarks()
+        lines = [line for _, line in islice(numbered_lines(self._blocks()), _SAMPLE)]
         if not lines:
             raise UserError(f"{path}: is empty")
-        self._dialect = fields.dialect_of(lines, self._blocks)
+        self._dialect = fields.dialect_of(lines, self._blocks())
         first = self._dialect.cells(lines[0])
         has_header_line = is_header(first) or self._is_numbered_by_pandas(lines) or self._has_own_headings(lines)
         self._header_lines = int(has_header_line)
@@ -44,16 +48,28 @@ class Table:
         if not self.size:
             raise UserError(f"{path}: has a header but no trials")
         columns = self._columns(header, parts, widths)
+        del parts  # Columns of text have encoded theirs.
         self.uneven = self._dialect.separator == fields.BLANKS and len(widths) > 1
         if self.uneven and min(widths) < len(columns) - 1:
             self.refuse_uneven_lines()
         self.columns, self.names = in_our_columns(columns, names, drops_empty=self._dialect.is_csv)
         pa.default_memory_pool().release_unused()
 
-    def _remove_comments(self) -> str:
-        """Blank all comments. Return the last one above the table, without its #: numpy.savetxt's header is there."""
+    def _as_saved(self) -> Iterator[str]:
+        return read_blocks(self.path, _BLOCK) if self._piped is None else iter(self._piped)
+
+    def _blocks(self) -> Iterator[str]:
+        """The text, in pieces of whole lines. Comments and rows without any value are blank lines here."""
+        for number, block in enumerate(self._as_saved()):
+            if number == 0 and self._remark_lines:
+                block = "\n" * self._remark_lines + "".join(block.split("\n", self._remark_lines)[self._remark_lines :])
+            block = fields.without_comments(block)
+            yield fields.without_empty_rows(block) if self._skips_empty_rows else block
+
+    def _remarks(self) -> tuple[str, int]:
+        """The last comment above the table without its #, and its line. numpy.savetxt's header is there."""
         remark, count = "", 0
-        start = [(number, line.strip()) for number, line in islice(numbered_lines(self._blocks[:1]), 1000)]
+        start = [(number, line.strip()) for number, line in islice(numbered_lines(islice(self._as_saved(), 1)), 1000)]
         width = next((len(_SEPARATORS.split(text)) for _, text in start if not _REMARK.match(text)), 0)
         for number, text in start:
             words = _SEPARATORS.split(text)
@@ -61,10 +77,7 @@ class Table:
             if not _REMARK.match(text) or is_trial:
                 break
             remark, count = text.lstrip("#").strip(), number
-        if count:
-            self._blocks[0] = "\n" * count + "".join(self._blocks[0].split("\n", count)[count:])
-        self._blocks = [fields.without_comments(block) for block in self._blocks]
-        return remark
+        return remark, count
 
     def _is_numbered_by_pandas(self, lines: list[str]) -> bool:
         """Whether the first line is the header of a frame whose columns have no names: `,0,1,2` or `0,1,2`."""
@@ -81,25 +94,28 @@ class Table:
         first, second = (self._dialect.cells(line) for line in lines[:2])
         if len(first) != len(second) or any(map(is_value, first)) or not any(map(is_value, second)):
             return False
-        return all(sum(block.count(word) for block in self._blocks) <= lines[0].count(word) for word in first if word)
+        words = [word for word in first if word]
+        counts = np.sum([[block.count(word) for word in words] for block in self._blocks()], axis=0)
+        return all(count <= lines[0].count(word) for word, count in zip(words, counts, strict=True))
 
-    def _rows(self) -> list[str]:
+    def _rows(self) -> Iterator[str]:
         """The blocks, without the header."""
-        blocks = [*self._blocks]
-        if self._header_lines:
-            start = next(n for n, block in enumerate(blocks) if block.strip())
-            line = next(numbered_lines([blocks[start]]))[1]
-            blocks[start] = blocks[start].replace(line, "", 1)
-        return [block for block in blocks if block.strip()]
+        is_at_header = bool(self._header_lines)
+        for block in self._blocks():
+            if is_at_header and block.strip():
+                block, is_at_header = block.replace(next(numbered_lines([block]))[1], "", 1), False
+            if block.strip():
+                yield block
 
     def _cut_csv(self) -> tuple[list[list[arrow.Cells]], set[int]]:
         """The columns of each block, and the numbers of cells that lines have."""
-        self._blocks = [fields.without_empty_rows(block) for block in self._blocks]
-        if not (rows := self._rows()):
+        self._skips_empty_rows = True
+        first = next(numbered_lines(self._rows()), None)
+        if first is None:
             return [], set()
-        width = len(self._dialect.cells(next(numbered_lines(rows))[1]))
+        width = len(self._dialect.cells(first[1]))
         try:
-            return [fields.csv_columns(block, self._dialect, width) for block in rows], {width}
+            return [fields.csv_columns(block, self._dialect, width) for block in self._rows()], {width}
         except ValueError as error:
             self.refuse_uneven_lines()
             raise UserError(f"{self.path}: cannot be read as a table; is a quote left open?") from error
@@ -142,13 +158,13 @@ class Table:
 
     def line(self, row: int) -> tuple[int, str]:
         """The number and the text of a row's line."""
-        number, line = next(islice(numbered_lines(self._blocks), row + self._header_lines, None))
+        number, line = next(islice(numbered_lines(self._blocks()), row + self._header_lines, None))
         return number, " ".join(line.split())
 
     def refuse_uneven_lines(self) -> None:
         cells = self._dialect.cells if self._dialect.is_csv else str.split
-        width = len(cells(next(numbered_lines(self._blocks))[1]))
-        for number, line in numbered_lines(self._blocks):
+        width = len(cells(next(numbered_lines(self._blocks()))[1]))
+        for number, line in numbered_lines(self._blocks()):
             if len(cells(line)) != width:
                 cure = "give every line as many cells" if self._dialect.is_csv else "put tabs between the cells"
                 raise UserError(

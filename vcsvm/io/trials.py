@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +20,8 @@ from vcsvm.io.files import writing
 from vcsvm.io.layout import Layout, Listed, chosen_layout, named_layout, unlabelled_layout
 from vcsvm.io.table import Table
 from vcsvm.io.words import ROLE_OF_HEADING, SPOOF
+
+_ROWS_AT_ONCE = 1 << 18
 
 
 class Columns(NamedTuple):
@@ -56,7 +57,9 @@ class Trials:
 
     @property
     def pair_codes(self) -> Array:
-        return self.model.astype(np.int64) * len(self.tests) + self.test
+        codes = self.model * np.int64(len(self.tests))
+        codes += self.test
+        return codes
 
     @cached_property
     def order(self) -> Array:
@@ -64,7 +67,20 @@ class Trials:
         codes = self.pair_codes
         if len(self.models) * len(self.tests) * len(self) >= 2**63:
             return np.argsort(codes, kind="stable")
-        return np.sort(codes * len(self) + np.arange(len(self))) % len(self)  # Twice as fast.
+        # Sorting each code with its row number attached is twice as fast, and needs no second array.
+        codes *= len(self)
+        codes += np.arange(len(self), dtype=np.uint32)
+        codes.sort()
+        codes %= len(self)
+        return codes.astype(np.int32 if len(self) < 2**31 else np.int64)
+
+    def sorted_codes(self) -> Array:
+        """The pair codes in that order."""
+        codes = np.empty(len(self), np.int64)
+        for part in blocks(len(self), _ROWS_AT_ONCE):
+            rows = self.order[part]
+            codes[part] = self.model[rows] * np.int64(len(self.tests)) + self.test[rows]
+        return codes
 
     @cached_property
     def id_cells(self) -> list[arrow.Cells]:
@@ -148,13 +164,13 @@ def _read(
     return trials, layout
 
 
-def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) -> Array:
-    """For each line, the first one with its pair of ids. The two must agree in `values`."""
-    order = trials.order
-    first = np.arange(len(trials))
-    is_new = np.diff(trials.pair_codes[order], prepend=-1) != 0
+def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) -> Array | None:
+    """For each line, the first one with its pair of ids. The two must agree in `values`. None if no pair recurs."""
+    order, codes = trials.order, trials.sorted_codes()
+    is_new = np.append(True, codes[1:] != codes[:-1])
     if is_new.all():
-        return first
+        return None
+    first = np.empty(len(trials), np.intp)
     first[order] = order[is_new][np.cumsum(is_new) - 1]
     disagreeing = np.flatnonzero(values != values[first])
     if len(disagreeing):
@@ -166,14 +182,14 @@ def _first_occurrence(table: Table, trials: Trials, values: Array, what: str) ->
     return first
 
 
-def _without_repeats(trials: Trials, first: Array) -> tuple[Trials, Array]:
+def _without_repeats(trials: Trials, first: Array | None) -> tuple[Trials, Array]:
     """Return the trials without repeats, and the mask of the lines kept.
 
     A repeated trial is in each condition that any of its lines names.
     """
+    if first is None:
+        return trials, np.ones(len(trials), bool)
     keep = first == np.arange(len(first))
-    if keep.all():
-        return trials, keep
     conditions = trials.conditions.renumbered((np.cumsum(keep, dtype=np.int32) - 1)[first], int(keep.sum()))
     model, test, target = trials.model[keep], trials.test[keep], trials.target[keep]
     repeats = len(trials) - len(model)
@@ -219,14 +235,16 @@ def _positions(wanted: list[str], have: list[str]) -> Array:
 
 def _rows_of(wanted: Trials, have: Trials) -> Array:
     """For each wanted trial, the row of `have` with its ids, or -1."""
-    model = _positions(wanted.models, have.models)[wanted.model]
-    test = _positions(wanted.tests, have.tests)[wanted.test]
-    sought = np.where((model < 0) | (test < 0), -1, model * len(have.tests) + test)
-    codes = have.pair_codes
-    rows = np.empty(len(wanted), np.intp)
-    # The search is faster in sorted order, because the codes then stay in the cache.
-    rows[wanted.order] = have.order.take(codes[have.order].searchsorted(sought[wanted.order]), mode="clip")
-    return np.where(codes[rows] == sought, rows, -1)
+    models, tests = _positions(wanted.models, have.models), _positions(wanted.tests, have.tests)
+    codes = have.sorted_codes()
+    rows = np.empty(len(wanted), have.order.dtype)
+    for part in blocks(len(wanted), _ROWS_AT_ONCE):
+        chosen = wanted.order[part]  # The search is faster in sorted order, because the codes then stay in the cache.
+        model, test = models[wanted.model[chosen]], tests[wanted.test[chosen]]
+        sought = np.where((model < 0) | (test < 0), -1, model * len(have.tests) + test)
+        places = np.minimum(codes.searchsorted(sought), len(codes) - 1)
+        rows[chosen] = np.where(codes[places] == sought, have.order[places], -1)
+    return rows
 
 
 def _no_score(path: Path, trials: Trials, scored: Trials, missing: Array) -> UserError:
@@ -267,11 +285,7 @@ def read_any_scores(path: Path, columns: Columns = Columns()) -> tuple[Trials, A
 
 def read_scores(path: Path, trials: Trials, columns: Columns = Columns()) -> Array:
     """The score of each of `trials`, found by its pair of ids. Scores of other trials are ignored."""
-    return _scores_of(trials, Table(path, columns.names), columns)
-
-
-def _scores_of(trials: Trials, table: Table, columns: Columns) -> Array:
-    path = table.path
+    table = Table(path, columns.names)
 
     def labels(layout: Layout) -> tuple[Array, Array]:
         rows = _rows_of(trials, _trials(table, layout))
@@ -304,10 +318,8 @@ def read_scored_trials(
     if trial_list is None:
         trials, values = read_labelled_scores(scores, Columns(columns))
     else:
-        with ThreadPoolExecutor(1) as pool:
-            table = pool.submit(Table, scores, columns)
-            trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
-        values = _scores_of(trials, table.result(), Columns(columns))
+        trials = read_trials(trial_list, columns=Columns(trial_columns, "--trial-columns"))
+        values = read_scores(scores, trials, Columns(columns))
     require_both_classes(trials, trial_list or scores)
     if negate:
         values = -values
