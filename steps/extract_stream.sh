@@ -14,7 +14,7 @@ ubm_set=$(plan ubm_set)
 
 for set in $(plan audio_sets); do
   read_args audio_of "$set"
-  steps/make_mfcc.py "${opts[@]}" "${args[@]}" "$out/mfcc/$set"
+  steps/make_mfcc.py "${opts[@]}" --decoded "${out%/*}/.decoded" "${args[@]}" "$out/mfcc/$set"
 done
 for set in $(plan feature_sets); do
   read_args data_of "$set"

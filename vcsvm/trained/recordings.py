@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 from numbers import Integral, Real
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -58,6 +60,21 @@ def _sampler(name: str, channels: Array, rate: float, side: int | None) -> Calla
                 )
                 raise UserError(f"{cause}; {cure}") from error
         return made[key]
+
+    return samples
+
+
+def _decoding_on_first_use(entry: str, root: str, side: int | None) -> Callable[[Mfcc], Array]:
+    """The samples of a wav.scp entry. So the thread that needs them decodes them, and no other does it again."""
+    lock = Lock()
+
+    @cache
+    def sampler() -> Callable[[Mfcc], Array]:
+        return _sampler(entry, *decode(entry, root), side)
+
+    def samples(options: Mfcc) -> Array:
+        with lock:
+            return sampler()(options)
 
     return samples
 
@@ -135,7 +152,7 @@ def recordings_in(data: DataDir, kind: str, utterances: Sequence[str]) -> Iterat
             yield Recording(name, values=as_vector(name, values) if kind == "vectors" else values, voiced=is_speech)
         return
     for (audio, side), names in groupby(utterances, lambda utterance: table.entries[utterance][:2]):
-        whole = _sampler(audio, *decode(audio, data.root), side)
+        whole = _decoding_on_first_use(audio, data.root, side)
         for name in names:
 
             def samples(options: Mfcc, whole: Any = whole, name: str = name) -> Array:
