@@ -167,7 +167,7 @@ def test_both_formats_have_a_version_and_damage_is_named(handed, tmp_path):
         (folder / "system.json", lambda: System.load(folder)),
         (store.path / "speakers.json", lambda: store["a"]),
     ):
-        index.write_text(json.dumps(json.loads(index.read_text()) | {"vcsvm_format": 3}))
+        index.write_text(json.dumps(json.loads(index.read_text()) | {"vcsvm_format": 4}))
         with pytest.raises(ValueError, match="reads up to 2"):
             use()
 

@@ -1,7 +1,6 @@
 """The `vcsvm` command."""
 
 import argparse
-import gc
 import shutil
 import sys
 import warnings
@@ -76,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--system", dest="of_system", default="", metavar="S", help="such as gsv, or fusion")
     add("--method", default="", metavar="M", help="at its tuned point; or a point of dev, as in nap:corank=16")
     add("--as-is", action="store_true", help="even if its settings, its data or the code have changed since it was run")
+    add("--exact", action="store_true", help="do not round the vectors of a large system to make it smaller")
     add = command("score", "write `model test llr` for each trial", "system", "data", "trials", "out")
     add("--enroll", type=Path, metavar="DIR", help="holds the enrolment (default: DATA_enroll if it exists, else DATA)")
     add("--model2utt", type=Path, metavar="FILE", help="the models (default: that of DATA)")
@@ -102,7 +102,6 @@ def main() -> None:
         from vcsvm.trained import commands
 
         warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-        gc.freeze()  # At exit, Python would spend a tenth of a second on freeing the numerical libraries.
         getattr(commands, options.command)(options)
 
     run_program(run)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vcsvm.arrays import Array, blocks, encode, row_blocks, single_product
+from vcsvm.arrays import Array, blocks, encode, single_product
 from vcsvm.backend.background import Background
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.methods import METHODS
@@ -74,18 +74,6 @@ class BackEnd(Background):
             "squares": np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64),
             **({"vectors": vectors} if self.explicit else self.factors(cross)),
         }
-
-    def scales(self, point: Point, options: Options, vectors: Array) -> Array:
-        """What a point's kernel multiplies each prepared vector by."""
-        if not renormalises(point, options) or not len(vectors):
-            return np.ones(len(vectors))
-        metric = self.metric(point, options)
-        squares = []
-        for rows in row_blocks(vectors):
-            part = vectors[rows]
-            plain = metric.plain * np.einsum("ij,ij->i", part, part, dtype=np.float64)
-            squares.append(plain + (part @ metric.directions) ** 2 @ metric.weights)
-        return 1 / np.sqrt(np.maximum(np.concatenate(squares), 1e-12))
 
 
 def kernel_of(point: Point, options: Options, subspaces: Subspaces) -> Compensation:

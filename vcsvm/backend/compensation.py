@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vcsvm.arrays import Array
+from vcsvm.arrays import Array, row_blocks
 from vcsvm.backend.subspace import Subspaces
 from vcsvm.errors import UserError
 
@@ -28,6 +28,12 @@ class Compensation:
     def apply(self, vectors: Array) -> Array:
         """The rows times the matrix M for which K = sᵀMs. Needs explicit directions."""
         return self.plain * vectors + (vectors @ self.directions * self.weights) @ self.directions.T
+
+    def squared_lengths(self, vectors: Array) -> Array:
+        """K of each row with itself. Needs explicit directions."""
+        plain = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)
+        corrections = [(vectors[rows] @ self.directions) ** 2 @ self.weights for rows in row_blocks(vectors)]
+        return self.plain * plain + np.concatenate(corrections)
 
     def root(self) -> "Compensation":
         """The square root of M, which is Karam's B⁻¹: it makes K a plain inner product."""

@@ -23,7 +23,8 @@ def _lacking(background: Background, point: Point, options: Mapping[str, Any]) -
     if point.scorer == "plda" and form.long:
         yield "plda needs short vectors, and these have more dimensions than there are utterances"
     if point.corank_used == ALL and form.corank < ALL:
-        yield f"{point.method} needs every direction of U; for so many long vectors, raise --max-memory-gb"
+        cure = "raise --max-memory-gb, or use vcsvm-weighted with a high corank"
+        yield f"{point.method} needs every direction of U; for so many long vectors, {cure}"
     if point.corank_used > form.corank or (point.uses_v and not form.has_v):
         yield "the back end has only the directions that its sweep asked for; train it with this one in sweep.conf"
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from vcsvm.arrays import Array
 from vcsvm.backend.back_end import BackEnd, Options, kernel_of, renormalises
@@ -18,7 +19,7 @@ from vcsvm.backend.points import Point
 from vcsvm.backend.products import ComputedProducts, Products, StoredProducts, numbered, weighted_sums
 from vcsvm.backend.scorers import CosineScorer, PldaScorer, Scorer, SvmScorer
 from vcsvm.backend.subspace import StackedSubspaces
-from vcsvm.svm.kernel import Kernel
+from vcsvm.svm.kernel import Expansion, Kernel
 
 
 @dataclass
@@ -87,13 +88,24 @@ class TrialVectors:
             return CosineScorer(kernel)
         return SvmScorer(kernel, options["c"], options["impostor_c"], options["solver"])
 
+    def coefficients(self, point: Point, models: Sequence[Any]) -> tuple[sparse.csr_array, Array]:
+        """For long vectors: the scorer's models as (models, vectors) coefficients on prepared vectors, and biases."""
+        kernel = self._last_kernel[point.kernel]
+        assert isinstance(kernel, FactoredKernel)
+        expansions, bias = _expansions(models)
+        return kernel.coefficients(expansions), bias
+
     def compact(self, point: Point, options: Options, models: Sequence[Any]) -> tuple[Array, Array]:
         """The scorer's models, each as a weight vector on prepared vectors and a bias (Campbell's eq. 9)."""
         metric, kernel = self.back_end.metric(point, options), self._last_kernel[point.kernel]
-        expansions = [getattr(model, "model", model) for model in models]
-        bias = np.array([model.bias for model in expansions])
         if isinstance(kernel, FeatureKernel):
+            expansions, bias = _expansions(models)
             return metric.root().apply(kernel.compact(expansions)), bias
-        assert isinstance(kernel, FactoredKernel)
-        sums = weighted_sums(kernel.coefficients(expansions), self.vectors)
-        return metric.apply(sums.astype(metric.directions.dtype)), bias
+        coefficients, bias = self.coefficients(point, models)
+        return metric.apply(weighted_sums(coefficients, self.vectors).astype(metric.directions.dtype)), bias
+
+
+def _expansions(models: Sequence[Any]) -> tuple[list[Expansion], Array]:
+    """The scoring functions of SVMs or of cosine models, and their biases."""
+    expansions = [getattr(model, "model", model) for model in models]
+    return expansions, np.array([expansion.bias for expansion in expansions])

@@ -1,21 +1,23 @@
 """A back end at one point, for vectors that come later. The API and an exported system are both this.
 
-Every model, a cohort's too, is compact: a weight vector and a bias, which apply to the features of a test.
+Every model is compact: a weight vector and a bias, which apply to the features of a test. So are a cohort's models,
+except in a rounded back end. There they are coefficients on the background, which take far less space.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vcsvm.arrays import Array, blocks
-from vcsvm.backend.back_end import BackEnd, Options
+from vcsvm.backend.back_end import BackEnd, Options, renormalises
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.plda import Plda
 from vcsvm.backend.points import Point
 from vcsvm.backend.preparation import Preparation, inner_products
+from vcsvm.backend.rounding import Unpacking, packed
 from vcsvm.backend.score_norm import Cohort, Norm, cohort_models, model_moments
 from vcsvm.backend.scorers import PldaScorer, Scorer
 from vcsvm.backend.trial_vectors import TrialVectors
@@ -38,7 +40,7 @@ class Enrolled(NamedTuple):
 
 @dataclass
 class Tuned:
-    """`info` and `arrays` are all that there is to store."""
+    """`info` and `stored_arrays` are all that there is to store."""
 
     point: Point
     options: Options  # With one value on each scoring axis.
@@ -47,9 +49,18 @@ class Tuned:
 
     @classmethod
     def of(
-        cls, back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, small: bool = False
+        cls,
+        back_end: BackEnd,
+        point: Point,
+        options: Options,
+        cohort: Cohort | None,
+        small: bool = False,
+        bits: int = 0,
     ) -> "Tuned":
-        """It keeps only the background that the point needs. If `small`, long weights are in single precision."""
+        """It keeps only the background that the point needs. If `small`, long weights are in single precision.
+
+        With `bits`, a background of long vectors is rounded as rounding.py says.
+        """
         form = back_end.form
         dtype = np.float32 if small and form.factored else np.float64
         metric = back_end.metric(point, options)
@@ -64,10 +75,15 @@ class Tuned:
             np.asarray(back_end.vectors) if len(rows) == len(back_end.vectors) else back_end.vectors[rows]
         )
         info = {"scale": back_end.preparation.scale, "plain": metric.plain, "impostors": impostors}
-        if form.long:
-            arrays |= {"gram": back_end.gram[np.ix_(rows, rows)]}
-        if form.factored:
-            arrays |= {"z": back_end.metric_on_background(point, options)[rows]}
+        if bits:
+            arrays = Unpacking(packed(arrays, bits))
+            background = arrays["background"]
+            arrays["gram"] = inner_products(background, background, width=4096)
+            arrays["z"] = inner_products(background, arrays["directions"].T)
+        elif form.factored:
+            arrays["z"] = back_end.metric_on_background(point, options)[rows]
+            if form.long:
+                arrays["gram"] = back_end.gram[np.ix_(rows, rows)]
         if point.scorer == "plda":
             arrays |= {f"plda_{name}": part for name, part in asdict(back_end.plda(point)).items()}
         if cohort:
@@ -78,6 +94,11 @@ class Tuned:
         return tuned
 
     @property
+    def stored_arrays(self) -> dict[str, Array]:
+        """Without the unpacked copies of those that are rounded."""
+        return {name: values for name, values in self.arrays.items() if f"{name}_integers" not in self.arrays}
+
+    @property
     def dimension(self) -> int:
         return len(self.arrays["mean"])
 
@@ -85,9 +106,13 @@ class Tuned:
     def _metric(self) -> Compensation:
         return Compensation(self.info["plain"], self.arrays["weights"], self.arrays["directions"])
 
+    @property
+    def _preparation(self) -> Preparation:
+        return Preparation(self.arrays["mean"], self.info["scale"])
+
     @cached_property
     def _back_end(self) -> BackEnd:
-        back_end = BackEnd.of(Preparation(self.arrays["mean"], self.info["scale"]), self.arrays["background"])
+        back_end = BackEnd.of(self._preparation, self.arrays["background"])
         back_end.info["rows"]["impostors"] = 0, self.info["impostors"]
         back_end.info |= {name: self.info[name] for name in self.info.keys() & {"long", "large"}}
         back_end.arrays |= {name: self.arrays[name] for name in self.arrays.keys() & {"gram", "z"}}
@@ -130,15 +155,29 @@ class Tuned:
         return Enrolled(weights, bias, moments.T)
 
     def _enrol_cohort(self) -> None:
-        if cohort := self._cohort:
-            trial_vectors, scorer = self._scorer(self.arrays["background"][:0])
-            self.info["resolution"] = scorer.resolution
-            if self.norm.by_test:
-                enrolled = self._compact(trial_vectors, *cohort_models(scorer, cohort, self.norm))
-                self.arrays |= {f"cohort_{name}": part for name, part in enrolled._asdict().items()}
+        cohort = self._cohort
+        if not cohort:
+            return
+        trial_vectors, scorer = self._scorer(self.arrays["background"][:0])
+        self.info["resolution"] = scorer.resolution
+        if not self.norm.by_test:
+            return
+        models, moments = cohort_models(scorer, cohort, self.norm)
+        if "background_integers" in self.arrays:
+            coefficients, bias = trial_vectors.coefficients(self.point, models)
+            self.arrays["cohort_coefficients"] = coefficients.astype(np.float32).toarray()
+        else:
+            self.arrays["cohort_weights"], bias, _ = self._compact(trial_vectors, models, moments)
+        self.arrays |= {"cohort_bias": bias, "cohort_moments": moments.T}
+
+    def _scales(self, prepared: Array) -> Array:
+        """What the kernel multiplies each prepared vector by."""
+        if not renormalises(self.point, self.options) or not len(prepared):
+            return np.ones(len(prepared))
+        return 1 / np.sqrt(np.maximum(self._metric.squared_lengths(prepared), 1e-12))
 
     def prepared(self, vectors: Array) -> Array:
-        return self._back_end.preparation.apply_in_place(np.array(vectors, np.float32))
+        return self._preparation.apply_in_place(np.array(vectors, np.float32))
 
     def enrol(self, enrolments: Sequence[Array]) -> Enrolled:
         """Train a model for each (utterances, dimension) array of enrolment vectors."""
@@ -158,8 +197,7 @@ class Tuned:
         prepared = self.prepared(vectors)
         if self.point.scorer == "plda":
             return self._plda.latent(prepared)
-        scales = self._back_end.scales(self.point, self.options, prepared)
-        return self._metric.root().apply(prepared.astype(np.float64)) * scales[:, None]
+        return self._metric.root().apply(prepared.astype(np.float64)) * self._scales(prepared)[:, None]
 
     def score(self, models: Enrolled, tests: Sequence[Array] | Array) -> Array:
         """(models, tests) scores, normalised."""
@@ -168,20 +206,21 @@ class Tuned:
             prepared = self._plda.features(prepared)
             scales = np.ones(1)
         else:
-            scales = self._back_end.scales(self.point, self.options, prepared)
+            scales = self._scales(prepared)
 
-        def raw(enrolled: Enrolled) -> Array:
-            is_float32 = enrolled.weights.dtype == np.float32
-            products = enrolled.weights @ prepared.T if is_float32 else inner_products(enrolled.weights, prepared)
-            return products * scales + enrolled.bias[:, None]
+        def products(weights: Array) -> Array:
+            return weights @ prepared.T if weights.dtype == np.float32 else inner_products(weights, prepared)
 
         def by_cohort() -> tuple[Array, Array]:
-            cohort = stored(self.arrays, "cohort_")
-            return raw(cohort), cohort.moments.T
+            arrays = self.arrays
+            if "cohort_weights" in arrays:
+                of_cohort = products(arrays["cohort_weights"])
+            else:
+                metric = replace(self._metric, weights=self._metric.weights.astype(np.float32))
+                of_cohort = arrays["cohort_coefficients"] @ (arrays["background"] @ metric.apply(prepared).T)
+            return of_cohort * scales + arrays["cohort_bias"][:, None], arrays["cohort_moments"].T
 
         by_test = self.norm.of_tests(len(prepared), by_cohort)
-        return self.norm(raw(models), models.moments.T[:, :, None], by_test)
-
-
-def stored(arrays: Mapping[str, Array], prefix: str) -> Enrolled:
-    return Enrolled(*(arrays[prefix + name] for name in Enrolled._fields))
+        return self.norm(
+            products(models.weights) * scales + models.bias[:, None], models.moments.T[:, :, None], by_test
+        )

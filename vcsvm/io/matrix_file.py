@@ -53,7 +53,7 @@ class MatrixFile:
         vectors = np.empty((len(rows), self.shape[1]), np.float32)
         with self.path.open("rb") as stream:
             for row, vector in zip(rows.tolist(), vectors, strict=True):
-                if os.preadv(stream.fileno(), [vector], self._offset_of(row)) != vector.nbytes:
+                if os.preadv(stream.fileno(), [vector.data], self._offset_of(row)) != vector.nbytes:
                     raise UserError(f"{self.path} is truncated; run the step that made it with --force")
         return vectors
 

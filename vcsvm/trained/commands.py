@@ -17,7 +17,8 @@ _OTHERS = 20  # How many speakers of the store a new speaker is compared with.
 def export(options: Namespace) -> None:
     from vcsvm.trained.export import export
 
-    print(*export(options.exp, options.system, options.of_system, options.method, options.as_is), sep="\n")
+    lines = export(options.exp, options.system, options.of_system, options.method, options.as_is, options.exact)
+    print(*lines, sep="\n")
 
 
 def _data_dir(system: System, path: Path, scp: Path | None = None) -> DataDir:

@@ -10,7 +10,6 @@ import numpy as np
 from vcsvm.arrays import Array, blocks, encode
 from vcsvm.backend.points import Point
 from vcsvm.backend.score_norm import on_others
-from vcsvm.backend.tuned import Tuned
 from vcsvm.conf.options import from_text
 from vcsvm.conf.schema import Map, Subspace, Svm, Sweep
 from vcsvm.conf.sweep import scoring_of, shared_options
@@ -22,15 +21,14 @@ from vcsvm.dirs.profiles import first_vectors_behind
 from vcsvm.dirs.scores import ScoreDir
 from vcsvm.dirs.statistics import StatisticsOf
 from vcsvm.errors import UserError
-from vcsvm.evaluation.metrics import REJECT
 from vcsvm.io import npy
-from vcsvm.io.ark import read_all, read_matrix
+from vcsvm.io.ark import read_all
 from vcsvm.io.files import digest, write_text
 from vcsvm.neural.model_file import model_checksum, model_file
 from vcsvm.systems.gmm import Gmm
+from vcsvm.trained.back_end import tuned_for_export
 from vcsvm.trained.parts import GmmPart
 
-_CHECKED_TRIALS, _LARGEST_ERROR = 20, 0.05  # The error is in deviations of dev's scores.
 _FRONT_END = "speech", "mfcc", "vad", "features", "map"  # Their values hold no path.
 
 
@@ -44,30 +42,10 @@ def _place(path: str, output: InputDir) -> Path:
     return Path(moved(path, output.about, output.path))
 
 
-def _check_scores(tuned: Tuned, dev: ScoreDir, point: Point) -> None:
-    """A system keeps each model as one weight vector. An edit of a scorer may give scores that this cannot express."""
-    trial_set, trials = dev.trial_set, dev.trial_set.trials
-    enrolled, tested = trial_set.enrol_data.vectors.entries, trial_set.data.vectors.entries
-    scores = dev.scores(point)
-    scored = np.flatnonzero(scores != REJECT)
-    if not len(scored):
-        return
-    model = trials.model[scored[0]]
-    chosen = scored[trials.model[scored] == model][:_CHECKED_TRIALS]
-    enrolment = read_matrix(enrolled, [u for u in trial_set.enrolments[model] if u in enrolled], trial_set.data.root)
-    tests = read_matrix(tested, [trials.tests[test] for test in trials.test[chosen]], trial_set.data.root)
-    error = np.abs(tuned.score(tuned.enrol([enrolment]), tests)[0] - scores[chosen]).max()
-    if error > max(_LARGEST_ERROR * scores[scored].std(), 1e-5 * np.abs(scores[chosen]).max()):
-        raise UserError(
-            f"{point.name}: as a system it would score up to {error:.2g} otherwise than the experiment did. "
-            "If your code reads a file that has changed, run the experiment with --stage 7 --force. "
-            "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
-        )
-
-
 @dataclass
 class Copier:
     home: Path
+    exact: bool  # Whether large vectors are kept as they are.
     speech_frames: list[int] = field(default_factory=list)  # Of the first part's dev utterances.
     takes_audio: bool = False
     _names: dict[str, str] = field(default_factory=dict)
@@ -153,10 +131,8 @@ class Copier:
         subspace = from_text(Subspace, dev.settings["subspace"])
         options = shared_options(svm, sweep, subspace) | scoring_of(point, svm)
         cohort = None if options["score_norm"] == "none" else model.back_end.cohort([*model.background()], options)
-        tuned = Tuned.of(model.back_end, point, options, cohort, small=True)
-        if dev.index.get("code"):
-            _check_scores(tuned, dev, point)
-        npy.save(folder, **tuned.arrays)
+        tuned = tuned_for_export(model.back_end, point, options, cohort, dev, self.exact)
+        npy.save(folder, **tuned.stored_arrays)
         return {
             "source": self._source(vectors, tuned.dimension),
             "point": point.json,

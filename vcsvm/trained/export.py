@@ -176,7 +176,7 @@ def _least_frames(copier: Copier) -> int:
     return _LEAST_FRAMES if copier.takes_audio else 0
 
 
-def export(exp: Path, target: Path, system: str, method: str, as_is: bool = False) -> list[str]:
+def export(exp: Path, target: Path, system: str, method: str, as_is: bool = False, exact: bool = False) -> list[str]:
     """Returns what to tell the user."""
     made_with = require_current(exp, as_is)
     results = Results.of_report(exp / "report")
@@ -190,7 +190,7 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
     with new_directory(target) as home, workspace(home.parent) as scratch:
         _complete_calibration_scores(results, parts, recipe, scratch)
         calibration = calibrator.calibration(key)
-        copier = Copier(home)
+        copier = Copier(home, exact)
         weighted = _weighted_parts(results, key)
         if not weighted:
             raise UserError(f"{key.system} {key.label} gives every dev trial the same score; export another method")

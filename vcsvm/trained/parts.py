@@ -10,6 +10,7 @@ import numpy as np
 from vcsvm.arrays import Array
 from vcsvm.backend.methods import METHODS
 from vcsvm.backend.points import Point
+from vcsvm.backend.rounding import Unpacking
 from vcsvm.backend.score_norm import Norm
 from vcsvm.backend.tuned import Enrolled, Tuned
 from vcsvm.conf.options import from_text
@@ -46,7 +47,7 @@ class VectorPart:
                 f"{home}: has the method {point.method}, which this vcsvm lacks; use it with the clone that it was "
                 "exported from, or copy that method into vcsvm/backend/methods.py"
             )
-        self._tuned = Tuned(point, spec["options"], spec["info"], _arrays(home / spec["folder"]))
+        self._tuned = Tuned(point, spec["options"], spec["info"], Unpacking(_arrays(home / spec["folder"])))
 
     @property
     def mean(self) -> Array:

@@ -31,7 +31,7 @@ from vcsvm.trained.speaker import Speaker
 from vcsvm.trained.speakers import Speakers
 from vcsvm.trained.vector_range import VectorRange
 
-FORMAT = 2
+FORMAT = 3
 INDEX = "system.json"
 VECTOR_RANGE = "vector_range.npz"
 _EXPORT_AGAIN = {

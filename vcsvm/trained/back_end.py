@@ -1,0 +1,59 @@
+"""The back end of an exported system: as small as it can be while it still gives the scores of the experiment."""
+
+import numpy as np
+
+from vcsvm.backend.back_end import BackEnd, Options
+from vcsvm.backend.points import Point
+from vcsvm.backend.score_norm import Cohort
+from vcsvm.backend.tuned import Tuned
+from vcsvm.dirs.scores import ScoreDir
+from vcsvm.errors import UserError
+from vcsvm.evaluation.metrics import REJECT
+from vcsvm.io.ark import read_matrix
+
+SMALL_BYTES = 100e6  # A background up to this size is not rounded.
+_CHECKED_MODELS, _CHECKED_TRIALS = 10, 50  # The trials are those of each model.
+# Errors are in deviations of dev's scores. One deviation is usually worth an LLR of 2 to 6.
+_ERROR_OF_ROUNDING, _ERROR_OF_EDITS = 0.002, 0.05
+
+
+def _largest_error(tuned: Tuned, dev: ScoreDir) -> float:
+    """By how much it differs from dev's scores on a sample of the trials."""
+    trial_set, trials, root = dev.trial_set, dev.trial_set.trials, dev.trial_set.data.root
+    enrolled, tested = trial_set.enrol_data.vectors.entries, trial_set.data.vectors.entries
+    scores = dev.scores(tuned.point)
+    scored = np.flatnonzero(scores != REJECT)
+    if not len(scored):
+        return 0.0
+    models = np.unique(trials.model[scored])
+    errors = []
+    for model in models[:: 1 + len(models) // _CHECKED_MODELS]:
+        of_model = scored[trials.model[scored] == model]
+        chosen = of_model[:: 1 + len(of_model) // _CHECKED_TRIALS]
+        enrolment = read_matrix(enrolled, [u for u in trial_set.enrolments[model] if u in enrolled], root)
+        tests = read_matrix(tested, [trials.tests[test] for test in trials.test[chosen]], root)
+        errors.append(np.abs(tuned.score(tuned.enrol([enrolment]), tests)[0] - scores[chosen]).max())
+    # Scores that are all but constant still differ by the rounding of single precision.
+    return float(max(errors) / max(scores[scored].std(), 2e-4 * np.abs(scores[scored]).max(), 1e-300))
+
+
+def tuned_for_export(
+    back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, dev: ScoreDir, exact: bool
+) -> Tuned:
+    """Unless it is to be `exact`, a large background gets the fewest bits with which dev's scores stay the same."""
+    needs_background = point.scorer == "svm" or cohort is not None
+    if not exact and needs_background and back_end.form.long and back_end.vectors.nbytes > SMALL_BYTES:
+        for bits in (8, 16):
+            tuned = Tuned.of(back_end, point, options, cohort, small=True, bits=bits)
+            if _largest_error(tuned, dev) <= _ERROR_OF_ROUNDING:
+                return tuned
+            del tuned  # Its memory is needed.
+    tuned = Tuned.of(back_end, point, options, cohort, small=True)
+    # A system keeps each model as one weight vector. An edit of a scorer may give scores that this cannot express.
+    if dev.index.get("code") and (error := _largest_error(tuned, dev)) > _ERROR_OF_EDITS:
+        raise UserError(
+            f"{point.name}: as a system it would score up to {error:.2g} standard deviations otherwise than the "
+            "experiment did. If your code reads a file that has changed, run the experiment with --stage 7 --force. "
+            "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
+        )
+    return tuned
