@@ -26,7 +26,10 @@ lock = open(venv / "lock", "w")
 with contextlib.suppress(OSError):  # Some file systems have no locks.
     fcntl.flock(lock, fcntl.LOCK_EX)
 packages = tomllib.loads(project.decode())["project"]["dependencies"]
-for command in ([sys.executable, "-m", "venv", venv], [venv / "bin/python", "-m", "pip", "install", "-q", *packages]):
+install = [venv / "bin/python", "-m", "pip", "install", "-q", *packages]
+if not sys.dont_write_bytecode:  # Python then compiles each module on first use, and most are never used.
+    install.append("--no-compile")
+for command in ([sys.executable, "-m", "venv", venv], install):
     if subprocess.call(command):
         sys.exit("error: the install failed; mend the cause and run again, or set VCSVM_PYTHON")
 (venv / "built-from.toml").write_bytes(project)

@@ -27,6 +27,9 @@ if stage 0 "prepare data"; then
   fi
 fi
 
+# If nothing has changed since the last run of all stages, this prints its results.
+exit_if_finished
+
 if stage 1 "check data and conf"; then
   steps/check_data.py "${opts[@]}" --systems "$systems" "$data"
 fi
@@ -95,6 +98,7 @@ if stage 4 "supervectors and embeddings"; then
     for stream in $(plan streams); do
       steps/extract_stream.sh "${opts[@]}" "$stream" "$exp/streams/$stream"
     done
+    rm -rf "$exp/streams/.decoded" # The first stream kept the decoded audio for the others.
     for set in $(plan speech_sets); do
       join_streams "$set"
     done

@@ -29,6 +29,7 @@ from vcsvm.report.memo import NUMBERS, Memo
 from vcsvm.report.page import Page, Picture
 from vcsvm.report.report_dir import write_tables
 from vcsvm.report.results import Results
+from vcsvm.report.summary import print_summary
 from vcsvm.step import Step, path
 
 _VERSION = 6
@@ -160,9 +161,7 @@ class MakeReport(Step):
 
     def run(self) -> None:
         super().run()
-        print("\n" + (self.out / "summary.txt").read_text(encoding="utf-8"))
-        print(f"The tables (results.tsv) and any plots (det*.png, xi*.png) are in {self.out}")
-        print(f"All on one page: {self.out / 'report.html'}")
+        print_summary(self.out)
 
 
 if __name__ == "__main__":

@@ -72,6 +72,14 @@ elif ((_lock_status != 0)); then
   echo "warning: flock does not work in $exp, so nothing stops a second run there; start only one at a time" >&2
 fi
 
+exit_if_finished() {
+  if ((${_first_stage:?} <= 1 && ${_last_stage:?} >= 9)) && [[ ${opts[-1]} != --force && -f $exp/.plan/.whole_run ]]; then
+    if python utils/is_finished.py "$exp" "${_experiment:?}"; then
+      exit 0
+    fi
+  fi
+}
+
 open_experiment() {
   python utils/open_experiment.py "$exp" "${_first_stage:?}" "${_last_stage:?}" "${_experiment:?}" "${opts[@]}"
   ((_last_stage > 0)) || exit 0

@@ -12,6 +12,7 @@ from _upgrade import UPGRADING, upgrade
 
 from vcsvm.errors import run_program
 from vcsvm.experiment import FORMAT, Experiment
+from vcsvm.finished import note_whole_run
 from vcsvm.origin import Wiring
 from vcsvm.plan import plan_of
 from vcsvm.reruns import PLAN, Run
@@ -69,6 +70,8 @@ def main() -> None:
     remembered.vcsvm_format, remembered.script = FORMAT, experiment.script
     Run.begin(wiring, stages, remembered)
     experiment.write(exp)
+    if all(stage in stages for stage in (1, *wiring.script.stages)):
+        note_whole_run(wiring)
 
 
 if __name__ == "__main__":

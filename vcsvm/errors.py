@@ -1,6 +1,7 @@
 """Errors that the user can mend, and how programs end on them."""
 
 import difflib
+import gc
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -122,3 +123,5 @@ def run_program(main: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         print("interrupted; the same command goes on from here", file=sys.stderr)
         sys.exit(130)
+    finally:
+        gc.freeze()  # At exit, Python would spend a tenth of a second on freeing the numerical libraries.

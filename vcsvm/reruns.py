@@ -68,6 +68,11 @@ def require_consistent(output: Path) -> Edits:
     return edits
 
 
+def outputs_of_last_run(exp: Path) -> list[Path]:
+    """Those that the present or the last run has made or found up to date, in that order."""
+    return [Path(json.loads(line)) for line in (exp / PLAN / _CHECKED).read_text().splitlines()]
+
+
 class Checker:
     """Applies the rule to the outputs of one experiment, with its settings as they are now. It writes nothing."""
 
@@ -162,7 +167,7 @@ class Run(Checker):
         super().__init__(wiring, step_named)
         self.stages, self._checked_file = stages, self.exp / PLAN / _CHECKED
         self.stage = int(os.environ["VCSVM_STAGE"])
-        self.checked = {Path(json.loads(line)) for line in self._checked_file.read_text().splitlines()}
+        self.checked = set(outputs_of_last_run(self.exp))
 
     @staticmethod
     def begin(wiring: Wiring, stages: range, before: Experiment) -> None:

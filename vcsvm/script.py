@@ -27,7 +27,8 @@ class Script:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        before, _, code = _code(file).partition("\nopen_experiment\n")
+        self._code = _code(file)
+        before, _, code = self._code.partition("\nopen_experiment\n")
         functions = {match[1]: match[0] for match in _FUNCTION.finditer(code)}
         self.outside = " ".join((_STAGE.sub("", before) + _FUNCTION.sub("", _STAGE.sub("", code))).split())
         self.stages: dict[int, str] = {}  # The text of each, with the functions and the shell scripts that it calls.
@@ -48,11 +49,16 @@ class Script:
     def checksums(self) -> dict[str, list[str]]:
         """For shipped.json."""
         texts = {f"stage {number}": text for number, text in self.stages.items()} | {_OUTSIDE: self.outside}
+        texts["all"] = self._code
         return {f"run.sh, {name}": [checksum(text)] for name, text in texts.items()}
 
     @property
     def _outside_is_edited(self) -> bool:
         return [checksum(self.outside)] != shipped().get(f"run.sh, {_OUTSIDE}")
+
+    @property
+    def is_as_shipped(self) -> bool:
+        return all(shipped().get(name) == sums for name, sums in self.checksums().items())
 
     def edit_of(self, stage: int) -> str:
         """A checksum of all that decides what a stage does; nothing if that is as it was shipped."""

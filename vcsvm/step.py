@@ -1,7 +1,6 @@
 """What the programs of steps/ share: the command line, the settings, the lock, and doing only what is out of date."""
 
 import argparse
-import gc
 import inspect
 import os
 import sys
@@ -32,7 +31,7 @@ from vcsvm.reruns import Run
 from vcsvm.systems import all_systems
 
 T = TypeVar("T")
-_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out", "tuning")
+_HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out", "tuning", "decoded")
 
 
 def read_settings(folders: Sequence[str | Path]) -> Settings:
@@ -295,16 +294,13 @@ class Step:
             arguments = cls.parse(sys.argv[1:])
             if arguments.job or os.environ.get("VCSVM_RUN_PID") == str(os.getppid()):
                 exit_with_parent()
-            try:
-                if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
-                    return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
-                threads = min(arguments.nj, cores())
-                os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))  # For libraries that are loaded later.
-                threadpool_limits(threads)
-                run = Run.current(Step.named)
-                return cls(arguments).run_within(run) if run else cls(arguments).run()
-            finally:
-                gc.freeze()  # Python would spend a tenth of a second on taking the numerical libraries apart.
+            if arguments.job and (share := aside(Path(arguments.out), "jobs") / f"{arguments.job}.json").exists():
+                return do_tasks(share)  # Pasted from a log after the jobs are done, it is the whole step.
+            threads = min(arguments.nj, cores())
+            os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))  # For libraries that are loaded later.
+            threadpool_limits(threads)
+            run = Run.current(Step.named)
+            return cls(arguments).run_within(run) if run else cls(arguments).run()
 
         run_program(start)
 

@@ -175,7 +175,7 @@ class InputDir(DataDir):
         tables |= {"utt2session": self.table("utt2session", str), "model2utt": self.table("model2utt", word_set)}
         return {name: table_text(table) for name, table in tables.items() if table}
 
-    @property
+    @cached_property
     def speakers(self) -> str:
         """What an output that uses the speaker labels records of them."""
         return digest([self.utt2spk, self.model2spk])
