@@ -1,92 +1,101 @@
 #!/usr/bin/env python3
-"""Whole commands beside release 0.1.0, with that release's settings on both sides. Two cores each."""
+"""Whole commands beside those of commit ce39661, on the same input and with two cores each."""
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 import _environment  # noqa: F401
-from generated_data import scored_trials
-from measuring import AS_RECORDED, LIKE_KALDI, compare, conf_folder
+from generated_data import many_supervectors, scored_trials, voxceleb_size
+from measuring import compare, conf_folder, watch
 
-from vcsvm.conf.options import flag
-from vcsvm.conf.schema import PAPERS_METHODS
 from vcsvm.errors import run_program
-from vcsvm.jobs.tasks import import_file
 from vcsvm.recipes import root
 
-SWEEP = f"--methods={','.join(PAPERS_METHODS)} --xi=0.3,1,3,10,22,100"
+# As in a shell that has sourced no path.sh.
+_PLAIN = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "VCSVM_", "ARROW_"))}
+_PLAIN["PATH"] = os.environ["PATH"].replace(f"{root()}/utils/bin:{root()}/utils:", "")
+_LARGE = "--methods=vcsvm-weighted --corank=256"
 
 
-def seconds(home: Path, program: str, *arguments: object) -> float:
-    """Of a program in this tree or the release's, started as from a shell that has sourced no path.sh."""
-    environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VCSVM_ROOT")}
-    if home == root() and "--data" in arguments:
-        arguments = (*AS_RECORDED, *arguments)
-    command, started = [str(word) for word in (home / program, *arguments)], time.perf_counter()
-    subprocess.run(command, env=environment | {"VCSVM_PYTHON": sys.executable}, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+@dataclass
+class Side:
+    name: str
+    home: Path  # Its checkout.
+    folder: Path  # For its experiment and conf files.
+
+    def call(self, program: str, *arguments: object) -> tuple[float, float]:
+        """Seconds and GB."""
+        return watch(self.home / program, *arguments, environment=_PLAIN | {"VCSVM_PYTHON": sys.executable})
+
+    def run(self, data: Path, sweep: str, *options: object) -> tuple[float, float]:
+        conf = conf_folder(self.folder / "conf", sweep=sweep)
+        return self.call("run.sh", "--data", data, "--exp", self.folder / "exp", "--conf", conf, *options)
 
 
-def rerun(folder: Path, release: Path) -> None:
-    conf = conf_folder(folder / "conf", sweep=SWEEP, **LIKE_KALDI)
-    confs = {root(): conf, release: conf_folder(folder / "release_conf", sweep=SWEEP)}
-    seconds(root(), "run.sh", "--recipe", root(), "--data", folder / "data", "--exp", folder / "0", "--stop-stage", 0)
-    runs, xis = {}, {home: [SWEEP] for home in confs}
-    for home, exp in zip(confs, (folder / "ours", folder / "release"), strict=True):
-        seconds(home, "run.sh", "--data", folder / "data", "--exp", exp, "--conf", confs[home])
-        runs[home] = partial(seconds, home, "run.sh", "--exp", exp, "--stage", 7)
-
-    def one_more(home: Path) -> float:
-        xis[home].append(str(30 + 10 * len(xis[home])))
-        conf_folder(confs[home], sweep=",".join(xis[home]))
-        return runs[home]()
-
-    compare("one more ξ", partial(one_more, root()), partial(one_more, release))
-    compare("nothing to do", runs[root()], runs[release])
+def sweep(data: Path, sides: list[Side]) -> None:
+    """Two points, and then four others. The difference is free of what a run does only once."""
+    many_supervectors(data, 40_000)
+    for side in sides:
+        side.run(data, f"{_LARGE} --xi=3,22", "--stop-stage", 6)
+        two, _ = side.run(data, f"{_LARGE} --xi=3,22", "--stage", 7, "--stop-stage", 7)
+        four, _ = side.run(data, f"{_LARGE} --xi=1,10,30,100", "--stage", 7, "--stop-stage", 7)
+        print(f"{side.name}: two points {two:.0f} s, four {four:.0f} s, a further one {(four - two) / 2:.1f} s")
+        shutil.rmtree(side.folder)
 
 
-def telephone(folder: Path, release: Path, data: Path) -> None:
-    changed = import_file(root() / "utils/_kept_conf.py").CHANGED_IN_LIBRISPEECH
-    files = {file.stem: file.read_text().split("\n") for file in (root() / "egs/librispeech/conf").glob("*.conf")}
-    files = {name: [line for line in own if line.startswith("--")] for name, own in files.items()}
-    for name, options in (
-        *LIKE_KALDI.items(),
-        *((Path(n).name, f"{flag(k)}={v[0]}") for n in changed for k, v in changed[n].items()),
-    ):
-        files.setdefault(name, []).append(options)
-    del files["librispeech"]
-    confs = conf_folder(folder / "conf", **{name: " ".join(own) for name, own in files.items()})
-    numbers = count()
-
-    def run(home: Path, conf: Path) -> float:
-        return seconds(home, "run.sh", "--data", data, "--exp", folder / str(next(numbers)), "--conf", conf)
-
-    compare("telephone", partial(run, root(), confs), partial(run, release, release / "egs/librispeech/conf"), 1)
+def memory(data: Path, sides: list[Side]) -> None:
+    many_supervectors(data, 150_000)
+    for side in sides:
+        seconds, gigabytes = side.run(data, f"{_LARGE} --xi=3,22")
+        print(f"{side.name}: {seconds:.0f} s, {gigabytes:.2f} GB")
+        shutil.rmtree(side.folder)
 
 
-def metrics(folder: Path, release: Path) -> None:
-    files = scored_trials(folder, 3_000_000)
-    ours, theirs = (partial(seconds, home, "utils/compute_metrics.py", *files) for home in (root(), release))
-    compare("metrics", ours, theirs)
+def clone(_: Path, sides: list[Side]) -> None:
+    def first_run(side: Side) -> float:
+        subprocess.run(["git", "clone", "--quiet", side.home, side.folder], check=True, capture_output=True)
+        seconds, _ = watch(side.folder / "run.sh", environment=_PLAIN)
+        shutil.rmtree(side.folder)
+        return seconds
+
+    compare("a fresh clone", partial(first_run, sides[0]), partial(first_run, sides[1]), repeats=2)
+
+
+def rerun(data: Path, sides: list[Side]) -> None:
+    def seconds(side: Side) -> float:
+        return side.run(data, "--methods=vcsvm-weighted --corank=64 --xi=3")[0]
+
+    voxceleb_size(data, 150_000, 1.0)
+    for side in sides:
+        print(f"{side.name}: the first run takes {seconds(side):.0f} s")
+    compare("nothing to do", partial(seconds, sides[0]), partial(seconds, sides[1]))
+
+
+def metrics(data: Path, sides: list[Side]) -> None:
+    data.mkdir()
+    files = scored_trials(data, 5_000_000)
+    for side in sides:
+        runs = [side.call("utils/compute_metrics.py", *files) for _ in range(3)]
+        print(f"{side.name}: {min(run[0] for run in runs):.1f} s, {max(run[1] for run in runs):.2f} GB")
 
 
 def main() -> None:
+    works = {work.__name__: work for work in (sweep, memory, clone, rerun, metrics)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("rerun", "telephone", "metrics"))
-    parser.add_argument("release", type=Path, help="a checkout of commit d9a3ef0")
-    parser.add_argument("data", type=Path, nargs="?", help="telephone: that data of egs/librispeech")
+    parser.add_argument("work", choices=works)
+    parser.add_argument("release", type=Path, help="a checkout of commit ce39661")
     options = parser.parse_args()
-    if (options.work == "telephone") != bool(options.data):
-        parser.error("telephone needs the data, and the others take none")
     with tempfile.TemporaryDirectory() as name:
-        globals()[options.work](Path(name), options.release.resolve(), *filter(None, [options.data]))
+        folder = Path(name)
+        sides = [Side("ours", root(), folder / "ours"), Side("release", options.release.resolve(), folder / "release")]
+        works[options.work](folder / "data", sides)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from vcsvm.trained.system import System
 
 __all__ = ["Backend", "Models", "Speakers", "System", "act_dcf", "cllr", "det_curve", "eer", "min_cllr", "min_dcf"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {"Backend": "api", "Models": "api", "Speakers": "trained.speakers", "System": "trained.system"}
 
 
