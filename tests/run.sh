@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# The test command. Its arguments go to pytest. VCSVM_TEST_DATA names the folder of public test data; tests that
-# need it, or Kaldi, or Slurm, say so when they are skipped.
+# The test command. With --quick as the first argument, it tests only the numerics, the file formats and small runs of the
+# recipe. Other arguments go to pytest. VCSVM_TEST_DATA names the folder of public test data; tests that need it, or
+# Kaldi, or Slurm, say so when they are skipped.
 set -euo pipefail
 CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.."
 . ./path.sh
@@ -10,5 +11,10 @@ if ! python -c 'import huggingface_hub, hypothesis, kaldi_native_fbank, llreval,
     exit 1
   fi
   python -m pip install -q -r tests/requirements.txt
+fi
+if [[ ${1:-} == --quick ]]; then
+  shift
+  set -- tests/test_{svm,soft_margin,gmm,features,metrics,calibration,score_norm,api}.py \
+    tests/test_{audio,formats,score_files,data_tools,sweep_axes,streams}.py "$@"
 fi
 OPENBLAS_NUM_THREADS=1 exec python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile "$@"

@@ -19,7 +19,10 @@ SWEEP = "--methods=cosine,vcsvm-weighted --corank=4 --xi=3"
 
 @pytest.fixture(scope="module")
 def fused(spoken, tmp_path_factory):
-    """Each speaker has a microphone of their own, which the tiny network can hear and the supervectors cannot."""
+    """Each speaker has a microphone of their own, which the tiny network can hear and the supervectors cannot.
+
+    The UBM is so small that the supervectors make errors, and the fusion needs both systems.
+    """
     folder = tmp_path_factory.mktemp("fused")
     data = shutil.copytree(spoken.data, folder / "data", ignore=shutil.ignore_patterns("wav", "stamp.json"))
     for name in ("train", "dev", "eval"):
@@ -30,7 +33,7 @@ def fused(spoken, tmp_path_factory):
             files[utterance] = data / name / f"{utterance}.wav"
             soundfile.write(files[utterance], signal.lfilter(response / 15, 1, samples), rate)
         put(data / name / "wav.scp", (f"{utterance} {file}" for utterance, file in files.items()))
-    conf = write_conf(folder / "conf", SMALL, sweep=SWEEP, **SCENES)
+    conf = write_conf(folder / "conf", SMALL, sweep=SWEEP, ubm="--num-gauss=2 --num-iters=2", **SCENES)
     model, exp = network(folder / "n.onnx"), folder / "exp"
     options = "--systems", "gsv,neural", "--set", "neural.model=n.onnx"
     run("--data", data, "--exp", exp, "--conf", conf, *options, cwd=folder)
@@ -58,7 +61,7 @@ def test_a_fusion_of_features_and_a_network_is_not_exported(fused, tmp_path):
         features = table(fused.exp / "mfcc" / name / "feats.scp")
         put(data / name / "feats.scp", (f"{u} {features[u]}" for u in table(data / name / "wav.scp")))
     exp = tmp_path / "exp"
-    run("--reuse", fused.exp, "--data", data, "--exp", exp, "--set", "ubm.num-gauss=4")
+    run("--reuse", fused.exp, "--data", data, "--exp", exp, "--set", "ubm.num-gauss=8")
     said = vcsvm("export", "--system", "fusion", exp, tmp_path / "system", ok=False)
     assert "needs both audio and your own features" in said
     assert "fusion" not in vcsvm("export", exp, tmp_path / "system").replace(str(tmp_path), "")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import kaldiio
@@ -107,7 +108,10 @@ def test_enrol_verify_and_identify(handed, tmp_path):
         "accept" if float(llr) > 2.29 else "reject"
     )
 
-    silent, stranger = tmp_path / "silent.wav", [*handed.people.values()][1][3]
+    enrolled = name, next(iter(handed.people))
+    accepted = {test for (model, test), llr in handed.llrs["gsv"].items() if model in enrolled and llr > 0}
+    stranger = next(files[3] for files in handed.people.values() if Path(files[3]).stem not in accepted)
+    silent = tmp_path / "silent.wav"
     soundfile.write(silent, np.zeros(16000), 8000)
     said = vcsvm("identify", system, store, silent, own[0], stranger, ok=False)
     assert f"{own[0]}\t{name}\t" in said and f"{stranger}\tnone of them" in said and "silent.wav: is silent" in said
@@ -168,7 +172,7 @@ def test_both_formats_have_a_version_and_damage_is_named(handed, tmp_path):
         (store.path / "speakers.json", lambda: store["a"]),
     ):
         index.write_text(json.dumps(json.loads(index.read_text()) | {"vcsvm_format": 4}))
-        with pytest.raises(ValueError, match="reads up to 2"):
+        with pytest.raises(ValueError, match="has format 4, but this vcsvm reads up to"):
             use()
 
 
