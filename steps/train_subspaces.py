@@ -127,7 +127,8 @@ class TrainSubspaces(Step):
                 options[_ASKED] += " and V"
         settings = train.settings | self.texts(Subspace, Svm)
         about = self.about(settings, system=self.system, space=train.about.get("space"), labelled=bool(train.utt2spk))
-        people = {u: person for data in self.roles.values() for u in data.utt2spk if (person := data.person(u))}
+        directories = dict.fromkeys(self.roles.values())
+        people = {u: person for data in directories for u in data.utt2spk if (person := data.person(u))}
         return Output(self.out, 1, options, inputs, about, conf_files(settings) | {"utt2spk": table_text(people)})
 
     def _make_untrained(self, folder: Path) -> None:
