@@ -37,13 +37,13 @@ def _tree_memory(pid: int) -> int:
 
 
 def watch(*command: object, environment: Mapping[str, str] | None = None) -> tuple[float, float]:
-    """Seconds, and the peak GB of all its processes together, sampled ten times a second."""
+    """Seconds, and the peak GB of all its processes together, sampled four times a second."""
     started, peak = time.perf_counter(), 0
     with subprocess.Popen([str(word) for word in command], env=environment, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, _tree_memory(process.pid))
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
+                process.wait(0.25)
     if process.returncode:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return time.perf_counter() - started, peak / 1e9

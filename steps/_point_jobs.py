@@ -8,7 +8,7 @@ import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.backend.points import Point
-from vcsvm.backend.score_norm import Cohort, score_trials
+from vcsvm.backend.score_norm import Cohort, normalised, raw_scores
 from vcsvm.backend.trial_vectors import TrialVectors
 from vcsvm.data.trial_set import TrialSet
 from vcsvm.dirs.models import ModelDir
@@ -111,14 +111,22 @@ class Job:
         if scorer.uses_impostors:
             self.starts[first] = (point, models), (row_start if is_same_row else models)
 
-        index = np.searchsorted(usable, model[scored])
+        index, tests = np.searchsorted(usable, model[scored]), row[scored]
+        raw = raw_scores(scorer, models, index, tests)
         for point_scores, (_, scoring) in zip(scores, points, strict=True):
             norm = scoring["score_norm"]
             cohort = None if norm == "none" else self.cohort
-            point_scores[scored] = score_trials(scorer, enrolments, models, index, row[scored], norm, cohort)
-        probes = np.linspace(0, max(len(self.together.back_end.vectors) - 1, 0), _PROBES).astype(np.intp)
-        spread = np.ptp(scorer.score(models, np.append(probes, row[scored][:_PROBES])), axis=1)
-        return list(scores), usable[spread < scorer.resolution]
+            point_scores[scored] = normalised(raw, scorer, enrolments, models, index, tests, norm, cohort)
+
+        one_score = np.empty(len(usable))
+        one_score[index] = raw
+        is_constant = np.ones(len(usable), bool)
+        is_constant[index[np.abs(raw - one_score[index]) >= scorer.resolution]] = False
+        if is_constant.any():  # Such a model may have only one trial, so it is tried on more vectors.
+            probes = np.linspace(0, max(len(self.together.back_end.vectors) - 1, 0), _PROBES).astype(np.intp)
+            spread = np.ptp(scorer.score(models, np.append(probes, tests[:_PROBES])), axis=1)
+            is_constant &= spread < scorer.resolution
+        return list(scores), usable[is_constant]
 
 
 @lru_cache(maxsize=1)

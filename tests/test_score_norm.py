@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.kernel import FeatureKernel
 from vcsvm.backend.plda import Plda
-from vcsvm.backend.score_norm import Cohort, choose_cohort, score_trials
+from vcsvm.backend.score_norm import Cohort, choose_cohort, normalised, raw_scores
 from vcsvm.backend.scorers import CosineScorer, SvmScorer
 
 RAW, SPEAKERS = speaker_vectors(12, 4, 40)
@@ -52,7 +52,8 @@ def test_normalised_scores(kind, norm):
     enrolments = [np.array([row]) for row in MODELS]
     model, test = np.divmod(np.random.default_rng(0).permutation(15)[:13], 5)
     cohort = Cohort(COHORT_ROWS, SPEAKERS[COHORT_ROWS], SPEAKERS, FOLDS, TOP)
-    found = score_trials(scorer, enrolments, scorer.enrol(enrolments), model, np.array(TESTS)[test], norm, cohort)
+    trials = scorer.enrol(enrolments), model, np.array(TESTS)[test]
+    found = normalised(raw_scores(scorer, *trials), scorer, enrolments, *trials, norm, cohort)
     assert found == pytest.approx(expected_scores(oracle, norm)[model, test], abs=1e-3)
 
 
@@ -63,7 +64,8 @@ def test_z_norm_is_not_biased_by_a_cohort_of_impostors():
     scorer = SvmScorer(FeatureKernel([s], Compensation(1.0, np.zeros(0), np.zeros((500, 0))), 200, False), 10, 10)
     enrolments, (model, test) = list(np.arange(200, 240, 2)[:, None]), np.divmod(np.arange(20 * 160), 160)
     models, cohort = scorer.enrol(enrolments), Cohort(np.arange(200), speakers[:200], speakers[:200], 20, 0)
-    strangers = score_trials(scorer, enrolments, models, model, 240 + test, "z", cohort)
+    trials = models, model, 240 + test
+    strangers = normalised(raw_scores(scorer, *trials), scorer, enrolments, *trials, "z", cohort)
     assert abs(strangers.mean()) < 0.1 and abs(strangers.std() - 1) < 0.1
     own = scorer.score(models, np.arange(200))
     naive = (scorer.score(models, np.arange(240, 400)) - own.mean(axis=1)[:, None]) / own.std(axis=1)[:, None]

@@ -6,7 +6,6 @@ Neither form copies the background, so the jobs on one machine share its files.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -178,10 +177,7 @@ class ComputedProducts(Products):
         return single_product(self._background[: self.impostors], self._sums(coefficients).T).T
 
     def on(self, coefficients: sparse.csr_array, rows: Array) -> Array:
-        sums = np.empty((coefficients.shape[0], self._others.shape[1]))
-        for model, (start, stop) in enumerate(pairwise(coefficients.indptr)):
-            vectors = self._vectors(coefficients.indices[start:stop])
-            sums[model] = np.einsum("i,ij->j", coefficients.data[start:stop], vectors)
+        sums = weighted_sums(coefficients, self._vectors)
         products = np.empty((coefficients.shape[0], len(rows)))
         for part in blocks(len(rows), 256):
             products[:, part] = sums @ self._vectors(rows[part]).T

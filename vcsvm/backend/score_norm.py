@@ -181,7 +181,8 @@ def _test_moments(scorer: Scorer, cohort: Cohort, tests: Array, norm: Norm) -> A
     return np.hstack([norm.of_tests(len(tests[part]), partial(by_cohort, tests[part])) for part in parts])
 
 
-def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array:
+def raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array:
+    """The score of each trial: `model` indexes `models`, and `test` is a row."""
     scores = np.empty(len(model))
     for part in blocks(len(models), _MODEL_BLOCK):
         chosen = np.flatnonzero((model >= part.start) & (model < part.stop))
@@ -193,7 +194,8 @@ def _raw_scores(scorer: Scorer, models: Any, model: Array, test: Array) -> Array
     return scores
 
 
-def score_trials(
+def normalised(
+    scores: Array,
     scorer: Scorer,
     enrolments: Sequence[Array],
     models: Any,
@@ -202,8 +204,7 @@ def score_trials(
     norm: str,
     cohort: Cohort | None,
 ) -> Array:
-    """The score of each trial: `model` indexes `models`, which were made from `enrolments`, and `test` is a row."""
-    scores = _raw_scores(scorer, models, model, test)
+    """The `raw_scores` of trials after a normalisation. The `models` were made from `enrolments`."""
     if norm == "none" or cohort is None:
         return scores
     normalise = Norm(norm, cohort.top, scorer.resolution)
