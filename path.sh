@@ -5,26 +5,31 @@
 VCSVM_ROOT=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd -P)
 
 _vcsvm_build_venv() {
-  local venv=$VCSVM_ROOT/.venv
+  local venv=$VCSVM_ROOT/.venv python
   cmp -s "$VCSVM_ROOT/pyproject.toml" "$venv/built-from.toml" && return 0
   if [[ -n ${VCSVM_JOB_THREADS:-}${SLURM_JOB_ID:-}${SGE_TASK_ID:-}${PBS_JOBID:-} ]]; then
     echo "error: $venv is not built, and a job must not build it; run '. ./path.sh' once outside the queue" >&2
     return 1
   fi
-  if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "error: vcsvm needs Python 3.11 or later, as python3 on PATH or in VCSVM_PYTHON" >&2
+  # Not simply python3, which may be a version for which cvxopt has no build yet.
+  python=python$(<"$VCSVM_ROOT/.python-version")
+  if ! python=$(cd "$VCSVM_ROOT" && "$python" -c 'import sys; print(sys.executable)'); then
+    echo "error: vcsvm needs python$(<"$VCSVM_ROOT/.python-version") on PATH; install it, or set VCSVM_PYTHON" >&2
     return 1
   fi
   echo "Installing the Python packages into $venv; this happens once." >&2
   # The lock keeps two first runs from installing over each other.
-  python3 - "$VCSVM_ROOT" >&2 <<'PYTHON'
-import contextlib, fcntl, pathlib, subprocess, sys, tomllib
+  "$python" - "$VCSVM_ROOT" >&2 <<'PYTHON'
+import contextlib, fcntl, pathlib, shutil, subprocess, sys, tomllib
 project = (pathlib.Path(sys.argv[1]) / "pyproject.toml").read_bytes()
 venv = pathlib.Path(sys.argv[1]) / ".venv"
 venv.mkdir(exist_ok=True)
 lock = open(venv / "lock", "w")
 with contextlib.suppress(OSError):  # Some file systems have no locks.
     fcntl.flock(lock, fcntl.LOCK_EX)
+if not (venv / "lib/python{}.{}".format(*sys.version_info)).exists():  # Another version of Python built it.
+    for name in ("bin", "lib"):
+        shutil.rmtree(venv / name, ignore_errors=True)
 packages = tomllib.loads(project.decode())["project"]["dependencies"]
 install = [venv / "bin/python", "-m", "pip", "install", "-q", *packages]
 if not sys.dont_write_bytecode:  # Python then compiles each module on first use, and most are never used.

@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import _environment  # noqa: F401
 import numpy as np
@@ -22,7 +21,6 @@ from vcsvm.io.ark import read_matrix
 from vcsvm.io.files import write_lines
 from vcsvm.recipes import root
 
-T = TypeVar("T")
 _RUN = "run.sh --data data --set sweep.methods=nap,plda --set sweep.corank=64"
 COMMANDS = f"""
 utils/validate_data_dir.py data/train
@@ -47,7 +45,7 @@ utils/plot_det.py --curve one scores trials det.png
 """
 
 
-def timed(name: str, call: Callable[[], T]) -> T:
+def timed[T](name: str, call: Callable[[], T]) -> T:
     started, result = time.perf_counter(), call()
     print(f"{time.perf_counter() - started:7.2f} s           {name}", flush=True)
     return result

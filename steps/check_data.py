@@ -60,7 +60,7 @@ class CheckData(Step):
         parser.add_argument("--systems", default="", metavar="LIST", help=f"any of {','.join(all_systems())}")
 
     @cached_property
-    def roles(self) -> "Roles[TrialSet]":
+    def roles(self) -> Roles[TrialSet]:
         return Roles(Path(self.arguments.data), self.arguments.root, self.settings, TrialSet)
 
     def scan_inputs(self, kind: str) -> tuple[int | None, int | None]:

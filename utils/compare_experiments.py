@@ -68,7 +68,7 @@ def main() -> None:
         raise UserError(f"{out} exists and is no comparison; name a new directory after the experiments")
     given = [Path(folder).resolve() for folder in (options.against, *options.experiments) if folder]
     paths = [path for path in dict.fromkeys(given) if path != out.resolve()]
-    runs = list(map(Run, paths, short_names(paths or [out])))
+    runs = list(map(Run, paths, short_names(paths or [out]), strict=False))
     only = [word.strip() for word in options.only.split(",") if word.strip()]
     if not any(run.rows for run in runs):
         raise UserError("no experiment has trials with labels, so there is nothing to compare")

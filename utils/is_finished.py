@@ -22,7 +22,7 @@ def main() -> None:
         if experiment.prepares_data:
             experiment.prepared = experiment.preparation()
         wiring = Wiring(exp, experiment, plan_of(exp, experiment), Script(Path(experiment.script)))
-    except (UserError, OSError):  # Stage 1 lists all that is wrong.
+    except UserError, OSError:  # Stage 1 lists all that is wrong.
         sys.exit(1)
     if not is_finished(wiring):
         sys.exit(1)

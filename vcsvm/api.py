@@ -44,7 +44,7 @@ class Models:
     def __len__(self) -> int:
         return len(self.bias)
 
-    def __getitem__(self, name: object) -> "Models":
+    def __getitem__(self, name: object) -> Models:
         """The one model of that name. Names are kept as text."""
         name = str(name)
         if name not in self.names:
@@ -67,7 +67,7 @@ class Models:
         save_kind(path, "Models", FORMAT, **self._enrolled._asdict(), **more)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Models":
+    def load(cls, path: StrPath) -> Models:
         saved = load_kind(path, "Models", FORMAT)
         names = tuple(map(str, saved.get("names", ())))
         return cls(saved["weights"], saved["bias"], str(saved.get("backend", "")), names, saved.get("moments"))
@@ -103,7 +103,7 @@ class Backend:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def set_params(self, **params: Any) -> "Backend":
+    def set_params(self, **params: Any) -> Backend:
         """They are checked together, and take effect at the next `fit`."""
         if unknown := sorted(params.keys() - self.get_params()):
             raise ValueError(f"Backend has no parameter {unknown[0]}; it has {', '.join(self.get_params())}")
@@ -111,7 +111,7 @@ class Backend:
         vars(self).update(params)
         return self
 
-    def clone(self) -> "Backend":
+    def clone(self) -> Backend:
         """One with the same parameters that has not been fitted."""
         return replace(self)
 
@@ -170,7 +170,7 @@ class Backend:
         impostor_c = min(values["c"], 3 / (_AT_THE_BOUND * len(labels))) if is_soft else values["c"]
         return values | filled | {"method": method, "impostor_c": values["impostor_c"] or impostor_c}
 
-    def _adopt(self, tuned: Tuned) -> "Backend":
+    def _adopt(self, tuned: Tuned) -> Backend:
         self._fitted_with = self._checked()
         self._fitted = tuned
         arrays = tuned.arrays
@@ -180,7 +180,7 @@ class Backend:
         self._digest = digest([self.params_, tuned.info["scale"], tuned.info["plain"], sums])
         return self
 
-    def fit(self, vectors: ArrayLike, speakers: Labels | None = None, *, y: Labels | None = None) -> "Backend":
+    def fit(self, vectors: ArrayLike, speakers: Labels | None = None, *, y: Labels | None = None) -> Backend:
         """Learn from (n, dimension) background vectors and their n labels. They are the impostors and the cohort.
 
         `y` is scikit-learn's name for the speakers.
@@ -254,7 +254,7 @@ class Backend:
         save_kind(path, "Backend", FORMAT, **{name: np.array(json.dumps(v)) for name, v in texts.items()}, **arrays)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Backend":
+    def load(cls, path: StrPath) -> Backend:
         saved = load_kind(path, "Backend", FORMAT)
         backend = cls(**json.loads(str(saved.pop("settings"))))
         if "info" in saved:

@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
-T = TypeVar("T")
 
 
 def seed_of(*names: object) -> int:
@@ -18,7 +17,7 @@ def seed_of(*names: object) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
 
 
-def seeded(*names: object) -> "np.random.Generator":
+def seeded(*names: object) -> np.random.Generator:
     """A generator seeded by, say, a purpose and an utterance id, so that job order cannot matter."""
     return np.random.default_rng(seed_of(*names))
 
@@ -97,7 +96,7 @@ def as_rows(vectors: ArrayLike, dimension: int | None = None) -> Array:
         raise ValueError(f"a vector {error}") from None
 
 
-def runs(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
+def runs[T](items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
     """Group consecutive items into lists whose sizes add up to at least `least`. The last list may be smaller."""
     waiting, count = [], 0
     for item in items:

@@ -86,7 +86,7 @@ def _edit_of(file: Path, root: Path) -> str:
         return ""
     try:
         code = code_checksum(text, file.suffix)
-    except (SyntaxError, tokenize.TokenError):  # Python says so to the program that imports it.
+    except SyntaxError, tokenize.TokenError:  # Python says so to the program that imports it.
         return checksum(text)
     return "" if code == shipped_code else code
 
@@ -107,7 +107,7 @@ def _imported_by(file: Path, root: Path) -> list[Path]:
     """The files of the package, of the recipe directory and beside this file that it imports."""
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, OSError):
+    except SyntaxError, OSError:
         return []
     files = []
     for statement in _import_statements(tree):

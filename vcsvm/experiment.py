@@ -46,12 +46,12 @@ class Experiment:
     kept_layer: str = ""
 
     @classmethod
-    def read(cls, exp: Path) -> "Experiment":
+    def read(cls, exp: Path) -> Experiment:
         values = read_versioned(exp / FILE, FORMAT)
         values.pop("kept", None)  # The upgrade makes conf files of it.
         return cls(**values).placed(exp)
 
-    def placed(self, exp: Path) -> "Experiment":
+    def placed(self, exp: Path) -> Experiment:
         """With its own conf folders in `exp`. Overrides get a new one, so a refused run changes no other run's."""
         override_layer = str(exp / OVERRIDES / digest(self.overrides)) if self.overrides else ""
         kept = [str(exp / name) for name in (KEPT, KEPT_IN_FORMAT_2) if (exp / name).is_dir()]

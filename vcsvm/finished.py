@@ -58,6 +58,6 @@ def is_finished(wiring: Wiring) -> bool:
         checker = _Strict(wiring, Step.named)
         for output in outputs:
             checker.require([output])
-    except (UserError, OSError):  # The run will mend it, or say what is wrong.
+    except UserError, OSError:  # The run will mend it, or say what is wrong.
         return False
     return True

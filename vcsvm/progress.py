@@ -18,7 +18,7 @@ class Progress:
             form = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
             self._bar = tqdm(desc=f"  {title}", total=total, unit=unit, leave=False, bar_format=form)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def update(self, done: int) -> None:

@@ -75,7 +75,7 @@ class Target:
 
     data: Path
     recipe: Recipe
-    launcher: "Launcher"
+    launcher: Launcher
     force: bool
 
 

@@ -114,7 +114,7 @@ class Checker:
         self._accept(folder, record, step, stage)
         return True
 
-    def _step_for(self, folder: Path, record: dict[str, Any]) -> "Step | None":
+    def _step_for(self, folder: Path, record: dict[str, Any]) -> Step | None:
         """The step that made an output, with the arguments that it had and the conf files as they are now."""
         kind = self._step_named(record.get("script") or record["step"])
         if kind is None:
@@ -148,14 +148,14 @@ class Checker:
         """A finished experiment may have lost what its results no longer need."""
         return True
 
-    def _staleness(self, step: "Step") -> str | None:
+    def _staleness(self, step: Step) -> str | None:
         try:
             reason = step.staleness_for_reader()
-        except (UserError, OSError):  # Its data or its inputs are gone. The stamps still tell what was replaced.
+        except UserError, OSError:  # Its data or its inputs are gone. The stamps still tell what was replaced.
             return None
         return None if reason and reason.startswith(LOST) else reason
 
-    def _accept(self, folder: Path, record: dict[str, Any], step: "Step | None", stage: int) -> None:
+    def _accept(self, folder: Path, record: dict[str, Any], step: Step | None, stage: int) -> None:
         require_same_sources(folder, record, stage)
         self.checked.add(folder)
 
@@ -178,7 +178,7 @@ class Run(Checker):
         (wiring.exp / PLAN / _CHECKED).write_text("")
 
     @classmethod
-    def current(cls, step_named: StepNamed) -> "Run | None":
+    def current(cls, step_named: StepNamed) -> Run | None:
         """None for a step that is run by hand."""
         if not (os.environ.get("VCSVM_EXP") and os.environ.get("VCSVM_STAGE")):
             return None
@@ -228,10 +228,10 @@ class Run(Checker):
         problems.append((stage, OutOfDate(folder, "it has not been made", stage)))
         return False
 
-    def _staleness(self, step: "Step") -> str | None:
+    def _staleness(self, step: Step) -> str | None:
         return step.staleness()
 
-    def _accept(self, folder: Path, record: dict[str, Any], step: "Step | None", stage: int) -> None:
+    def _accept(self, folder: Path, record: dict[str, Any], step: Step | None, stage: int) -> None:
         if step is None:
             require_same_sources(folder, record, stage)
         else:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +30,6 @@ from vcsvm.recipes import all_recipes, root
 from vcsvm.reruns import Run
 from vcsvm.systems import all_systems
 
-T = TypeVar("T")
 _HOW_TO_RUN = ("conf", "nj", "cmd", "log_dir", "reuse", "force", "job", "out", "tuning", "decoded")
 
 
@@ -167,7 +166,7 @@ class Step:
         if idle := [name for name in self.given if not any(name in rules(section) for section in sections)]:
             raise UserError(f"{flag(idle[0])} has no effect with these inputs; leave it out")
 
-    def get(self, section: type[T], system: str = "") -> T:
+    def get[T](self, section: type[T], system: str = "") -> T:
         """A section of the settings, with the command line on top."""
         own = self.keys.get(section, ()) or rules(section) if section in self.keys else ()
         options = self.settings.get(
@@ -196,7 +195,7 @@ class Step:
         return lineage
 
     @cached_property
-    def launcher(self) -> "Launcher":
+    def launcher(self) -> Launcher:
 
         layers, arguments = self.settings.layers, vars(self.arguments)
         cmd, logs = resolved_cmd(self.arguments.cmd, root(), layers), self.arguments.log_dir or self.out.parent / "log"
@@ -305,7 +304,7 @@ class Step:
         run_program(start)
 
     @classmethod
-    def named(cls, name: str, home: Path | None = None) -> "type[Step] | None":
+    def named(cls, name: str, home: Path | None = None) -> type[Step] | None:
         """The step in steps/NAME.py of the recipe directory, or in the file of that name, if there is one."""
         file = (home or root()) / (name if name.endswith(".py") else f"steps/{name}.py")
         if not file.is_file():

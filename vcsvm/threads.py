@@ -4,12 +4,8 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @lru_cache(maxsize=1)
@@ -18,7 +14,7 @@ def _blas(modules: int) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """As `map`, with as many threads as BLAS has been given. The results do not depend on their number."""
     blas = _blas(len(sys.modules))
     count = max((library["num_threads"] for library in blas.info()), default=1)

@@ -35,7 +35,7 @@ class Compensation:
         corrections = [(vectors[rows] @ self.directions) ** 2 @ self.weights for rows in row_blocks(vectors)]
         return self.plain * plain + np.concatenate(corrections)
 
-    def root(self) -> "Compensation":
+    def root(self) -> Compensation:
         """The square root of M, which is Karam's B⁻¹: it makes K a plain inner product."""
         plain = self.plain**0.5
         return Compensation(plain, (self.plain + self.weights).clip(0) ** 0.5 - plain, self.directions)

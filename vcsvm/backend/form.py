@@ -40,7 +40,7 @@ def is_small(count: int, memory: float) -> bool:
     return count <= QUICK and whole_bytes(count, count) < memory / 2
 
 
-def form_of(count: int, dimension: int, points: Collection["Point"], memory: float) -> Form:
+def form_of(count: int, dimension: int, points: Collection[Point], memory: float) -> Form:
     """The form of a background that is to score these points, with at most `memory` bytes for a process."""
     coranks = {point.corank_used for point in points}
     fits = whole_bytes(count, dimension) <= memory

@@ -48,4 +48,4 @@ def leading_pairs(times: Callable[[Array], Array], size: int, count: int) -> tup
             next_check = 1.15 * basis_size
             if basis_size == size or (residuals <= _TOLERANCE * np.maximum(values, NOISE * values[-1])).all():
                 parts = np.split(coordinates[:, ::-1], range(_WIDTH, basis_size, _WIDTH))
-                return values[::-1], sum(map(np.matmul, basis, parts), np.zeros((size, count)))
+                return values[::-1], sum(map(np.matmul, basis, parts, strict=True), np.zeros((size, count)))

@@ -9,7 +9,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from vcsvm.backend.subspace import Subspaces
 SETTINGS = ("speaker_rank", "combined_weighting", "criterion", "center", "length_norm", "renorm", "solver")
 # The axes and settings of each scorer of scorers.py.
 _SCORER_PARAMETERS = {"svm": ("renorm", "solver"), "cosine": (), "plda": ("lda",)}
-K = TypeVar("K", bound=Callable[..., Compensation])
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Method:
 METHODS: dict[str, Method] = {}
 
 
-def method(
+def method[K: Callable[..., Compensation]](
     name: str,
     scorer: str = "svm",
     *,

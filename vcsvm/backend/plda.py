@@ -43,7 +43,7 @@ class Plda:
     psi: Array
 
     @classmethod
-    def fit(cls, vectors: Array, speakers: Array, lda: int) -> "Plda":
+    def fit(cls, vectors: Array, speakers: Array, lda: int) -> Plda:
         projection = _projection(vectors, speakers, lda)
         deviations = Deviations(_project(vectors, projection), speakers, "within-speaker")
         scatter, sizes = deviations.scatter(), np.bincount(speakers)[:, None]

@@ -26,13 +26,13 @@ class Point(NamedTuple):
     extra: tuple[tuple[str, float], ...] = ()  # The name and the value of each axis that the method itself brings.
 
     @classmethod
-    def at(cls, method: str, values: Mapping[str, Any]) -> "Point":
+    def at(cls, method: str, values: Mapping[str, Any]) -> Point:
         """From the value of each axis, by its name."""
         known = {axis: value for axis, value in values.items() if axis in (*AXES, *SCORING_AXES)}
         return cls(method, **known, extra=tuple(sorted(pair for pair in values.items() if pair[0] not in known)))
 
     @classmethod
-    def from_json(cls, fields: Sequence[Any]) -> "Point":
+    def from_json(cls, fields: Sequence[Any]) -> Point:
         point = cls(*fields)
         return point._replace(extra=tuple((axis, value) for axis, value in point.extra))
 
@@ -47,7 +47,7 @@ class Point(NamedTuple):
         named |= {axis: getattr(self, axis) for axis in SCORING_AXES}
         return {axis: value for axis, value in named.items() if value is not None}
 
-    def moved(self, axis: str, value: Any) -> "Point":
+    def moved(self, axis: str, value: Any) -> Point:
         """The point with another value on one axis."""
         return Point.at(self.method, self.coordinates | {axis: value})
 
@@ -73,12 +73,12 @@ class Point(NamedTuple):
         return ":".join([self.method, *map("=".join, self._words)])
 
     @property
-    def kernel(self) -> "Point":
+    def kernel(self) -> Point:
         """Without the scoring axes."""
         return self._replace(c=None, impostor_c=None, score_norm=None)
 
     @property
-    def row(self) -> "Point":
+    def row(self) -> Point:
         """The point without its ξ. Points that differ only in ξ form a row."""
         return self._replace(xi=None)
 

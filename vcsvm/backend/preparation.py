@@ -14,7 +14,7 @@ class Preparation:
     scale: float  # What all vectors are divided by; zero to give each unit length.
 
     @classmethod
-    def fit(cls, vectors: Array, center: bool, length_norm: bool) -> "Preparation":
+    def fit(cls, vectors: Array, center: bool, length_norm: bool) -> Preparation:
         mean = np.zeros(vectors.shape[1])
         if center:
             for _, block in in_blocks(vectors):

@@ -37,12 +37,12 @@ class SvmScorer:
 
     def enrol(
         self, enrolments: Sequence[Array], excluded: Sequence[Array] | None = None, starts: Any = None
-    ) -> list["TrainedSvm"]:
+    ) -> list[TrainedSvm]:
         from vcsvm.svm.training import train_svms  # A system that only verifies needs no solver.
 
         return train_svms(self.kernel, enrolments, self.c, excluded, starts, self.solver, self.impostor_c)
 
-    def score(self, models: Sequence["TrainedSvm"], rows: Array) -> Array:
+    def score(self, models: Sequence[TrainedSvm], rows: Array) -> Array:
         return self.kernel.scores([svm.model for svm in models], rows)
 
 

@@ -40,10 +40,10 @@ class Subspaces:
     overlap: Array  # UᵀV
     speakers: Callable[[], Speakers] | None = None  # Few kernels ask for it.
 
-    def mapped(self, matrix: Array) -> "Subspaces":
+    def mapped(self, matrix: Array) -> Subspaces:
         return Subspaces(matrix @ self.u, self.eigenvalues, matrix @ self.v, self.overlap, self.speakers)
 
-    def cut(self, corank: int | None, speaker_rank: int | None) -> "Subspaces":
+    def cut(self, corank: int | None, speaker_rank: int | None) -> Subspaces:
         """The leading directions; None keeps all."""
         parts = self.u[:, :corank], self.eigenvalues[:corank], self.v[:, :speaker_rank]
         return Subspaces(*parts, self.overlap[:corank, :speaker_rank])

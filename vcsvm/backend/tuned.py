@@ -30,11 +30,11 @@ class Enrolled(NamedTuple):
     bias: Array  # (models,)
     moments: Array  # (models, 2): the mean and the deviation of its scores on the cohort
 
-    def take(self, chosen: Any) -> "Enrolled":
+    def take(self, chosen: Any) -> Enrolled:
         return Enrolled(*(part[chosen] for part in self))
 
     @classmethod
-    def joined(cls, parts: Sequence["Enrolled"]) -> "Enrolled":
+    def joined(cls, parts: Sequence[Enrolled]) -> Enrolled:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -56,7 +56,7 @@ class Tuned:
         cohort: Cohort | None,
         small: bool = False,
         bits: int = 0,
-    ) -> "Tuned":
+    ) -> Tuned:
         """It keeps only the background that the point needs. If `small`, long weights are in single precision.
 
         With `bits`, a background of long vectors is rounded as rounding.py says.

@@ -8,11 +8,9 @@ import re
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from vcsvm.backend.axes import ALL, spelt
-
-T = TypeVar("T")
 
 HUB = "hf:"  # What the name of a file on Hugging Face starts with, where a path would stand.
 _BOOLEANS = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
@@ -51,7 +49,7 @@ class Rule:
                 raise ValueError(f"{show(value)} must be {wanted}")
 
 
-def option(default: T, help: str, **limits: Any) -> T:
+def option[T](default: T, help: str, **limits: Any) -> T:
     """A dataclass field with a Rule."""
     return dataclasses.field(default=default, metadata={"rule": Rule(help, **limits)})
 
@@ -142,7 +140,7 @@ def stamped(options: Any, *names: str) -> dict[str, str]:
     return as_text(options, *kept) if kept else {}
 
 
-def from_text(section: type[T], texts: Mapping[str, str]) -> T:
+def from_text[T](section: type[T], texts: Mapping[str, str]) -> T:
     """The inverse of `as_text`. An option that `texts` lacks gets its neutral value, if it has one."""
     neutral = {name: rule.neutral for name, rule in rules(section).items() if rule.neutral is not None}
     given = {name: parse_value(section, name, texts[flag(name)]) for name in rules(section) if flag(name) in texts}

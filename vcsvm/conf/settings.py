@@ -5,14 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from vcsvm.conf.options import flag, parse_numbers, parse_value, rules
 from vcsvm.conf.schema import PER_SYSTEM, SECTIONS, OneSet, Sets, Sweep
 from vcsvm.errors import Problems, UserError, nearest
 from vcsvm.io.text import read_lines
-
-T = TypeVar("T")
 
 # Kaldi's launchers have a syntax of their own; their files are passed on unread.
 LAUNCHER_FILES = ("queue.conf", "slurm.conf")
@@ -54,7 +52,9 @@ def assign(section: type, values: dict[str, Any], place: str, key: str, text: st
         problems.add(f"{place}: --{key}: {error}")
 
 
-def read_section(section: type[T], files: Iterable[Path], problems: Problems, given: dict[str, str] | None = None) -> T:
+def read_section[T](
+    section: type[T], files: Iterable[Path], problems: Problems, given: dict[str, str] | None = None
+) -> T:
     """One section from those of `files` that exist, then from the command line's `given` values."""
     values: dict[str, Any] = {}
     existing = [path for path in files if path.is_file()]
@@ -95,7 +95,7 @@ class Settings:
     def name_of(self, section: type) -> str:
         return next(name for name, known in self.sections.items() if known is section)
 
-    def get(self, section: type[T], system: str = "", given: dict[str, str] | None = None) -> T:
+    def get[T](self, section: type[T], system: str = "", given: dict[str, str] | None = None) -> T:
         """`given` are values from the command line. Whatever is wrong goes into `problems`."""
         name = self.name_of(section)
         stems = [name, f"{name}_{system}"] if system and name in PER_SYSTEM else [name]
@@ -124,7 +124,7 @@ class Settings:
                     raise UserError(f"{file}: a stream sets only {', '.join(FRONT_END)}")
         return folders
 
-    def of_stream(self, name: str) -> "Settings":
+    def of_stream(self, name: str) -> Settings:
         settings = Settings([*self.layers, *self.stream_folders(name)], self._systems, self._other_files)
         for stem in FRONT_END:
             settings.get(self.sections[stem])

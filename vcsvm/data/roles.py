@@ -4,7 +4,6 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from vcsvm.backend.form import QUICK
 from vcsvm.backend.points import Point
@@ -17,11 +16,10 @@ from vcsvm.errors import UserError
 from vcsvm.systems import all_systems
 from vcsvm.systems.neural import Neural
 
-T = TypeVar("T", bound=TrialSource)
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
 
-class Roles(Generic[T]):
+class Roles[T: TrialSource]:
     def __init__(self, data: Path, workdir: str, settings: Settings, kind: type[T]) -> None:
         """`kind` is TrialSet, unless the trials need not be read."""
         self._data, self._workdir, self._settings, self._kind = data, workdir, settings, kind

@@ -18,7 +18,7 @@ from vcsvm.io.pipes import is_pipe
 def _program(command: str) -> str:
     try:
         return shlex.split(command)[0]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return command
 
 

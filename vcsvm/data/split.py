@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from vcsvm.arrays import components, encode, seed_of, seeded
 from vcsvm.data.tables import Tables, recording_of
 
-T = TypeVar("T")
 
-
-def shuffled(items: Sequence[T], seed: int) -> list[T]:
+def shuffled[T](items: Sequence[T], seed: int) -> list[T]:
     """An order in which each item's place depends on nothing but itself and the seed."""
     return sorted(items, key=lambda item: seed_of("split", seed, item))
 

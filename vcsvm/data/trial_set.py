@@ -183,7 +183,7 @@ class TrialSet(TrialSource):
         first = np.flatnonzero(links)[np.unique(trials.test[links], return_index=True)[1]]
         return self.linked(np.isin(np.arange(len(trials)), first))
 
-    def bootstrap(self, draws: int, mask: Array | slice = slice(None)) -> "SpeakerBootstrap":
+    def bootstrap(self, draws: int, mask: Array | slice = slice(None)) -> SpeakerBootstrap:
         """Return the bootstrap over the speakers of the trials in `mask`."""
         models, tests = self.linked_people()
         trials = self.trials

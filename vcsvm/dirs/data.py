@@ -163,7 +163,7 @@ class InputDir(DataDir):
         }
         return {"borrowed": about}, {name: table_text(table) for name, table in tables.items()}
 
-    def made_from(self, argument: str) -> "InputDir":
+    def made_from(self, argument: str) -> InputDir:
         """The directory that the step which wrote this one was given under that name."""
         given = self.about["arguments"][argument]
         return InputDir(Path(moved(given[0] if isinstance(given, list) else given, self.about, self.path)), self.root)

@@ -71,7 +71,7 @@ def heard_behind(vectors: InputDir) -> Heard | None:
             audio = InputDir(folder.made_from("data").path, given["root"], [*map(Path, given["scp"])])
         if not audio.input("audio"):
             return None
-    except (UserError, OSError):
+    except UserError, OSError:
         return None
     channel = int(folder.stamp.get("options", {}).get("--channel", -1))
     identity = folder.stamp.get("inputs", {}).get("audio", "")

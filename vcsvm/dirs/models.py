@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from vcsvm.backend.back_end import BackEnd
 from vcsvm.conf.options import from_text
@@ -17,7 +17,6 @@ from vcsvm.io.output import identity
 from vcsvm.io.text import read_lines, read_table
 from vcsvm.systems import system_named
 
-T = TypeVar("T")
 UBM_FILE, CENTRE_FILE = "final.dubm", "centre.dubm"
 # Settings in which features may differ from those that a model was trained on.
 _FREE = ("--channel", "--dither", "--allow-downsample", "--allow-upsample")
@@ -34,7 +33,7 @@ class ModelDir:
         self.identity = identity(self.stamp)
         self.settings: dict[str, dict[str, str]] = self.about["settings"]
 
-    def get(self, section: type[T], name: str) -> T:
+    def get[T](self, section: type[T], name: str) -> T:
         return from_text(section, self.settings[name])
 
     def files(self, pattern: str) -> dict[str, bytes]:

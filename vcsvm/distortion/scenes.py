@@ -6,15 +6,12 @@ It is drawn once. Several recordings can then be made in it, as on several days 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from vcsvm.arrays import Array
 from vcsvm.distortion import effects, sounds
 from vcsvm.distortion.kinds import BACKGROUNDS, LEAD_IN, LINES, MIXED
-
-T = TypeVar("T")
 
 _CODECS = ("GSM610", "ULAW", "IMA_ADPCM", "MS_ADPCM")
 
@@ -55,7 +52,7 @@ class Scene:
         return effects.at_level(samples, level)
 
 
-def one_of(choices: Sequence[T], rng: np.random.Generator) -> T:
+def one_of[T](choices: Sequence[T], rng: np.random.Generator) -> T:
     return choices[int(rng.integers(len(choices)))]
 
 

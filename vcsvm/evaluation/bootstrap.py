@@ -82,7 +82,7 @@ class SpeakerBootstrap:
         weights = (self._weights(part) if part.start else self._first_weights for part in self._parts)
         return np.concatenate([_eers((table @ part).reshape(len(edges) + 2, 2, -1)) for part in weights])
 
-    def estimate(self, scores: Array) -> "Estimate":
+    def estimate(self, scores: Array) -> Estimate:
         return Estimate(Roc.of(scores, self._target).eer(), self.eers(scores))
 
 
@@ -102,10 +102,10 @@ class Estimate:
     value: float
     draws: Array
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.draws - other.draws)
 
-    def __rmul__(self, factor: float) -> "Estimate":
+    def __rmul__(self, factor: float) -> Estimate:
         return Estimate(factor * self.value, factor * self.draws)
 
     @property

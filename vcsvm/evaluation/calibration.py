@@ -69,7 +69,7 @@ class Calibration:
     @classmethod
     def fit(
         cls, scores: Array, target: Array, prior: float, penalties: Array | float = 0.0, groups: Array | int = 0
-    ) -> "Calibration":
+    ) -> Calibration:
         """From (systems, trials) scores. Trials without speech are left out.
 
         `penalties` are on the squared weights of the standardised scores; an infinite one leaves its system out.

@@ -21,7 +21,7 @@ class CalibrationCurves(NamedTuple):
     minimum: list[float]  # The same after the best calibration.
 
     @classmethod
-    def of(cls, llrs: Array, target: Array) -> "CalibrationCurves":
+    def of(cls, llrs: Array, target: Array) -> CalibrationCurves:
         """`llrs` are natural logarithms."""
         targets, nontargets = np.sort(llrs[target]), np.sort(llrs[~target])
         prior = scipy.special.expit(LOG_ODDS)

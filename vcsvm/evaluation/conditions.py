@@ -28,7 +28,7 @@ class Profiles(NamedTuple):
     directions: Array  # (recordings, gaussians, dimension): each Gaussian's part of the supervector, at unit length.
 
     @classmethod
-    def of(cls, quality: Array, supervectors: Array, counts: Array, weights: Array) -> "Profiles":
+    def of(cls, quality: Array, supervectors: Array, counts: Array, weights: Array) -> Profiles:
         """`counts` are (recordings, gaussians), and `weights` their shares in the UBM's training set."""
         shares = counts / counts.sum(axis=1, keepdims=True)
         divergence = np.vecdot(shares, np.log(shares / weights + 1e-10))
@@ -37,12 +37,12 @@ class Profiles(NamedTuple):
         return cls(np.column_stack([quality, divergence.astype(np.float32)]), directions)
 
     @classmethod
-    def without_supervectors(cls, quality: Array) -> "Profiles":
+    def without_supervectors(cls, quality: Array) -> Profiles:
         """For a run that has no UBM. The conditions that come from supervectors are then the same in all trials."""
         zeros = np.zeros((len(quality), 1), np.float32)
         return cls(np.hstack([quality, zeros]), zeros[:, :, None])
 
-    def averaged(self, groups: list[Array]) -> "Profiles":
+    def averaged(self, groups: list[Array]) -> Profiles:
         """A profile for each group of rows."""
         return Profiles(*(np.stack([part[rows].mean(axis=0) for rows in groups]) for part in self))
 

@@ -56,7 +56,7 @@ class Roc:
     nontargets: Array
 
     @classmethod
-    def of(cls, scores: Array, target: Array) -> "Roc":
+    def of(cls, scores: Array, target: Array) -> Roc:
         values, tied = np.unique(scores[target], return_counts=True)
         others = np.sort(scores[~target])
         edges = np.stack([np.searchsorted(others, values, side) for side in ("left", "right")], axis=1)
@@ -72,7 +72,7 @@ class Roc:
         return _rates(self.targets, self.nontargets)
 
     @cached_property
-    def hull(self) -> "Roc":
+    def hull(self) -> Roc:
         """The convex hull: bins pooled until the share of targets rises (PAV)."""
         sizes = self.targets + self.nontargets
         starts = scipy.optimize.isotonic_regression(self.targets / sizes, weights=sizes).blocks[:-1]

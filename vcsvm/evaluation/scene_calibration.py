@@ -117,7 +117,7 @@ class SceneCalibration:
     @classmethod
     def fit(
         cls, scores: Array, conditions: Array, target: Array, sides: Array, scenes: Array, speakers: int
-    ) -> "SceneCalibration":
+    ) -> SceneCalibration:
         """From trials with speech. `sides` are those of sides.py, and `scenes` number the scene of each model."""
         mean, deviation = conditions.mean(axis=0, dtype=np.float64), np.maximum(conditions.std(axis=0), 1e-3)
         deviation[CUT_BANDS] = np.maximum(deviation[CUT_BANDS], _LEAST_BAND_DEVIATION)
@@ -152,5 +152,5 @@ class SceneCalibration:
         return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 
     @classmethod
-    def from_lists(cls, lists: dict[str, Any]) -> "SceneCalibration":
+    def from_lists(cls, lists: dict[str, Any]) -> SceneCalibration:
         return cls(**{name: np.array(values) for name, values in lists.items()})

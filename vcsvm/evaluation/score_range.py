@@ -43,7 +43,7 @@ class ScoreRange:
     nontargets: Array
 
     @classmethod
-    def of(cls, scores: Array, target: Array) -> "ScoreRange":
+    def of(cls, scores: Array, target: Array) -> ScoreRange:
         """Both classes must have scores above REJECT."""
         classes = [scores[(scores > REJECT) & chosen] for chosen in (target, ~target)]
         low, high = sorted(float(np.median(values)) for values in classes)

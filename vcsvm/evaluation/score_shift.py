@@ -23,7 +23,7 @@ class ScoreShift:
     shift: float = 0.0
 
     @classmethod
-    def fit(cls, scores: Array, target: Array, amounts: Array, usual: float, prior: float) -> "ScoreShift":
+    def fit(cls, scores: Array, target: Array, amounts: Array, usual: float, prior: float) -> ScoreShift:
         """By one logistic regression, in which each amount has the same weight and the same prior."""
         spoken = scores > REJECT
         known = np.intersect1d(amounts[spoken & target], amounts[spoken & ~target])

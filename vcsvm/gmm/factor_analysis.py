@@ -72,7 +72,7 @@ class FactorModel:
     @classmethod
     def random(
         cls, shape: tuple[int, ...], speaker_rank: int, channel_rank: int, rng: np.random.Generator
-    ) -> "FactorModel":
+    ) -> FactorModel:
         rank = speaker_rank + channel_rank
         return cls(rng.standard_normal((*shape, rank), np.float32) * np.float32(0.1 / np.sqrt(rank)), speaker_rank)
 
@@ -159,7 +159,7 @@ class FactorModel:
 
         return np.stack(in_threads(solve, range(len(counts))))
 
-    def expect(self, batches: Iterable[Batch]) -> "FactorStatistics":
+    def expect(self, batches: Iterable[Batch]) -> FactorStatistics:
         """The E-step."""
         gaussians, dimension, rank = self.loadings.shape
         size = len(self._triangle[0])
@@ -178,7 +178,7 @@ class FactorModel:
             total.objective += objective
         return total
 
-    def maximise(self, stats: "FactorStatistics") -> "FactorModel":
+    def maximise(self, stats: FactorStatistics) -> FactorModel:
         """The M-step, then the minimum-divergence step that folds the factors' covariances into the loadings.
 
         That includes the regression of x on y; without it, EM takes hundreds of passes to get U out of V.

@@ -25,7 +25,7 @@ class Statistics:
     log_likelihood: float
     frames: int
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(
             self.counts + other.counts,
             self.first + other.first,

@@ -143,7 +143,7 @@ class ArkReader:
         self._source: str | None = None
         self._stream: BinaryIO = io.BytesIO()
 
-    def __enter__(self) -> "ArkReader":
+    def __enter__(self) -> ArkReader:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -48,7 +48,7 @@ class Column:
             self._cells = self._cells.dictionary_encode()
 
     @classmethod
-    def of_codes(cls, heading: str, values: Sequence[str], codes: Array) -> "Column":
+    def of_codes(cls, heading: str, values: Sequence[str], codes: Array) -> Column:
         """The column whose cells are values[codes]."""
         return cls(heading, [arrow.of_texts(values).cast(pa.string()).take(arrow.of_numbers(codes))])
 

@@ -33,7 +33,7 @@ class Conditions(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def renumbered(self, place: Array, size: int) -> "Conditions":
+    def renumbered(self, place: Array, size: int) -> Conditions:
         """For a list in which each row has gone to its `place`."""
         return Conditions(size, {name: np.unique(place[rows]) for name, rows in self.rows.items()}, self.passed_over)
 

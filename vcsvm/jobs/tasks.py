@@ -11,12 +11,10 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from vcsvm.io.files import read_json, write_json
 from vcsvm.io.output import scratch
-
-T = TypeVar("T")
 
 
 class Task(NamedTuple):
@@ -33,7 +31,7 @@ class Task(NamedTuple):
         return scratch(self.folder) / f"{self.name}.json"
 
 
-def shards(items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequence[T]]:
+def shards[T](items: Sequence[T], smallest: int = 64, most: int = 128) -> list[Sequence[T]]:
     """Consecutive parts of nearly equal size."""
     count = max(1, min(most, len(items) // smallest))
     return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]

@@ -27,7 +27,7 @@ class Memo:
     used: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def stored_in(cls, folder: Path, afresh: bool) -> "Memo":
+    def stored_in(cls, folder: Path, afresh: bool) -> Memo:
         """With the numbers that an earlier output there has, unless all is to be done `afresh`."""
         return cls(read_json(folder / NUMBERS) if (folder / NUMBERS).exists() and not afresh else {})
 

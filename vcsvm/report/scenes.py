@@ -32,7 +32,7 @@ class Scenes:
     fitted: dict[str, Any] = field(default_factory=dict)  # Calibrations as lists, by the names of their rows.
 
     @classmethod
-    def named_in(cls, about: Mapping[str, Any], report_dir: Path, memo: Memo) -> "Scenes | None":
+    def named_in(cls, about: Mapping[str, Any], report_dir: Path, memo: Memo) -> Scenes | None:
         """Those among the arguments of steps/make_report.py."""
         arguments = about["arguments"]
         dirs = [ScoreDir(Path(moved(folder, about, report_dir))) for folder in arguments.get("scenes", ())]

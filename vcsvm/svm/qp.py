@@ -143,7 +143,7 @@ def _from_guess(program: Program, guess: Array, tolerance: float, attempts: int)
             continue
         try:
             answer = _solve_inside_box(program, beta, inside)
-        except (ValueError, ArithmeticError):  # K is not definite there.
+        except ValueError, ArithmeticError:  # K is not definite there.
             return None
         solution = checked(program, answer)
         if solution.violation <= tolerance:

@@ -27,7 +27,7 @@ class Speaker:
     parts: list[Enrolled]
     profiles: Profiles | None = None  # If the system was calibrated in scenes. Format 1 had none.
 
-    def take(self, chosen: Array) -> "Speaker":
+    def take(self, chosen: Array) -> Speaker:
         return Speaker.of(self.system, [values[chosen] for values in self.arrays])
 
     @property
@@ -35,14 +35,14 @@ class Speaker:
         return [self.sizes, *(values for part in self.parts for values in part), *(self.profiles or ())]
 
     @classmethod
-    def of(cls, system: str, arrays: list[Array]) -> "Speaker":
+    def of(cls, system: str, arrays: list[Array]) -> Speaker:
         """The sizes come first, then three arrays for each part, and then the two of any profiles."""
         end = len(arrays) - (len(arrays) - 1) % 3
         parts = [Enrolled(*arrays[n : n + 3]) for n in range(1, end, 3)]
         return cls(system, arrays[0], parts, Profiles(*arrays[end:]) if arrays[end:] else None)
 
     @classmethod
-    def stacked(cls, speakers: Iterable[tuple[str, "Speaker"]], count: int) -> tuple[list[str], "Speaker"]:
+    def stacked(cls, speakers: Iterable[tuple[str, Speaker]], count: int) -> tuple[list[str], Speaker]:
         """The names of `count` single speakers, and their models in one Speaker. They are read one at a time."""
         if not count:
             raise InputError("there are no speakers; enrol some first")

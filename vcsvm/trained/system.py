@@ -82,7 +82,7 @@ class System:
 
     @classmethod
     @as_input_errors()
-    def load(cls, path: StrPath) -> "System":
+    def load(cls, path: StrPath) -> System:
         folder = Path(path).absolute()
         try:
             index = read_versioned(folder / INDEX, FORMAT)

@@ -29,7 +29,7 @@ class VectorRange:
     limits: Array  # (2, 3): the lowest and the highest value of each measure.
 
     @classmethod
-    def fit(cls, train: Array, dev: Array) -> "VectorRange":
+    def fit(cls, train: Array, dev: Array) -> VectorRange:
         """The shape comes from `train`. The limits come from `dev`, whose speakers are as new as a user's will be."""
         mean = train.mean(axis=0, dtype=np.float64)
         _, singular, rows = np.linalg.svd(train - mean, full_matrices=False)

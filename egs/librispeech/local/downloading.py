@@ -57,17 +57,10 @@ def download(url: str, path: Path, md5: str | None = None) -> None:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Unpack into `folder`, which is made anew. Only plain files are taken, and none can land outside it."""
+    """Unpack into `folder`, which is made anew. Nothing can land outside it."""
     shutil.rmtree(folder, ignore_errors=True)
     try:
         with Progress(f"unpack {archive.name}", 1), tarfile.open(archive) as tar:
-            for member in tar:  # tarfile has its own filter only from Python 3.11.4 on.
-                path = Path(member.name)
-                if path.is_absolute() or ".." in path.parts or not (member.isfile() or member.isdir()):
-                    raise tarfile.TarError(f"{member.name} is no plain file inside the archive's folder")
-                if member.isfile() and (content := tar.extractfile(member)):
-                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                    with (folder / path).open("wb") as stream:
-                        shutil.copyfileobj(content, stream)
+            tar.extractall(folder, filter="data")
     except (tarfile.TarError, EOFError) as error:
         raise UserError(f"cannot unpack {archive}: {error}. Remove it, and run again") from error
