@@ -198,6 +198,6 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, name, kind):
         member = tarfile.TarInfo(name)
         member.type, member.linkname = kind, ".."
         tar.addfile(member, io.BytesIO())
-    with pytest.raises(UserError, match="no plain file"):
+    with pytest.raises(UserError, match="outside the destination"):
         unpack(tmp_path / "a.tar", tmp_path / "folder")
-    assert [path.name for path in tmp_path.iterdir()] == ["a.tar"]
+    assert [path.name for path in tmp_path.rglob("*") if path.name != "folder"] == ["a.tar"]

@@ -54,7 +54,7 @@ def _harmonics(pitch: float, strengths: Array, size: int, rate: int) -> Array:
 
 def hum(rate: int, rng: np.random.Generator) -> Array:
     """The mains, or the whine of a machine."""
-    pitch = rng.choice([50.0, 60.0, rng.uniform(70, 0.15 * rate)])
+    pitch = float(rng.choice([50.0, 60.0, rng.uniform(70, 0.15 * rate)]))
     count = int(rng.integers(2, 30))
     strengths = np.arange(1, count + 1) ** -rng.uniform(0, 2) * rng.lognormal(0, 1, count)
     return _harmonics(pitch, strengths * np.exp(2j * np.pi * rng.random(count)), rate, rate)
