@@ -12,7 +12,7 @@ from scipy import sparse
 from vcsvm.arrays import Array, blocks, row_blocks
 from vcsvm.backend.compensation import Compensation
 from vcsvm.backend.preparation import unit_length
-from vcsvm.backend.products import LastBlock, Products, sparse_times, weighted_sums
+from vcsvm.backend.products import ComputedProducts, LastBlock, Products, sparse_times, weighted_sums
 from vcsvm.svm.kernel import Expansion, Kernel
 
 _VALUES_OF_A_MODEL = 150_000  # About so many values of K go into training one.
@@ -37,7 +37,7 @@ class FactoredKernel(Kernel):
         """`factors.directions` is (vectors, rank): the factors z of each vector."""
         self._products, self._z = products, np.ascontiguousarray(factors.directions)
         self._plain, self._weights = factors.plain, np.array(factors.weights, np.float64)
-        self.impostors = products.impostors
+        self.impostors, self.is_costly = products.impostors, isinstance(products, ComputedProducts)
         self._scales = np.ones(len(self._z))  # What each vector is multiplied by.
         self._renorm = renorm
         self._correction_table: Array | None = None
@@ -73,7 +73,8 @@ class FactoredKernel(Kernel):
         return self._between(rows, rows)
 
     def successive_blocks(self) -> Callable[[Array], Array]:
-        return partial(LastBlock(), self._between)
+        """Computed products remember their own last block, which also serves the next point."""
+        return self.block if self.is_costly else partial(LastBlock(), self._between)
 
     def coefficients(self, models: Sequence[Expansion]) -> sparse.csr_array:
         """The (models, vectors) coefficients that apply to the vectors before their scaling to unit length."""

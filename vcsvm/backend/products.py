@@ -32,9 +32,10 @@ class LastBlock:
             values = between(rows, rows)
         else:
             values = self.values.take(places, axis=0).take(places, axis=1)
-            new_values = between(rows[new], rows)
-            values[new] = new_values
-            values[:, new] = new_values.T
+            if len(new):
+                new_values = between(rows[new], rows)
+                values[new] = new_values
+                values[:, new] = new_values.T
         self.rows, self.values = rows, values
         return values
 

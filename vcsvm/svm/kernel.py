@@ -19,6 +19,7 @@ class Kernel(ABC):
     """K over numbered vectors, which are called rows. The first rows are the impostors."""
 
     impostors: int
+    is_costly = False  # Whether its values are computed from long vectors when they are needed.
     largest_term = 0.0  # If K is computed as a difference, the size of its terms. It decides the rounding error.
 
     @abstractmethod

@@ -126,6 +126,8 @@ class Search:
             is_violator = exact > 2 * self.tolerance
             suspects = suspects[is_violator]
             violations[suspects] = 2 * self._rounding + exact[is_violator]  # So these come first.
+        if not len(suspects) and dual.kernel.is_costly:  # The next point can then start without new inner products.
+            return True
         if len(self.held):
             joining = min(FIRST_SET + len(suspects), _MOST_JOINING)
         else:
