@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -60,7 +59,8 @@ def checked_out(commit, folder):
         pytest.skip(f"this is no clone with the commit {commit}")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     compileall.compile_dir(folder, quiet=2)
-    environment = os.environ | {"VCSVM_PYTHON": sys.executable, "PYTHONPATH": str(folder)}
+    put(folder / ".interpreter", [PYTHON])
+    environment = os.environ | {"PYTHONPATH": str(folder)}
     return lambda *command: subprocess.run(map(str, command), cwd=folder, env=environment, check=True)
 
 

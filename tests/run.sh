@@ -17,4 +17,5 @@ if [[ ${1:-} == --quick ]]; then
   set -- tests/test_{svm,soft_margin,gmm,features,metrics,calibration,score_norm,api}.py \
     tests/test_{audio,formats,score_files,data_tools,sweep_axes,streams}.py "$@"
 fi
-OPENBLAS_NUM_THREADS=1 exec python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile "$@"
+# Some tests mostly wait, so there is one more worker than there are cores.
+OPENBLAS_NUM_THREADS=1 exec python -m pytest --numprocesses=$(($(nproc) + 1)) --maxprocesses=8 --dist=loadfile "$@"

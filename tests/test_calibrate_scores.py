@@ -41,7 +41,7 @@ def calibrate(tmp_path, monkeypatch):
 def test_placeholders_leave_the_calibration_as_without_their_trials(calibrate, capsys, value, rows):
     dev, kept = COSINE.copy(), np.ones(len(COSINE), bool)
     dev[rows], kept[rows] = value, False
-    oracle = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-10).fit(COSINE[kept, None], TARGET[kept])
+    oracle = LogisticRegression(alpha=1e-9, class_weight="balanced", tol=1e-10).fit(COSINE[kept, None], TARGET[kept])
     llrs = calibrate([dev], [np.append(value, COSINE_EVAL[1:])])
     assert llrs[1:] == pytest.approx(oracle.decision_function(COSINE_EVAL[1:, None]), abs=0.02)
     assert abs(llrs[0]) < 25 and llrs[0] * value > 0 and "like placeholders: m0 t" in capsys.readouterr().err

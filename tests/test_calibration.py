@@ -79,7 +79,7 @@ def test_any_score_files_are_calibrated_and_fused(tmp_path):
     put(tmp_path / "new", ["1 7 8 0.5", "0 9 8 2.5"])
     tool = "utils/calibrate_scores.py", "--trials=trials", "--p-target=0.5", "--c_miss=1"
     call(*tool, "--dev=a", "--eval=new", "out", cwd=tmp_path)
-    peer = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9).fit(first[:, None], target)
+    peer = LogisticRegression(alpha=1e-9, class_weight="balanced", tol=1e-9).fit(first[:, None], target)
     assert [*score_file(tmp_path / "out").values()] == pytest.approx(peer.decision_function([[0.5], [2.5]]), abs=1e-3)
     assert "cross-validated EER" in call(*tool, "--dev=a", "--dev=b", "out", cwd=tmp_path)
     exact = 2 * (first - 1) + 2 * ((second - 40) / 9 - 1)

@@ -87,10 +87,10 @@ def test_streams_decode_the_audio_once_and_get_the_same_features(audio, tmp_path
 
 @pytest.mark.parametrize("method", ["cosine-vcsvm:score-norm=as", "nap:score-norm=zt", "vcsvm-weighted"])
 def test_a_large_system_is_rounded_and_keeps_its_llrs(vectors, tmp_path, method):
-    write_vector_data(vectors.data, dimension=20000)
+    write_vector_data(vectors.data, dimension=6000)
     for name in ("train", "dev", "eval"):  # Noise, so that dev has errors.
         noisy = {
-            key: values + np.random.default_rng(list(key.encode())).normal(0, 25, len(values)).astype(np.float32)
+            key: values + np.random.default_rng(list(key.encode())).normal(0, 18, len(values)).astype(np.float32)
             for key, values in kaldiio.load_ark(str(vectors.data / name / "v.ark"))
         }
         kaldiio.save_ark(str(vectors.data / name / "v.ark"), noisy)

@@ -72,7 +72,7 @@ def test_fusion_equals_scikit_learns_weighted_logistic_regression():
     target, prior = rng.random(5000) < 0.1, 0.3
     scores = np.stack([rng.normal(2 * target), 40 + 9 * rng.normal(target)])
     weights = 5000 * np.where(target, prior / target.sum(), (1 - prior) / (~target).sum())
-    peer = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-10).fit(scores.T, target, weights)
+    peer = LogisticRegression(alpha=1e-9, solver="newton-cholesky", tol=1e-10).fit(scores.T, target, weights)
     with_silent = np.hstack([scores, [[REJECT], [REJECT]]])
     llrs = Calibration.fit(with_silent, np.append(target, True), prior)(with_silent)
     expected = peer.decision_function(scores.T) - np.log(prior / (1 - prior))
