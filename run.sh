@@ -94,6 +94,7 @@ if stage 4 "supervectors and embeddings"; then
   for set in $(plan speech_sets); do
     steps/extract_vectors.py "${opts[@]}" "$exp/ubm" "$exp/vad/$set" "$exp/gsv/vectors/$set"
   done
+  rm -rf "$exp/streams/.decoded" # An interrupted run may have left it.
   if [[ $(plan streams) ]]; then
     for stream in $(plan streams); do
       steps/extract_stream.sh "${opts[@]}" "$stream" "$exp/streams/$stream"

@@ -118,10 +118,11 @@ class Job:
             cohort = None if norm == "none" else self.cohort
             point_scores[scored] = normalised(raw, scorer, enrolments, models, index, tests, norm, cohort)
 
-        one_score = np.empty(len(usable))
-        one_score[index] = raw
+        first_scores = np.zeros(len(usable))  # Of each model's first trial.
+        tried, first_trials = np.unique(index, return_index=True)
+        first_scores[tried] = raw[first_trials]
         is_constant = np.ones(len(usable), bool)
-        is_constant[index[np.abs(raw - one_score[index]) >= scorer.resolution]] = False
+        is_constant[index[np.abs(raw - first_scores[index]) >= scorer.resolution]] = False
         if is_constant.any():  # Such a model may have only one trial, so it is tried on more vectors.
             probes = np.linspace(0, max(len(self.together.back_end.vectors) - 1, 0), _PROBES).astype(np.intp)
             spread = np.ptp(scorer.score(models, np.append(probes, tests[:_PROBES])), axis=1)

@@ -35,6 +35,7 @@ def test_a_finished_run_only_prints_its_results(vectors):
 
 def test_any_change_after_a_finished_run_is_seen(vectors):
     exp, data = vectors.exp, vectors.data
+    by_hand = "--conf", vectors.conf, "--p-target=0.5"
     changes = {
         "a report's file": (exp / "report/results.tsv").unlink,
         "a copied table": (exp / "vectors/vectors/train/utt2spk").unlink,
@@ -42,6 +43,7 @@ def test_any_change_after_a_finished_run_is_seen(vectors):
         "an ark": (data / "dev/v.ark").touch,
         "the trials": lambda: put(data / "eval/trials", lines(data / "eval/trials")[1:]),
         "a label": lambda: put(data / "eval/spk2gender", [f"eval{n:02d} f" for n in range(8)]),
+        "a report by hand": lambda: call("steps/make_report.py", *by_hand, exp / "vectors/scores/dev", exp / "report"),
         "the sweep": lambda: vectors.set(sweep="--xi=3,5"),
     }
     vectors.run()

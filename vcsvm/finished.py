@@ -11,9 +11,9 @@ from vcsvm.dirs.records import record_of
 from vcsvm.edits import release_checksum
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_text
-from vcsvm.io.output import checksum, read_stamp
+from vcsvm.io.output import STAMP, checksum, read_stamp
 from vcsvm.origin import Wiring
-from vcsvm.reruns import PLAN, Checker, OutOfDate, outputs_of_last_run
+from vcsvm.reruns import PLAN, Checker, OutOfDate, end_of_last_run, outputs_of_last_run
 from vcsvm.step import Step
 
 _CALL = ".whole_run"  # In the plan's folder, which every run writes anew.
@@ -33,7 +33,7 @@ def note_whole_run(wiring: Wiring) -> None:
 
 
 class _Strict(Checker):
-    """An output that has lost anything is out of date, since its step would make that again."""
+    """An output is also out of date if one of its files is lost, or has been written by hand since the last run."""
 
     def _without_record(self, folder: Path, problems: list[tuple[int, OutOfDate]]) -> bool:
         if not folder.exists():
@@ -41,8 +41,11 @@ class _Strict(Checker):
         return True
 
     def _staleness(self, step: Step) -> str | None:
-        if not all((step.out / name).exists() for name in read_stamp(step.out).get("files", ())):
-            return "it has lost a file"
+        end = end_of_last_run(self.exp)
+        for name in (STAMP, *read_stamp(step.out).get("files", ())):
+            file = step.out / name
+            if not file.exists() or file.stat().st_mtime_ns > end:
+                return f"{name} is not as the last run left it"
         return step.staleness_for_reader()
 
 

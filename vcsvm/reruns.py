@@ -73,6 +73,11 @@ def outputs_of_last_run(exp: Path) -> list[Path]:
     return [Path(json.loads(line)) for line in (exp / PLAN / _CHECKED).read_text().splitlines()]
 
 
+def end_of_last_run(exp: Path) -> int:
+    """When it made or checked its last output, in the file system's nanoseconds."""
+    return (exp / PLAN / _CHECKED).stat().st_mtime_ns
+
+
 class Checker:
     """Applies the rule to the outputs of one experiment, with its settings as they are now. It writes nothing."""
 

@@ -29,7 +29,8 @@ class TrialVectors:
     back_end: BackEnd
     products: Mapping[str, Array]
     _last_kernel: dict[Point, Kernel] = field(default_factory=dict)
-    _last_factors: tuple[Array, Array] | None = None  # Some directions, and the products of all vectors with them.
+    _last_directions: Array = field(default_factory=lambda: np.zeros(0))
+    _last_factors: Array = field(default_factory=lambda: np.zeros(0))  # The products of all vectors with those.
 
     def vectors(self, rows: Array) -> Array:
         """Prepared vectors by number."""
@@ -54,10 +55,11 @@ class TrialVectors:
             return kernel_of(point, options, StackedSubspaces(parts, back_end.subspaces))
         metric = back_end.metric(point, options)
         # The points of a sweep differ in their weights far more often than in their directions.
-        if not self._last_factors or not np.array_equal(self._last_factors[0], metric.directions):
-            self._last_factors = None  # Its memory is needed.
-            self._last_factors = metric.directions, self._along(metric.directions)
-        return replace(metric, directions=self._last_factors[1])
+        if not np.array_equal(self._last_directions, metric.directions):
+            self._last_directions = self._last_factors = np.zeros(0)  # Their memory is needed.
+            self._last_factors = self._along(metric.directions)
+            self._last_directions = metric.directions
+        return replace(metric, directions=self._last_factors)
 
     def _along(self, directions: Array) -> Array:
         """The (vectors, rank) products of all vectors with the directions. A tuned back end has its own stored."""

@@ -13,8 +13,8 @@ from vcsvm.io.ark import read_matrix
 
 SMALL_BYTES = 100e6  # A background up to this size is not rounded.
 _CHECKED_MODELS, _CHECKED_TRIALS = 10, 50  # The trials are those of each model.
-# Errors are in deviations of dev's scores. One deviation is usually worth an LLR of 2 to 6.
-_ERROR_OF_ROUNDING, _ERROR_OF_EDITS = 0.002, 0.05
+LLR_ERROR = 0.01  # By which rounding may move those trials. Among all trials, the largest error is up to twice that.
+_ERROR_OF_EDITS = 0.05  # In deviations of dev's scores.
 
 
 def _largest_error(tuned: Tuned, dev: ScoreDir) -> float:
@@ -33,27 +33,35 @@ def _largest_error(tuned: Tuned, dev: ScoreDir) -> float:
         enrolment = read_matrix(enrolled, [u for u in trial_set.enrolments[model] if u in enrolled], root)
         tests = read_matrix(tested, [trials.tests[test] for test in trials.test[chosen]], root)
         errors.append(np.abs(tuned.score(tuned.enrol([enrolment]), tests)[0] - scores[chosen]).max())
+    return float(max(errors))
+
+
+def _check_edited_scorer(tuned: Tuned, dev: ScoreDir) -> None:
+    """A system keeps each model as one weight vector. An edit of a scorer may give scores that this cannot express."""
+    scores = dev.scores(tuned.point)
+    scores = scores[scores != REJECT]
+    error = _largest_error(tuned, dev)
     # Scores that are all but constant still differ by the rounding of single precision.
-    return float(max(errors) / max(scores[scored].std(), 2e-4 * np.abs(scores[scored]).max(), 1e-300))
+    if error and error > max(_ERROR_OF_EDITS * scores.std(), 1e-5 * np.abs(scores).max()):
+        raise UserError(
+            f"{tuned.point.name}: as a system it would score up to {error:.2g} otherwise than the experiment did. "
+            "If your code reads a file that has changed, run the experiment with --stage 7 --force. "
+            "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
+        )
 
 
 def tuned_for_export(
-    back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, dev: ScoreDir, exact: bool
+    back_end: BackEnd, point: Point, options: Options, cohort: Cohort | None, dev: ScoreDir, allowed_error: float
 ) -> Tuned:
-    """Unless it is to be `exact`, a large background gets the fewest bits with which dev's scores stay the same."""
+    """Large supervectors get the fewest bits that keep dev's scores within `allowed_error`. At 0 none are rounded."""
     needs_background = point.scorer == "svm" or cohort is not None
-    if not exact and needs_background and back_end.form.long and back_end.vectors.nbytes > SMALL_BYTES:
+    if allowed_error and needs_background and back_end.form.long and back_end.vectors.nbytes > SMALL_BYTES:
         for bits in (8, 16):
             tuned = Tuned.of(back_end, point, options, cohort, small=True, bits=bits)
-            if _largest_error(tuned, dev) <= _ERROR_OF_ROUNDING:
+            if _largest_error(tuned, dev) <= allowed_error:
                 return tuned
             del tuned  # Its memory is needed.
     tuned = Tuned.of(back_end, point, options, cohort, small=True)
-    # A system keeps each model as one weight vector. An edit of a scorer may give scores that this cannot express.
-    if dev.index.get("code") and (error := _largest_error(tuned, dev)) > _ERROR_OF_EDITS:
-        raise UserError(
-            f"{point.name}: as a system it would score up to {error:.2g} standard deviations otherwise than the "
-            "experiment did. If your code reads a file that has changed, run the experiment with --stage 7 --force. "
-            "If you have edited a scorer, edit `Tuned.score` in vcsvm/backend/tuned.py alike"
-        )
+    if dev.index.get("code"):
+        _check_edited_scorer(tuned, dev)
     return tuned

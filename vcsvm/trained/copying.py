@@ -45,7 +45,6 @@ def _place(path: str, output: InputDir) -> Path:
 @dataclass
 class Copier:
     home: Path
-    exact: bool  # Whether large vectors are kept as they are.
     speech_frames: list[int] = field(default_factory=list)  # Of the first part's dev utterances.
     takes_audio: bool = False
     _names: dict[str, str] = field(default_factory=dict)
@@ -122,7 +121,7 @@ class Copier:
         write_text(self.home / file, (model.path / "model.npz").read_bytes())
         return {"kind": "Factors", "supervectors": spec, "system": model.about["system"], "file": file}
 
-    def _vector_part(self, dev: ScoreDir, point: Point, folder: Path) -> dict[str, Any]:
+    def _vector_part(self, dev: ScoreDir, point: Point, folder: Path, allowed_error: float) -> dict[str, Any]:
         model, vectors = ModelDir(Path(dev.arguments["backend"]), "train_subspaces"), dev.trial_set.data
         assert isinstance(vectors, InputDir)
         _unchanged(model.path, model.identity, dev.index["model"])
@@ -131,7 +130,7 @@ class Copier:
         subspace = from_text(Subspace, dev.settings["subspace"])
         options = shared_options(svm, sweep, subspace) | scoring_of(point, svm)
         cohort = None if options["score_norm"] == "none" else model.back_end.cohort([*model.background()], options)
-        tuned = tuned_for_export(model.back_end, point, options, cohort, dev, self.exact)
+        tuned = tuned_for_export(model.back_end, point, options, cohort, dev, allowed_error)
         npy.save(folder, **tuned.stored_arrays)
         return {
             "source": self._source(vectors, tuned.dimension),
@@ -176,9 +175,12 @@ class Copier:
         assert isinstance(vectors, InputDir)
         return self._source(first_vectors_behind(vectors), 0)
 
-    def part(self, dev: ScoreDir, point: Point) -> dict[str, Any]:
-        """Copy one part. Returns its spec, without the calibration."""
+    def part(self, dev: ScoreDir, point: Point, allowed_error: float) -> dict[str, Any]:
+        """Copy one part, whose scores may move by `allowed_error`. Returns its spec, without the calibration."""
         folder = self.home / self._name("part", [dev.system, point])
         folder.mkdir()
-        spec = self._vector_part(dev, point, folder) if "backend" in dev.arguments else self._gmm_part(dev, folder)
+        if "backend" in dev.arguments:
+            spec = self._vector_part(dev, point, folder, allowed_error)
+        else:
+            spec = self._gmm_part(dev, folder)
         return {"system": dev.system, "folder": folder.name} | spec

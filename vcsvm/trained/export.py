@@ -28,6 +28,7 @@ from vcsvm.report.calibrator import FUSED, Key
 from vcsvm.report.formats import Table, number
 from vcsvm.report.results import Results
 from vcsvm.report.tables import distortion_table, session_note
+from vcsvm.trained.back_end import LLR_ERROR
 from vcsvm.trained.code import edits_that_apply, present_edits
 from vcsvm.trained.copying import Copier
 from vcsvm.trained.currency import home_of_steps, require_current
@@ -190,14 +191,15 @@ def export(exp: Path, target: Path, system: str, method: str, as_is: bool = Fals
     with new_directory(target) as home, workspace(home.parent) as scratch:
         _complete_calibration_scores(results, parts, recipe, scratch)
         calibration = calibrator.calibration(key)
-        copier = Copier(home, exact)
+        copier = Copier(home)
         weighted = _weighted_parts(results, key)
         if not weighted:
             raise UserError(f"{key.system} {key.label} gives every dev trial the same score; export another method")
         if len(inputs := _inputs_of(results, weighted)) > 1:
             raise UserError(f"this fusion needs both {' and '.join(inputs)}; export one of its systems with --system")
+        llr_error = 0.0 if exact else LLR_ERROR / len(weighted)
         specs: list[dict[str, Any]] = [
-            copier.part(results.dirs[part.system][dev.name], part.point)
+            copier.part(results.dirs[part.system][dev.name], part.point, llr_error / abs(weight))
             | {"weight": weight, "shift": asdict(calibrator.shift(part))}
             for part, weight in weighted.items()
         ]
