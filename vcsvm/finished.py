@@ -11,7 +11,7 @@ from vcsvm.dirs.records import record_of
 from vcsvm.edits import release_checksum
 from vcsvm.errors import UserError
 from vcsvm.io.files import digest, write_text
-from vcsvm.io.output import STAMP, checksum, read_stamp
+from vcsvm.io.output import checksum, read_stamp
 from vcsvm.origin import Wiring
 from vcsvm.reruns import PLAN, Checker, OutOfDate, end_of_last_run, outputs_of_last_run
 from vcsvm.step import Step
@@ -41,11 +41,11 @@ class _Strict(Checker):
         return True
 
     def _staleness(self, step: Step) -> str | None:
+        if not all((step.out / name).exists() for name in read_stamp(step.out).get("files", ())):
+            return "it has lost a file"
         end = end_of_last_run(self.exp)
-        for name in (STAMP, *read_stamp(step.out).get("files", ())):
-            file = step.out / name
-            if not file.exists() or file.stat().st_mtime_ns > end:
-                return f"{name} is not as the last run left it"
+        if any(file.lstat().st_mtime_ns > end for file in step.out.iterdir()):
+            return "it has been written to"
         return step.staleness_for_reader()
 
 
