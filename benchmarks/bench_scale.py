@@ -8,7 +8,7 @@ from pathlib import Path
 
 import _environment  # noqa: F401
 import soundfile
-from generated_data import many_supervectors, nist_size, scored_trials, voxceleb_size
+from generated_data import many_supervectors, nist_size, voxceleb_size
 from measuring import LIKE_KALDI, conf_folder, recipe, watch
 
 from vcsvm.data.writing import write_data_dir
@@ -59,7 +59,7 @@ def long_recording(folder: Path, data: Path, hours: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("nist", "large", "voxceleb", "million", "audio", "long", "cohort", "metrics"))
+    parser.add_argument("work", choices=("nist", "large", "voxceleb", "million", "audio", "long", "cohort"))
     parser.add_argument("--share", type=float, default=1.0, help="of the full size")
     parser.add_argument(
         "--input", type=Path, help="nist: sre06_key.tsv.gz of davidavdav/ROC; audio, long: LibriSpeech's data"
@@ -80,9 +80,6 @@ def main() -> None:
             voxceleb_size(folder / "data", round(50_000 * options.share), options.share / 10)
             conf_folder(folder / "conf", svm="--score-norm=zt --cohort-size=0")
             back_end(folder, "--methods=cosine")
-        elif options.work == "metrics":
-            files = scored_trials(folder, round(5_000_000 * options.share))
-            report("metrics", watch(root() / "utils/compute_metrics.py", *files))
         elif options.work == "large":
             many_supervectors(folder / "data", round(40_000 * options.share))
             back_end(folder, "--methods=vcsvm-weighted --corank=256 --xi=3,22")
