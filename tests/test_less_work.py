@@ -19,6 +19,7 @@ from helpers import (
     write_vector_data,
 )
 
+from vcsvm.backend.rounding import Unpacking, packed
 from vcsvm.io.matrix_file import MatrixFile
 
 FINISHED = "all stages are up to date"
@@ -114,6 +115,16 @@ def test_a_large_system_is_rounded_and_keeps_its_llrs(vectors, tmp_path, method)
     assert_same_scores(score_file(tmp_path / "rounded.llrs"), reported, 0.02)
     assert_same_scores(score_file(tmp_path / "exact.llrs"), reported, 1e-3)
     assert sizes["rounded"] < 0.55 * sizes["exact"]
+
+
+@pytest.mark.parametrize("bits", [10, 16])
+def test_rounding_moves_no_value_by_more_than_half_a_step(bits):
+    matrix = (np.random.default_rng(0).normal(size=(300, 21)) * np.arange(21)).astype(np.float32)
+    stored = packed({"background": matrix, "directions": matrix}, bits)
+    half_steps = np.abs(matrix).max(axis=0) / (2**bits - 2)
+    assert (np.abs(Unpacking(stored)["background"] - matrix) <= 1.01 * half_steps).all()
+    size = sum(values.nbytes for name, values in stored.items() if name.startswith("background"))
+    assert size < 1.05 * matrix.size * bits / 8
 
 
 def test_a_matrix_file_is_read_and_written_like_an_array(tmp_path):

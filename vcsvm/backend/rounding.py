@@ -11,23 +11,28 @@ from vcsvm.arrays import Array, row_blocks
 
 
 def _rounded(matrix: Array, bits: int) -> tuple[Array, Array]:
-    """Whole numbers, and the float32 step by which each column of them is multiplied."""
+    """Whole numbers in int16, and the float32 step by which each column of them is multiplied."""
     largest = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
     steps = (np.where(largest, largest, 1) / (2 ** (bits - 1) - 1)).astype(np.float32)
-    integers = np.empty(matrix.shape, f"int{bits}")
+    integers = np.empty(matrix.shape, np.int16)
     for rows in row_blocks(matrix):
         integers[rows] = np.rint(matrix[rows] / steps)
     return integers, steps
 
 
 def packed(arrays: Mapping[str, Array], bits: int) -> dict[str, Array]:
-    """The arrays of a tuned back end, with so many `bits` for each value of its background.
+    """The arrays of a tuned back end, with so many `bits` for each value of its background, from 9 to 16.
 
     The directions always get 16 bits, as they take part in every score.
     """
     result = dict(arrays)
     for name, size in (("background", bits), ("directions", 16)):
-        result[f"{name}_integers"], result[f"{name}_steps"] = _rounded(result.pop(name), size)
+        integers, result[f"{name}_steps"] = _rounded(result.pop(name), size)
+        if size < 16:  # The highest 8 bits make a byte. Each lower bit is stored for eight columns in one byte.
+            lower = range(size - 9, -1, -1)
+            result[f"{name}_lower_bits"] = np.stack([np.packbits(integers >> bit & 1, axis=1) for bit in lower])
+            integers = (integers >> len(lower)).astype(np.int8)
+        result[f"{name}_integers"] = integers
     return result
 
 
@@ -37,5 +42,11 @@ class Unpacking(dict[str, Array]):
     def __missing__(self, name: str) -> Array:
         if f"{name}_integers" not in self:
             raise KeyError(name)
-        self[name] = self[f"{name}_integers"] * self[f"{name}_steps"]
-        return self[name]
+        matrix = np.empty(self[f"{name}_integers"].shape, np.float32)
+        for rows in row_blocks(matrix):
+            integers = self[f"{name}_integers"][rows].astype(np.int16)
+            for bits in self.get(f"{name}_lower_bits", ()):
+                integers = 2 * integers + np.unpackbits(bits[rows], axis=1, count=matrix.shape[1])
+            np.multiply(integers, self[f"{name}_steps"], out=matrix[rows])
+        self[name] = matrix
+        return matrix

@@ -18,14 +18,18 @@ _ERROR_OF_EDITS = 0.05  # In deviations of dev's scores.
 
 
 def _largest_error(tuned: Tuned, dev: ScoreDir) -> float:
-    """By how much it differs from dev's scores on a sample of the trials."""
+    """By how much it differs from dev's scores on a sample of the trials.
+
+    The errors grow with the scores, so the sample starts at the highest score.
+    """
     trial_set, trials, root = dev.trial_set, dev.trial_set.trials, dev.trial_set.data.root
     enrolled, tested = trial_set.enrol_data.vectors.entries, trial_set.data.vectors.entries
     scores = dev.scores(tuned.point)
     scored = np.flatnonzero(scores != REJECT)
     if not len(scored):
         return 0.0
-    models = np.unique(trials.model[scored])
+    scored = scored[np.argsort(-scores[scored], kind="stable")]
+    models = list(dict.fromkeys(trials.model[scored].tolist()))
     errors = []
     for model in models[:: 1 + len(models) // _CHECKED_MODELS]:
         of_model = scored[trials.model[scored] == model]
@@ -56,7 +60,7 @@ def tuned_for_export(
     """Large supervectors get the fewest bits that keep dev's scores within `allowed_error`. At 0 none are rounded."""
     needs_background = point.scorer == "svm" or cohort is not None
     if allowed_error and needs_background and back_end.form.long and back_end.vectors.nbytes > SMALL_BYTES:
-        for bits in (8, 16):
+        for bits in (10, 16):
             tuned = Tuned.of(back_end, point, options, cohort, small=True, bits=bits)
             if _largest_error(tuned, dev) <= allowed_error:
                 return tuned
