@@ -14,7 +14,7 @@ from vcsvm.svm.limits import WHOLE_LIMIT, NotOptimalError, tolerance_for
 from vcsvm.svm.working_set import Search
 
 _MAX_ROUNDS = 500
-_EXAMPLES_AT_ONCE = 1 << 24
+_EXAMPLES_AT_ONCE = 1 << 23
 _FEWEST_MODELS_AT_ONCE, _MOST_MODELS_AT_ONCE = 16, 256
 _SOFT = 0.08  # With impostor costs below this share of the enrolment's, hundreds of impostors may be at α = C.
 # For vectors of about unit length, one whole class is at α = C if no α can reach this. The weights, and the distance of
@@ -100,7 +100,9 @@ def train_svms(
     `starts` are the same models in a similar kernel. They save time, and do not change the optimum.
     """
     kernel.prepare_for(len(enrolments))
-    at_once = min(_MOST_MODELS_AT_ONCE, max(_FEWEST_MODELS_AT_ONCE, _EXAMPLES_AT_ONCE // kernel.impostors))
+    # A costly kernel reads its whole background for each round, so it pays to use more memory for more models.
+    examples = 2 * _EXAMPLES_AT_ONCE if kernel.is_costly else _EXAMPLES_AT_ONCE
+    at_once = min(_MOST_MODELS_AT_ONCE, max(_FEWEST_MODELS_AT_ONCE, examples // kernel.impostors))
     trained = []
     for part in blocks(len(enrolments), at_once):
         duals, factors = [], []
