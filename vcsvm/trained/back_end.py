@@ -13,7 +13,7 @@ from vcsvm.io.ark import read_matrix
 
 SMALL_BYTES = 100e6  # A background up to this size is not rounded.
 _CHECKED_MODELS, _CHECKED_TRIALS = 10, 50  # The trials are those of each model.
-LLR_ERROR = 0.01  # By which rounding may move those trials. Among all trials, the largest error is up to twice that.
+LLR_ERROR = 0.01  # By which rounding may move those trials. Others, which are not checked, may move a little more.
 _ERROR_OF_EDITS = 0.05  # In deviations of dev's scores.
 
 
